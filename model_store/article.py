@@ -1,0 +1,83 @@
+"""The article: one schema for training files, bundles, stores and the API."""
+
+import hashlib
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+import orjson
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    field_validator,
+)
+
+MAX_METADATA_BYTES = 4096
+
+
+def _digits(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+def _in_utc(moment: datetime) -> datetime:
+    try:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError:
+        raise ValueError("the time is out of range in UTC") from None
+
+
+Id = Annotated[str, StringConstraints(min_length=1, max_length=2048), BeforeValidator(_digits)]
+Label = Annotated[str, StringConstraints(max_length=256)]
+Moment = Annotated[datetime, AfterValidator(_in_utc)]
+
+
+class Article(BaseModel):
+    """A piece of news. Times without a zone are UTC."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    id: Id
+    title: str = Field(max_length=2000)
+    abstract: str = Field("", max_length=20_000)
+    category: Label = ""
+    tags: list[Label] = Field([], max_length=100)
+    url: str | None = Field(None, max_length=4096)
+    published_at: Moment | None = None
+    expires_at: Moment | None = None
+    metadata: dict[str, Any] = {}
+
+    @field_validator("abstract", "category", "tags", "metadata", mode="before")
+    @classmethod
+    def _null_is_absent(cls, value: Any, info: Any) -> Any:
+        return cls.model_fields[info.field_name].get_default() if value is None else value
+
+    @field_validator("title")
+    @classmethod
+    def _has_text(cls, title: str) -> str:
+        if not title.strip():
+            raise ValueError("the title is empty")
+        return title
+
+    @field_validator("metadata")
+    @classmethod
+    def _is_small_json(cls, metadata: dict[str, Any]) -> dict[str, Any]:
+        try:
+            size = len(orjson.dumps(metadata))
+        except TypeError as error:
+            raise ValueError(f"cannot be stored as JSON: {error}") from None
+        if size > MAX_METADATA_BYTES:
+            raise ValueError(f"takes {size} bytes as JSON; the limit is {MAX_METADATA_BYTES}")
+        return metadata
+
+    def to_json(self) -> bytes:
+        """The stored form, which leaves out what was not given."""
+        return self.model_dump_json(exclude_defaults=True).encode()
+
+    @property
+    def text_hash(self) -> str:
+        """Names the text that the networks read, so that equal texts share one encoding."""
+        text = orjson.dumps([self.title, self.category, self.abstract])
+        return hashlib.blake2b(text, digest_size=16).hexdigest()

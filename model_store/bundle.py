@@ -1,0 +1,145 @@
+"""The bundle: one immutable, versioned folder that holds all that serving needs."""
+
+import hashlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import orjson
+import xxhash
+from numpy.typing import NDArray
+from pydantic import BaseModel, ValidationError
+from tokenizers import Tokenizer
+
+from model_store.article import Article
+from model_store.config import LiveWeights, ModelConfig
+from model_store.errors import InputError, describe
+from model_store.tokens import ArticleTokenizer, Floats
+
+FORMAT = 1
+
+CURRENT = "CURRENT"
+MANIFEST = "manifest.json"
+WEIGHTS = "weights.safetensors"
+GATE_TABLES = "gate_tables.npy"
+TOKENIZER = "tokenizer.json"
+ARTICLES = "articles.jsonl"
+ENCODINGS = "encodings.npy"
+MFT_GRAPH = "mft.onnx"
+INTEREST_GRAPH = "interest.onnx"
+
+
+def reader_graph(precision: str) -> str:
+    return f"reader.{precision}.onnx"
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    version: str
+    config: ModelConfig
+    live: LiveWeights
+    article_encoder: str
+    """A checksum of all that an article's encoding depends on, bar the article."""
+    training: dict[str, Any]
+    """The recipe, a summary of the data, the validation figures and the time per stage."""
+    checksums: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Bundle:
+    path: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, models: Path) -> Self:
+        """The current version in `models`, or the version that `models` itself is."""
+        path = models
+        if (models / CURRENT).is_file():
+            path = models / (models / CURRENT).read_text("utf-8-sig").strip()
+        if not (path / MANIFEST).is_file():
+            raise InputError(
+                f"{path} holds no bundle; write one with: python -m training.fit --out {models}"
+            )
+        try:
+            fields = orjson.loads((path / MANIFEST).read_bytes())
+            if fields["format"] > FORMAT:
+                raise InputError(
+                    f"{path} has bundle format {fields['format']}, and this release reads up to"
+                    f" {FORMAT}; upgrade gateformer"
+                )
+            return cls(path, Manifest.model_validate(fields))
+        except ValidationError as error:
+            raise InputError(f"{path / MANIFEST} is damaged: {describe(error)}") from None
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{path / MANIFEST} is damaged: {error!r}") from None
+
+    def verify(self) -> Self:
+        for name, expected in self.manifest.checksums.items():
+            if not (self.path / name).is_file() or checksum(self.path / name) != expected:
+                raise InputError(f"{self.path / name} is missing or damaged; copy the bundle again")
+        return self
+
+    @property
+    def config(self) -> ModelConfig:
+        return self.manifest.config
+
+    @cached_property
+    def tokenizer(self) -> ArticleTokenizer:
+        return ArticleTokenizer(Tokenizer.from_file(str(self.path / TOKENIZER)), self.config)
+
+    def weight(self, name: str) -> Floats:
+        """A tensor of the model, memory-mapped so that workers share it."""
+        offset, shape = tensor_places(self.path / WEIGHTS)[name]
+        return np.asarray(np.memmap(self.path / WEIGHTS, np.float32, "r", offset, shape))
+
+    def array(self, name: str) -> NDArray[Any]:
+        return np.asarray(np.load(self.path / name, mmap_mode="r"))
+
+    def articles(self) -> Iterator[Article]:
+        """The training articles, in the order of the rows of `ENCODINGS`."""
+        with (self.path / ARTICLES).open("rb") as lines:
+            yield from map(Article.model_validate_json, lines)
+
+
+def tensor_places(path: Path) -> dict[str, tuple[int, tuple[int, ...]]]:
+    """Each tensor's byte offset and shape in a safetensors file, whose library hides them."""
+    with path.open("rb") as file:
+        size = int.from_bytes(file.read(8), "little")
+        header = orjson.loads(file.read(size))
+    return {
+        name: (8 + size + entry["data_offsets"][0], tuple(entry["shape"]))
+        for name, entry in header.items()
+    }
+
+
+def checksum(path: Path) -> str:
+    """XXH3, which finds damage at the speed of the disk. It is no defence against tampering."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+
+
+@contextmanager
+def new_version(models: Path) -> Iterator[tuple[Path, str]]:
+    """A folder to fill and its version. If the block succeeds, it becomes the current bundle."""
+    version = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+    aside = models / f".{version}.partial"
+    aside.mkdir(parents=True)
+    try:
+        yield aside, version
+        (aside / CURRENT).write_text(version + "\n")
+        for path in aside.iterdir():
+            path.chmod((aside / CURRENT).stat().st_mode)  # safetensors ignores the umask
+            with path.open("rb") as file:
+                os.fsync(file.fileno())
+        aside.rename(models / version)
+        (models / version / CURRENT).replace(models / CURRENT)
+    finally:
+        shutil.rmtree(aside, ignore_errors=True)

@@ -1,0 +1,110 @@
+"""The sizes of the networks and the weights of the live terms. A bundle's manifest holds them.
+
+These are plain dataclasses, so that the networks run where only torch is installed. Pydantic
+checks them, by their metadata, wherever they are read from a file.
+"""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar
+
+TEXT_FIELDS = ("title", "category", "abstract")
+
+
+class Section:
+    """A group of settings in which a misspelt name is an error."""
+
+    __pydantic_config__: ClassVar[Any] = {"extra": "forbid", "allow_inf_nan": False}
+
+
+def bounded(default: Any, **bounds: float) -> Any:
+    return field(default=default, metadata=bounds)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Architecture(Section):
+    """What a preset or `--config` chooses."""
+
+    history: int = bounded(50, ge=1)
+    """Newest known articles that are read."""
+    tokens: int = bounded(30, ge=1)
+    """Tokens of an article that the gate reads."""
+    keywords: int = bounded(3, ge=1)
+    """Tokens of an article that the gate keeps."""
+    channels: int = bounded(150, ge=1)
+    """Width of the gate's convolution and LSTM."""
+    reader_layers: int = bounded(1, ge=1)
+    """Backbone layers that read the keywords."""
+    keyword_gain: float = bounded(3.0, gt=0)
+    """A keyword's word vector is scaled by this times β."""
+    document_tokens: int = bounded(96, ge=8)
+    """Tokens of an article that the MFT reads."""
+    attention: int = bounded(64, ge=1)
+    """Hidden width of the pooled encoder's attention."""
+    end_to_end: bool = False
+    """As in the GateFormer paper: one whole transformer for readers and candidates, with no skip
+    path and no normalisation."""
+
+    def __post_init__(self) -> None:
+        if self.keywords > self.tokens:
+            raise ValueError("keywords cannot exceed tokens")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backbone(Section):
+    """The shape and special tokens of the pretrained BERT."""
+
+    vocabulary: int
+    width: int
+    layers: int
+    heads: int
+    inner: int
+    positions: int
+    epsilon: float = 1e-12
+    cls: int = 101
+    sep: int = 102
+    mask: int = 103
+    unknown: int = 100
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelConfig(Architecture):
+    """All that is needed to rebuild the networks."""
+
+    backbone: Backbone
+    categories: tuple[str, ...] = ()
+
+    @property
+    def width(self) -> int:
+        return self.backbone.width
+
+    @property
+    def reader_depth(self) -> int:
+        layers = self.backbone.layers
+        return layers if self.end_to_end else min(self.reader_layers, layers)
+
+    @property
+    def features(self) -> int:
+        """Width of a keyword's state before the head: the transformer's, then the skip path's."""
+        return self.width if self.end_to_end else 2 * self.width
+
+    @cached_property
+    def _category_rows(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self.categories, 1)}
+
+    def category_row(self, category: str) -> int:
+        """The category's row in the skip path; row 0 serves those that training never saw."""
+        return self._category_rows.get(label_key(category), 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LiveWeights(Section):
+    """How much the signals of `model_store.live` add to a score."""
+
+    trend: float = bounded(1.0, ge=0)
+    freshness: float = bounded(0.5, ge=0)
+
+
+def label_key(label: str) -> str:
+    """Categories and tags match whatever their case and outer spaces."""
+    return label.strip().casefold()

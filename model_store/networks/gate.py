@@ -1,0 +1,61 @@
+"""The gating module (GateFormer §3.2), which keeps a few keywords of each article."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from model_store.config import ModelConfig
+from model_store.networks.pooling import masked_softmax, weighted_sum
+from model_store.tokens import PADDING, SELECTABLE
+
+
+class Selection(NamedTuple):
+    importance: Tensor
+    """[B, N, L]"""
+    places: Tensor
+    """[B, N, K]: where in its article each keyword stands, best first."""
+    kept: Tensor
+    """[B, N, K]: false where an article has fewer than K selectable tokens."""
+    beta: Tensor
+    """[B, N, K]"""
+
+
+class Gate(nn.Module):
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.keywords = config.keywords
+        self.convolution = nn.Conv1d(config.width, config.channels, kernel_size=3, padding=1)
+        self.query = nn.Parameter(torch.zeros(config.channels))
+        self.lstm = nn.LSTM(config.channels, config.channels, batch_first=True)
+
+    def forward(self, words: Tensor, roles: Tensor, lengths: Tensor) -> Selection:
+        """words [B, N, L, d], roles [B, N, L], lengths [B]; histories are padded on the right."""
+        real = roles != PADDING
+        padded = (words * real[..., None]).flatten(0, 1).transpose(1, 2)
+        context = self.convolution(padded).relu().transpose(1, 2)  # eq. 1
+        context = context.unflatten(0, roles.shape[:2])
+        articles = weighted_sum(masked_softmax(context @ self.query, real), context)  # eq. 2
+        states, _ = self.lstm(articles)  # eq. 3
+        interest = states[torch.arange(len(states), device=states.device), lengths - 1]
+        agreement = torch.einsum("bnlc,bc->bnl", context, interest)
+        norms = context.norm(dim=-1) * interest.norm(dim=-1)[:, None, None]
+        importance = agreement / norms.clamp_min(1e-12)  # eq. 4
+
+        # A stable sort gives a tie to the earlier token, as every runtime does.
+        selectable = roles == SELECTABLE
+        ranked = importance.masked_fill(~selectable, -2).argsort(descending=True, stable=True)
+        places = ranked[..., : self.keywords]  # eq. 5
+        kept = selectable.gather(-1, places)
+        beta = masked_softmax(importance.gather(-1, places), kept)  # eq. 6
+        return Selection(importance, places, kept, beta)
+
+    def fold(self, words: Tensor) -> Tensor:
+        """The convolution as look-ups: words [V, d] → [V, 3, C].
+
+        Before the ReLU, token j's context is `t[j-1, 0] + t[j, 1] + t[j+1, 2]`, each row taken by
+        token id and left out past the article's ends. The bias is in the middle table.
+        """
+        tables = torch.einsum("vd,cdw->vwc", words, self.convolution.weight).contiguous()
+        tables[:, 1] += self.convolution.bias  # type: ignore[arg-type]
+        return tables

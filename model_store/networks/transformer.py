@@ -1,0 +1,46 @@
+"""BERT's encoder, fed word vectors so that the gate can scale them first."""
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from model_store.config import TEXT_FIELDS, Backbone
+
+
+class Transformer(nn.Module):
+    def __init__(self, shape: Backbone, layers: int) -> None:
+        super().__init__()
+        self.positions = nn.Embedding(shape.positions, shape.width)
+        self.fields = nn.Embedding(len(TEXT_FIELDS), shape.width)
+        self.norm = nn.LayerNorm(shape.width, shape.epsilon)
+        self.layers = nn.ModuleList(Layer(shape) for _ in range(layers))
+
+    def forward(self, words: Tensor, positions: Tensor, fields: Tensor, mask: Tensor) -> Tensor:
+        """words [B, T, d]; positions, fields and mask [B, T] → [B, T, d].
+
+        The mask is true at real tokens, and each row needs at least one.
+        """
+        states = self.norm(words + self.positions(positions) + self.fields(fields))
+        for layer in self.layers:
+            states = layer(states, mask)
+        return states
+
+
+class Layer(nn.Module):
+    def __init__(self, shape: Backbone) -> None:
+        super().__init__()
+        self.heads = shape.heads
+        self.qkv = nn.Linear(shape.width, 3 * shape.width)
+        self.mix = nn.Linear(shape.width, shape.width)
+        self.mix_norm = nn.LayerNorm(shape.width, shape.epsilon)
+        self.up = nn.Linear(shape.width, shape.inner)
+        self.down = nn.Linear(shape.inner, shape.width)
+        self.down_norm = nn.LayerNorm(shape.width, shape.epsilon)
+
+    def forward(self, states: Tensor, mask: Tensor) -> Tensor:
+        """states [B, T, d], mask [B, T] → [B, T, d]."""
+        query, key, value = (
+            self.qkv(states).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        )
+        attended = functional.scaled_dot_product_attention(query, key, value, mask[:, None, None])
+        states = self.mix_norm(states + self.mix(attended.transpose(1, 2).flatten(2)))
+        return self.down_norm(states + self.down(functional.gelu(self.up(states))))

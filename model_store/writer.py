@@ -1,0 +1,65 @@
+"""Turn a trained model into a bundle."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import orjson
+import torch
+import xxhash
+from numpy.typing import NDArray
+from safetensors.torch import save_file
+
+from model_store import bundle as files
+from model_store.article import Article
+from model_store.bundle import Bundle, Manifest
+from model_store.config import LiveWeights
+from model_store.export import export_interest, export_mft, export_reader
+from model_store.networks.model import Model
+from model_store.tokens import ArticleTokenizer
+
+
+@torch.no_grad()
+def write_bundle(
+    models: Path,
+    model: Model,
+    tokenizer: ArticleTokenizer,
+    articles: Sequence[Article],
+    encodings: NDArray[np.void],
+    live: LiveWeights,
+    training: dict[str, Any],
+) -> Bundle:
+    """Add a version to `models` and make it the current one. The model moves to the CPU."""
+    model = model.cpu()
+    with files.new_version(models) as (folder, version):
+        save_file(model.tensors(), folder / files.WEIGHTS)
+        np.save(folder / files.GATE_TABLES, model.gateformer.gate.fold(model.mft.words.weight))
+        export_mft(model, folder / files.MFT_GRAPH)
+        export_interest(model, folder / files.INTEREST_GRAPH)
+        for precision in ("int8", "fp16"):
+            export_reader(model, folder / files.reader_graph(precision), precision)
+        tokenizer.tokenizer.save(str(folder / files.TOKENIZER), pretty=False)
+        np.save(folder / files.ENCODINGS, encodings)
+        with (folder / files.ARTICLES).open("wb") as lines:
+            lines.writelines(article.to_json() + b"\n" for article in articles)
+        manifest = Manifest(
+            version=version,
+            config=model.config,
+            live=live,
+            article_encoder=_article_encoder(model, tokenizer),
+            training=training,
+            checksums={path.name: files.checksum(path) for path in sorted(folder.iterdir())},
+        )
+        (folder / files.MANIFEST).write_text(manifest.model_dump_json(indent=2), "utf-8")
+    return Bundle.open(models / version)
+
+
+def _article_encoder(model: Model, tokenizer: ArticleTokenizer) -> str:
+    config = model.config
+    used = [config.backbone, config.tokens, config.document_tokens, config.end_to_end]
+    digest = xxhash.xxh3_128(orjson.dumps(used))
+    digest.update(tokenizer.tokenizer.to_str().encode())
+    for tensor in model.mft.state_dict().values():
+        digest.update(tensor.numpy().tobytes())
+    return digest.hexdigest()
