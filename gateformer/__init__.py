@@ -1,0 +1,1 @@
+"""The public Python surface, and the `gateformer` command."""

@@ -1,0 +1,1 @@
+"""A fictional newspaper and its simulated readers, to try the product on."""

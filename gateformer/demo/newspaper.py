@@ -1,0 +1,58 @@
+"""The Harrowmere Courier as a MIND split. The articles are model-written fiction."""
+
+import random
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from importlib import resources
+from pathlib import Path
+
+from training.data.mind import TIME_FORMAT
+
+FIRST_DAY = datetime(2026, 3, 2, tzinfo=UTC)
+SLATE = 12
+
+
+@dataclass(frozen=True)
+class Story:
+    id: str
+    section: str
+    topic: str
+    title: str
+    abstract: str
+
+
+def stories() -> list[Story]:
+    """Ids are like `football-3`. The topic drives the simulated readers; no model sees it."""
+    found: list[Story] = []
+    folder = resources.files(__package__).joinpath("articles")
+    for file in sorted(folder.iterdir(), key=lambda file: file.name):
+        for line in file.read_text("utf-8").splitlines()[1:]:
+            topic, title, abstract = line.split("\t")
+            number = 1 + sum(story.topic == topic for story in found)
+            section = file.name.removesuffix(".tsv")
+            found.append(Story(f"{topic}-{number}", section, topic, title, abstract))
+    return found
+
+
+def write_split(folder: Path, readers: int = 1500, seed: int = 0) -> None:
+    """Each reader follows a few topics, likes their sections, and clicks on the odd stray story."""
+    rng, paper = random.Random(seed), stories()
+    folder.mkdir(parents=True, exist_ok=True)
+    news = [f"{s.id}\t{s.section}\t\t{s.title}\t{s.abstract}\t\t[]\t[]\n" for s in paper]
+    (folder / "news.tsv").write_text("".join(news), "utf-8")
+
+    lines = []
+    for reader in range(readers):
+        favourites = rng.sample(paper, rng.randint(1, 3))
+        topics, sections = {s.topic for s in favourites}, {s.section for s in favourites}
+        appeal = {
+            s.id: 120 if s.topic in topics else 6 if s.section in sections else 1 for s in paper
+        }
+        drawn = rng.choices(list(appeal), list(appeal.values()), k=rng.randint(3, 16))
+        *history, clicked = dict.fromkeys(drawn)
+        others = rng.sample([id_ for id_ in appeal if id_ not in drawn], SLATE - 1)
+        slate = [f"{clicked}-1", *(f"{id_}-0" for id_ in others)]
+        rng.shuffle(slate)
+        time = (FIRST_DAY + timedelta(days=7 * reader / readers)).strftime(TIME_FORMAT)
+        lines.append(f"{reader}\tU{reader}\t{time}\t{' '.join(history)}\t{' '.join(slate)}\n")
+    (folder / "behaviors.tsv").write_text("".join(lines), "utf-8")

@@ -1,0 +1,1 @@
+"""Benchmarks, the baselines that they compare with, and a locust file."""

@@ -1,0 +1,1 @@
+"""The offline side: read data, fit the networks, write a bundle and evaluate it."""

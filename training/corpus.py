@@ -1,0 +1,110 @@
+"""A data set as a model sees it: tokens, article vectors, and batches of impressions."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from tqdm import tqdm
+
+from model_store.networks.gateformer import Histories
+from model_store.networks.model import Model
+from model_store.tokens import SELECTABLE, ArticleTokenizer, pad
+from training import metrics
+from training.data.dataset import Dataset, Ragged, Rows
+
+INFERENCE_BATCH = 32
+
+ReaderEncoder = Callable[[Sequence[Rows]], Tensor]
+
+
+class Corpus:
+    def __init__(self, data: Dataset, model: Model, tokenizer: ArticleTokenizer) -> None:
+        self.data, self.model = data, model
+        self.device = model.mft.centre.device
+        fields = [tokenizer.fields(article) for article in data.articles]
+        tokens, field_of = zip(*map(tokenizer.document, fields), strict=True)
+        self.documents, self.document_fields = Ragged.of([*tokens]), Ragged.of([*field_of])
+        self.gate_input = tokenizer.gate_input(data.articles, fields)
+        self._has_keyword = (self.gate_input.roles == SELECTABLE).any(1)
+        self.vectors = torch.zeros(len(data.articles), model.config.width, device=self.device)
+
+    def history(self, impression: int) -> Rows:
+        """The articles that the model reads: none, if not one of them has a keyword."""
+        rows = self.data.histories[impression][-self.model.config.history :]
+        return rows if self._has_keyword[rows].any() else rows[:0]
+
+    def has_history(self) -> NDArray[np.bool_]:
+        """For each impression, whether `history` has any article."""
+        histories = self.data.histories
+        readable = Ragged(self._has_keyword[histories.values], histories.offsets)
+        return readable.sums(last=self.model.config.history) > 0
+
+    def shuffled_articles(self) -> Rows:
+        """The articles that have a keyword, in random order."""
+        rows = np.flatnonzero(self._has_keyword)
+        return rows[torch.randperm(len(rows)).numpy()]
+
+    def padded(self, rows: Sequence[Rows]) -> tuple[Tensor, Tensor]:
+        """Rows of unequal length as a matrix, and the mask of its real places."""
+        values = torch.from_numpy(pad(rows)).to(self.device)
+        lengths = torch.tensor([len(row) for row in rows], device=self.device)
+        return values, torch.arange(values.shape[1], device=self.device) < lengths[:, None]
+
+    def document_batch(self, articles: Rows) -> tuple[Tensor, Tensor, Tensor]:
+        """The MFT's tokens, fields and mask."""
+        tokens, mask = self.padded([self.documents[row] for row in articles])
+        return tokens, self.padded([self.document_fields[row] for row in articles])[0], mask
+
+    def history_batch(self, histories: Sequence[Rows]) -> Histories:
+        batch = Histories.stack([self.gate_input[rows] for rows in histories], self.device)
+        longest = max(int((batch.roles > 0).sum(-1).max()), self.model.config.keywords)
+        return batch._replace(tokens=batch.tokens[..., :longest], roles=batch.roles[..., :longest])
+
+    @torch.no_grad()
+    def encode(self, articles: Rows | None = None, *, recentre: bool = False) -> None:
+        """Fill `vectors` for these articles; by default all of them, with a progress bar."""
+        rows = np.arange(len(self.data.articles)) if articles is None else articles
+        rows = rows[self.documents.lengths[rows].argsort(kind="stable")]
+        mft = self.model.mft
+        batches = np.array_split(rows, math.ceil(len(rows) / INFERENCE_BATCH))
+        for batch in tqdm(batches, "encode articles", disable=articles is not None, mininterval=1):
+            tokens, fields, mask = self.document_batch(batch)
+            self.vectors[batch] = mft.pool(mft.states(tokens, fields, mask), mask)
+        if recentre:
+            mft.centre.copy_(self.vectors[rows].mean(0))
+        self.vectors[rows] = mft.finish(self.vectors[rows])
+
+    def gateformer(self, histories: Sequence[Rows]) -> Tensor:
+        return self.model.gateformer(self.history_batch(histories))[0].vector
+
+    def pooled(self, histories: Sequence[Rows]) -> Tensor:
+        rows, mask = self.padded(histories)
+        return self.model.pooled(self.vectors[rows], mask).vector
+
+    def mean(self, histories: Sequence[Rows]) -> Tensor:
+        """The untrained baseline: the mean of the history's vectors."""
+        return torch.stack([self.vectors[rows].mean(0) for rows in histories])
+
+    @torch.no_grad()
+    def relevance(self, encoder: ReaderEncoder, impressions: Rows) -> list[Rows]:
+        """⟨u, c⟩ / √d over each slate (eq. 10); zeros for a reader with no history."""
+        histories = [self.history(impression) for impression in impressions]
+        order = sorted(range(len(histories)), key=lambda index: len(histories[index]))
+        order = [index for index in order if len(histories[index])]
+        readers = self.vectors.new_zeros(len(histories), self.model.config.width)
+        for start in range(0, len(order), INFERENCE_BATCH):
+            batch = order[start : start + INFERENCE_BATCH]
+            readers[batch] = encoder([histories[index] for index in batch])
+        readers /= math.sqrt(self.model.config.width)
+        # A sum per row, unlike a matrix product, keeps equal articles tied wherever they stand.
+        return [
+            (self.vectors[self.data.slates[impression]] * reader).sum(-1).cpu().numpy()
+            for impression, reader in zip(impressions, readers, strict=True)
+        ]
+
+    def report(self, encoder: ReaderEncoder, impressions: Rows) -> dict[str, float]:
+        labels = [self.data.labels[impression] for impression in impressions]
+        return metrics.report(zip(self.relevance(encoder, impressions), labels, strict=True))

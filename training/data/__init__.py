@@ -1,0 +1,1 @@
+"""Readers of articles and impressions, and the columns that they fill."""

@@ -1,0 +1,96 @@
+"""All that `fit` can be told: the presets, and TOML that overrides them."""
+
+import tomllib
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from model_store.config import Architecture, Section, bounded
+from model_store.errors import InputError, describe
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule(Section):
+    """Adam, with a linear warm-up and then a linear decay to zero."""
+
+    epochs: float = field(metadata={"ge": 0})
+    learning_rate: float = field(metadata={"gt": 0})
+    min_steps: int = bounded(0, ge=0)
+    max_steps: int | None = bounded(None, ge=0)
+    batch: int = bounded(32, ge=1)
+    warmup_steps: int = bounded(10, ge=0)
+    checks: int = bounded(4, ge=1)
+    """Evenly spaced checkpoints that validation scores, besides the starting point."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReaderSchedule(Schedule):
+    negatives: int | None = bounded(None, ge=1)
+    """Unclicked articles drawn per click; unset takes the whole slate."""
+    clicks: float = bounded(1.0, ge=0)
+    distillation: float = bounded(10.0, ge=0)
+    supervision: float = bounded(1.0, ge=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe(Section):
+    """The defaults are the `small` preset."""
+
+    backbone: str = "sentence-transformers/all-MiniLM-L6-v2"
+    validation_share: float = bounded(0.15, gt=0, lt=1)
+    validation_limit: int = bounded(20_000, ge=1)
+    model: Architecture = Architecture()
+    mft: Schedule = Schedule(epochs=1, max_steps=100, learning_rate=2e-5, checks=2)
+    pooled: Schedule = Schedule(epochs=3, learning_rate=2e-4, checks=3)
+    gate: Schedule = Schedule(
+        epochs=5, min_steps=100, max_steps=2000, batch=128, learning_rate=3e-3
+    )
+    gateformer: ReaderSchedule = ReaderSchedule(epochs=1, learning_rate=1e-4)
+
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "small": {},
+    "paper": {
+        "backbone": "google-bert/bert-base-uncased",
+        "model": {"end_to_end": True, "keyword_gain": 1, "document_tokens": 34},
+        "mft": {"epochs": 0},
+        "gateformer": {
+            "batch": 64,
+            "learning_rate": 6e-6,
+            "warmup_steps": 10_000,
+            "negatives": 4,
+            "distillation": 0,
+            "supervision": 0,
+        },
+    },
+}
+
+
+def load_recipe(preset: str, overrides: Path | None = None) -> Recipe:
+    values = _merged(asdict(Recipe()), PRESETS[preset])
+    try:
+        if overrides:
+            values = _merged(values, tomllib.loads(overrides.read_text("utf-8-sig")))
+        recipe = TypeAdapter(Recipe).validate_python(values)
+    except ValidationError as error:
+        raise InputError(f"{overrides}: {describe(error)}") from None
+    except ValueError as error:
+        raise InputError(f"{overrides}: not TOML in UTF-8: {error}") from None
+    reader = recipe.gateformer
+    if recipe.model.end_to_end and (reader.distillation or reader.supervision):
+        raise InputError(
+            f"{overrides}: model.end_to_end has no frozen vectors to learn from; set"
+            " gateformer.distillation and gateformer.supervision to 0"
+        )
+    return recipe
+
+
+def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    return base | {
+        name: _merged(base[name], value)
+        if isinstance(value, dict) and isinstance(base.get(name), dict)
+        else value
+        for name, value in changes.items()
+    }
