@@ -1,0 +1,43 @@
+"""The contract of retrieval by vector."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from model_store.tokens import Floats
+
+Rows = NDArray[np.integer[Any]]
+
+
+class Index(ABC):
+    """Inner products with the catalogue's vectors, wherever a runtime keeps them."""
+
+    @abstractmethod
+    def update(self, vectors: Floats, rows: Rows) -> None:
+        """These rows of `vectors` [capacity, d] changed. The capacity may have grown."""
+
+    @abstractmethod
+    def scores(self, query: Floats, rows: Rows) -> Floats:
+        """The exact inner product of the query [d] with each of these rows."""
+
+    @abstractmethod
+    def search(self, query: Floats, bias: Floats, count: int) -> Rows:
+        """Rows, in any order, among which are the best `count` by inner product plus bias.
+
+        `bias` covers the first rows, and is -inf for those that must not be returned. At least
+        `count` rows come back unless fewer are allowed.
+        """
+
+    @abstractmethod
+    def scan_flops(self, rows: int) -> int:
+        """The floating-point cost of a `search` over this many rows."""
+
+
+def best(values: NDArray[Any], count: int) -> Rows:
+    """The places of the `count` highest values that are above -inf, in no order."""
+    if count >= len(values):
+        return np.flatnonzero(values > -np.inf)
+    top = np.argpartition(values, -count)[-count:]
+    return top[values[top] > -np.inf]

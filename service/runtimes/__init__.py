@@ -1,0 +1,15 @@
+"""Ways to run a bundle's networks. All keep the contract in `base`."""
+
+from model_store.bundle import Bundle
+from service.runtimes.base import Runtime
+
+
+def load_runtime(bundle: Bundle, name: str = "onnx", device: str = "cpu") -> Runtime:
+    """Only the chosen runtime is imported, so that `onnx` needs no torch."""
+    if name == "onnx":
+        from service.runtimes.onnx import OnnxRuntime
+
+        return OnnxRuntime(bundle)
+    from service.runtimes.torch import TorchRuntime
+
+    return TorchRuntime(bundle, device)

@@ -1,0 +1,91 @@
+"""What a runtime offers."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from model_store.bundle import Bundle
+from model_store.tokens import Fields, Floats, GateInput, Ints
+from service.retrieval.index import Index
+from service.retrieval.signs import SignIndex
+
+ENCODING_BATCH_TOKENS = 512
+
+
+@dataclass(frozen=True, slots=True)
+class Keywords:
+    """The T tokens that the gate kept: oldest article first, and within one the best first."""
+
+    articles: Ints
+    """[T], indices into the history."""
+    places: Ints
+    """[T], indices into the article's row."""
+    beta: Floats
+    """[T]"""
+
+
+@dataclass(frozen=True, slots=True)
+class Split:
+    """A reader's vector as `Σ shares[t] · Wᵀ + gain · b`, with the head's W and b."""
+
+    shares: Floats
+    """[T, F], one row per keyword, or per article under the pooled encoder."""
+    gain: float
+
+    @classmethod
+    def of(cls, weights: Floats, features: Floats, gain: Floats) -> Self:
+        """From one reader's rows of `Pooled`: weights [T], features [T, F] and gain [1]."""
+        return cls((gain * weights)[:, None] * features, float(gain[0]))
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What an encoder made of one history."""
+
+    vector: Floats
+    keywords: Keywords | None
+    split: Split | None
+    seconds: dict[str, float]
+    """By stage. A batch's time is shared evenly among its readers."""
+
+
+class Runtime(ABC):
+    """`read` and the index are used by one thread; `encode_articles` by any, at the same time."""
+
+    folded: bool
+    """Whether the gate's convolution runs as table look-ups."""
+    token_budget = 0
+    """Keywords that one batch may hold. With 0, readers go one at a time."""
+
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle = bundle
+
+    @abstractmethod
+    def read(self, histories: Sequence[GateInput], split: bool = False) -> list[Reading]:
+        """Run the gate and the transformer. Each history has a selectable token."""
+
+    @abstractmethod
+    def run_mft(self, tokens: Ints, fields: Ints) -> Floats:
+        """Documents of one length [B, T] → vectors [B, d], in float32."""
+
+    def new_index(self, origin: Floats) -> Index:
+        return SignIndex(origin)
+
+    def encode_articles(self, articles: Sequence[Fields]) -> Floats:
+        """Documents of equal length share a batch, so no work goes to padding."""
+        documents = [self.bundle.tokenizer.document(fields) for fields in articles]
+        by_length = defaultdict(list)
+        for row, (tokens, _) in enumerate(documents):
+            by_length[len(tokens)].append(row)
+        vectors = np.empty((len(documents), self.bundle.config.width), np.float32)
+        for length, rows in by_length.items():
+            size = max(1, max(ENCODING_BATCH_TOKENS, self.token_budget) // length)
+            for start in range(0, len(rows), size):
+                batch = rows[start : start + size]
+                both = np.array([documents[row] for row in batch], np.int32)
+                vectors[batch] = self.run_mft(both[:, 0].copy(), both[:, 1].copy())
+        return vectors

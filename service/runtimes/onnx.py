@@ -1,0 +1,70 @@
+"""The tuned CPU path: the folded gate, then an int8 transformer in ONNX Runtime."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from model_store import bundle as files
+from model_store.bundle import Bundle
+from model_store.tokens import Floats, GateInput, Ints
+from service.runtimes.base import Keywords, Reading, Runtime, Split
+from service.runtimes.folded_gate import choose_keywords, read_articles
+
+
+def open_session(path: Path) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.enable_mem_pattern = False  # it would keep a plan for every length
+    return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+
+class OnnxRuntime(Runtime):
+    folded = True
+
+    def __init__(self, bundle: Bundle) -> None:
+        super().__init__(bundle)
+        config = bundle.config
+        self._tables = bundle.array(files.GATE_TABLES)
+        self._query = bundle.weight("gateformer.gate.query")
+        self._context = np.empty((config.history, config.tokens, config.channels), np.float32)
+        self._interest = open_session(bundle.path / files.INTEREST_GRAPH)
+        self._reader = open_session(bundle.path / files.reader_graph("int8"))
+        self._mft = open_session(bundle.path / files.MFT_GRAPH)
+
+    def read(self, histories: Sequence[GateInput], split: bool = False) -> list[Reading]:
+        # One at a time: int8 activations are scaled per call, so batch mates would move a score.
+        return [self._read(history, split) for history in histories]
+
+    def run_mft(self, tokens: Ints, fields: Ints) -> Floats:
+        positions = np.indices(tokens.shape, np.int32)[1]
+        inputs = {"tokens": tokens, "fields": fields, "positions": positions}
+        vectors: Floats = self._mft.run(None, inputs)[0]
+        return vectors
+
+    def _read(self, history: GateInput, split: bool) -> Reading:
+        began = time.perf_counter()
+        keywords, positions = self._gate(history)
+        gated = time.perf_counter()
+        inputs = {
+            "tokens": history.tokens[keywords.articles, keywords.places][None],
+            "positions": positions[None],
+            "categories": history.categories[keywords.articles][None],
+            "beta": keywords.beta[None],
+        }
+        names = ["vector", "weights", "features", "gain"] if split else ["vector"]
+        vector, *rest = (output[0] for output in self._reader.run(names, inputs))
+        seconds = {"gate": gated - began, "transformer": time.perf_counter() - gated}
+        return Reading(vector, keywords, Split.of(*rest) if split else None, seconds)
+
+    def _gate(self, history: GateInput) -> tuple[Keywords, Ints]:
+        config, roles = self.bundle.config, history.roles
+        articles = np.empty((len(history), config.channels), np.float32)
+        read_articles(self._tables, self._query, history.tokens, roles, self._context, articles)
+        interest = self._interest.run(None, {"articles": articles[:, None]})[0].ravel()
+        chosen = np.empty((3, len(history) * config.keywords), np.int32)
+        beta = np.empty(chosen.shape[1], np.float32)
+        count = choose_keywords(self._context, interest, roles, config.keywords, chosen, beta)
+        return Keywords(chosen[0, :count], chosen[1, :count], beta[:count]), chosen[2, :count]

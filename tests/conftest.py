@@ -1,0 +1,110 @@
+"""Tiny real networks, trained by the real command on the demo newspaper."""
+
+import os
+
+import pytest
+import torch
+import transformers
+from hypothesis import settings
+from tokenizers import BertWordPieceTokenizer
+
+from gateformer.demo.newspaper import stories, write_split
+from model_store.bundle import Bundle
+from training import fit
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+pytest_plugins = ["tests.servers"]
+
+TINY_RECIPE = """
+backbone = '{backbone}'
+[model]
+channels = 24
+reader_layers = 2
+[mft]
+max_steps = 4
+[pooled]
+epochs = 2
+[gate]
+max_steps = 20
+[gateformer]
+max_steps = 12
+batch = 8
+warmup_steps = 2
+learning_rate = 1e-3
+"""
+
+
+def pytest_terminal_summary(terminalreporter):
+    if _missing_programs(terminalreporter):
+        terminalreporter.write_line("In CI, a test skipped for a missing program is a failure.")
+
+
+def pytest_sessionfinish(session):
+    if _missing_programs(session.config.pluginmanager.get_plugin("terminalreporter")):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+def _missing_programs(reporter):
+    skips = reporter.stats.get("skipped", [])
+    return os.environ.get("CI") and any("is not installed" in str(s.longrepr) for s in skips)
+
+
+@pytest.fixture(scope="session")
+def split(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("split")
+    write_split(folder, readers=300)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def backbone(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("backbone")
+    words = sorted({w for s in stories() for w in f"{s.title} {s.section}".lower().split()})
+    letters = sorted(set("".join(words)) | set("0123456789"))
+    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters]
+    vocabulary += [f"##{letter}" for letter in letters if letter.isalnum()]
+    vocabulary += [word for word in words if word.isalpha() and len(word) > 1]
+    tokenizer = BertWordPieceTokenizer({token: row for row, token in enumerate(vocabulary)})
+    specials = {
+        f"{name}_token": f"[{name.upper()}]" for name in ("pad", "unk", "cls", "sep", "mask")
+    }
+    fast = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizer._tokenizer, **specials)
+    fast.save_pretrained(folder)
+    torch.manual_seed(0)
+    shape = {"num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 128}
+    config = transformers.BertConfig(
+        vocab_size=len(vocabulary), hidden_size=64, initializer_range=0.08, **shape
+    )
+    transformers.BertModel(config).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def recipe(tmp_path_factory, backbone):
+    path = tmp_path_factory.mktemp("recipe") / "tiny.toml"
+    path.write_text(TINY_RECIPE.format(backbone=backbone))
+    return path
+
+
+def _fitted(tmp_path_factory, split, recipe, preset):
+    models = tmp_path_factory.mktemp(preset)
+    fit.main(f"--data {split} --out {models} --config {recipe} --preset {preset}".split())
+    return Bundle.open(models)
+
+
+@pytest.fixture(scope="session")
+def bundle(tmp_path_factory, split, recipe):
+    return _fitted(tmp_path_factory, split, recipe, "small")
+
+
+@pytest.fixture(scope="session")
+def paper_bundle(tmp_path_factory, split, recipe):
+    return _fitted(tmp_path_factory, split, recipe, "paper")
+
+
+@pytest.fixture(params=["bundle", "paper_bundle"], scope="session")
+def either_bundle(request):
+    return request.getfixturevalue(request.param)

@@ -1,0 +1,99 @@
+"""Every runtime against the float32 PyTorch reference, with both presets."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+import torch
+
+from model_store.article import Article
+from model_store.bundle import ENCODINGS, WEIGHTS, Bundle
+from model_store.config import LiveWeights
+from model_store.networks.model import Model
+from model_store.tokens import SELECTABLE
+from model_store.writer import write_bundle
+from service.runtimes import load_runtime
+
+RUNTIMES = [("onnx", "cpu"), ("torch", "cpu")]
+
+
+@pytest.fixture(scope="module")
+def shaken(either_bundle, tmp_path_factory) -> Bundle:
+    """Brief training leaves many weights near zero, where a wrong graph would go unnoticed."""
+    source = either_bundle
+    model = Model.load(source.config, source.path / WEIGHTS)
+    torch.manual_seed(0)
+    for parameter in model.parameters():
+        parameter += 0.05 * torch.randn_like(parameter)
+    articles, models = list(source.articles()), tmp_path_factory.mktemp("shaken")
+    return write_bundle(
+        models, model, source.tokenizer, articles, source.array(ENCODINGS), LiveWeights(), {}
+    )
+
+
+@pytest.fixture(scope="module", params=RUNTIMES, ids="-".join)
+def runtime(request, shaken):
+    return load_runtime(shaken, *request.param)
+
+
+@pytest.fixture(scope="module")
+def reference(shaken):
+    return load_runtime(shaken, "torch", "cpu")
+
+
+@pytest.fixture(scope="module")
+def histories(shaken):
+    odd = [Article(id=title, title=title) for title in ("?!", "Rovers", "ferry ferry", "\u200b")]
+    articles = odd + list(shaken.articles())
+    rows = shaken.tokenizer.gate_input(articles, list(map(shaken.tokenizer.fields, articles)))
+    rng = np.random.default_rng(0)
+    drawn = [rng.integers(4, len(articles), length) for length in (1, 2, 7, 23, 50)]
+    return [rows[history] for history in [*drawn, [1], [0, 9, 3, 2], [9, 9, 0]]]
+
+
+def cosine(a, b):
+    return a @ b / np.linalg.norm(a) / np.linalg.norm(b)
+
+
+def test_chooses_the_references_keywords_and_nearly_its_vector(runtime, reference, histories):
+    for history in histories:
+        (ours,), (expected,) = runtime.read([history]), reference.read([history])
+        assert ours.keywords.articles.tolist() == expected.keywords.articles.tolist()
+        assert ours.keywords.places.tolist() == expected.keywords.places.tolist()
+        assert ours.keywords.beta == pytest.approx(expected.keywords.beta, abs=1e-4)
+        assert cosine(ours.vector, expected.vector) > 0.998
+        assert np.linalg.norm(ours.vector) == pytest.approx(np.linalg.norm(expected.vector), 0.02)
+
+
+def test_a_batch_gives_the_same_as_single_calls(runtime, histories):
+    for history, together in zip(histories, runtime.read(histories), strict=True):
+        (alone,) = runtime.read([history])
+        assert together.keywords.places.tolist() == alone.keywords.places.tolist()
+        assert together.vector == pytest.approx(alone.vector, abs=1e-3)
+
+
+def test_keywords_are_selectable_and_their_weights_sum_to_one_per_article(runtime, histories):
+    for history, reading in zip(histories, runtime.read(histories), strict=True):
+        articles, places, beta = dataclasses.astuple(reading.keywords)
+        assert (history.roles[articles, places] == SELECTABLE).all()
+        available = (history.roles == SELECTABLE).sum(1)
+        assert (
+            np.bincount(articles, minlength=len(history)).tolist() == available.clip(max=3).tolist()
+        )
+        assert np.bincount(articles, beta, len(history)) == pytest.approx(
+            available.clip(max=1), 1e-4
+        )
+
+
+def test_the_split_adds_up_to_the_vector(runtime, shaken, histories):
+    weight, bias = (shaken.weight(f"gateformer.head.{part}") for part in ("weight", "bias"))
+    for reading in runtime.read(histories, split=True):
+        rebuilt = weight @ reading.split.shares.sum(0) + reading.split.gain * bias
+        assert rebuilt == pytest.approx(reading.vector, abs=1e-3)
+
+
+def test_encodes_articles_as_training_did(either_bundle, runtime):
+    articles = list(either_bundle.articles())[:40]
+    runtime = type(runtime)(either_bundle)
+    vectors = runtime.encode_articles(list(map(either_bundle.tokenizer.fields, articles)))
+    assert vectors == pytest.approx(either_bundle.array(ENCODINGS)["vector"][:40], abs=1e-4)
