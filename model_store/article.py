@@ -65,10 +65,12 @@ class Article(BaseModel):
     @classmethod
     def _is_small_json(cls, metadata: dict[str, Any]) -> dict[str, Any]:
         try:
-            size = len(orjson.dumps(metadata))
+            text = orjson.dumps(metadata)
         except TypeError as error:
             raise ValueError(f"cannot be stored as JSON: {error}") from None
-        if size > MAX_METADATA_BYTES:
+        if orjson.loads(text) != metadata:
+            raise ValueError("holds a value that JSON has no form for, such as NaN")
+        if (size := len(text)) > MAX_METADATA_BYTES:
             raise ValueError(f"takes {size} bytes as JSON; the limit is {MAX_METADATA_BYTES}")
         return metadata
 

@@ -4,9 +4,10 @@ These are plain dataclasses, so that the networks run where only torch is instal
 checks them, by their metadata, wherever they are read from a file.
 """
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 TEXT_FIELDS = ("title", "category", "abstract")
 
@@ -35,6 +36,8 @@ class Architecture(Section):
     """Width of the gate's convolution and LSTM."""
     reader_layers: int = bounded(1, ge=1)
     """Backbone layers that read the keywords."""
+    reader_share: float = bounded(0.5, gt=0, le=1)
+    """The share of those layers' attention heads and feed-forward units that is kept."""
     keyword_gain: float = bounded(3.0, gt=0)
     """A keyword's word vector is scaled by this times β."""
     document_tokens: int = bounded(96, ge=8)
@@ -48,6 +51,13 @@ class Architecture(Section):
     def __post_init__(self) -> None:
         if self.keywords > self.tokens:
             raise ValueError("keywords cannot exceed tokens")
+
+
+class LayerShape(NamedTuple):
+    heads: int
+    attention: int
+    """The width of all heads together."""
+    inner: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,6 +76,10 @@ class Backbone(Section):
     mask: int = 103
     unknown: int = 100
 
+    def pruned(self, share: float) -> LayerShape:
+        heads = math.ceil(share * self.heads)
+        return LayerShape(heads, heads * self.width // self.heads, math.ceil(share * self.inner))
+
 
 @dataclass(frozen=True, kw_only=True)
 class ModelConfig(Architecture):
@@ -82,6 +96,10 @@ class ModelConfig(Architecture):
     def reader_depth(self) -> int:
         layers = self.backbone.layers
         return layers if self.end_to_end else min(self.reader_layers, layers)
+
+    @property
+    def reader_layer(self) -> LayerShape:
+        return self.backbone.pruned(1 if self.end_to_end else self.reader_share)
 
     @property
     def features(self) -> int:

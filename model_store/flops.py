@@ -38,9 +38,9 @@ def scoring(config: ModelConfig, candidates: int) -> int:
 
 
 def _layers(config: ModelConfig, tokens: int) -> int:
-    width = config.width
-    projections = 2 * tokens * width * (4 * width + 2 * config.backbone.inner)
-    attention = 2 * 2 * tokens * tokens * width
+    layer = config.reader_layer
+    projections = 2 * tokens * config.width * (4 * layer.attention + 2 * layer.inner)
+    attention = 2 * 2 * tokens * tokens * layer.attention
     return config.reader_depth * (projections + attention)
 
 

@@ -36,4 +36,5 @@ def trend(counts: NDArray[Any], totals: NDArray[Any]) -> NDArray[Any]:
 
 def freshness(age: NDArray[Any]) -> NDArray[Any]:
     """1 at publication, halving every twelve hours; 0 for an undated article, whose age is NaN."""
-    return np.nan_to_num(np.exp2(-np.maximum(age, 0) / FRESHNESS_HALF_LIFE))
+    half_lives = np.multiply(age, -1 / FRESHNESS_HALF_LIFE, dtype=np.float32)
+    return np.fmax(np.exp2(half_lives.clip(-60, 0)), 0)

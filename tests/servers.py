@@ -1,0 +1,140 @@
+"""Real servers for tests: Redis, the service in this process, and the service as a command."""
+
+import contextlib
+import shutil
+import socket
+import subprocess
+import sys
+import time
+
+import httpx
+import pytest
+import redis
+from fastapi.testclient import TestClient
+
+from service.api.app import create_app
+from service.engine import Engine
+from service.settings import Settings
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def eventually(condition, *errors, seconds=120):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with contextlib.suppress(*errors):
+            if result := condition():
+                return result
+        time.sleep(0.05)
+    pytest.fail("the condition never held")
+
+
+@contextlib.contextmanager
+def running(command, **options):
+    with subprocess.Popen([str(part) for part in command], **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            process.wait(60)
+
+
+@contextlib.contextmanager
+def redis_server(folder, port):
+    if not shutil.which("redis-server"):
+        pytest.skip("redis-server is not installed")
+    command = ["redis-server", "--port", port, "--bind", "127.0.0.1", "--save", "", "--dir", folder]
+    with running(command, stdout=subprocess.DEVNULL), redis.Redis(port=port) as client:
+        eventually(client.ping, redis.ConnectionError)
+        yield f"redis://127.0.0.1:{port}"
+
+
+@contextlib.contextmanager
+def served(*flags, command=(sys.executable, "-m", "service"), **options):
+    """An HTTP client of the real command."""
+    port = free_port()
+    with (
+        running([*command, "--port", port, *flags], **options) as process,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False) as client,
+    ):
+        eventually(lambda: process.poll() is not None or client.get("/readyz"), httpx.TransportError)
+        assert process.poll() is None
+        yield client
+
+
+class Clock:
+    def __init__(self):
+        self.now = 1_800_000_000.0
+
+    def __call__(self):
+        return self.now
+
+
+@pytest.fixture(scope="session")
+def shared_redis(tmp_path_factory):
+    with redis_server(tmp_path_factory.mktemp("redis"), free_port()) as url:
+        yield url
+
+
+@pytest.fixture
+def redis_url(shared_redis):
+    with redis.Redis.from_url(shared_redis) as client:
+        client.flushall()
+    return shared_redis
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def either_store(request, tmp_path):
+    """The settings of an empty store."""
+    url = request.getfixturevalue("redis_url") if request.param == "redis" else None
+    return {"state": tmp_path / "state", "redis": url}
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def start(bundle, tmp_path, clock):
+    """Starts an instance in this process and returns its client."""
+    with contextlib.ExitStack() as stack:
+
+        def start(**settings):
+            settings = {"model": bundle.path, "state": tmp_path / "state"} | settings
+            engine = Engine(Settings(**settings), clock=clock)
+            client = stack.enter_context(TestClient(create_app(engine)))
+            client.engine = engine
+            return client
+
+        yield start
+
+
+@pytest.fixture
+def client(start):
+    return start()
+
+
+def post(client, path="/recommend", **body):
+    response = client.post(path, json=body)
+    assert response.status_code == 200, response.text
+    return response.json()
+
+
+def ids(answer):
+    return [item["id"] for item in answer["items"]]
+
+
+def upload(client, *articles):
+    response = client.put("/articles", json={"articles": list(articles)})
+    assert response.status_code == 200, response.text
+    return response.json()
+
+
+def report(client, kind, article_id, times=1, user_id="crowd", **fields):
+    event = {"type": kind, "user_id": user_id, "article_id": article_id, **fields}
+    return post(client, "/events", events=[event] * times)

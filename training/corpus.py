@@ -60,17 +60,17 @@ class Corpus:
 
     def history_batch(self, histories: Sequence[Rows]) -> Histories:
         batch = Histories.stack([self.gate_input[rows] for rows in histories], self.device)
-        longest = max(int((batch.roles > 0).sum(-1).max()), self.model.config.keywords)
-        return batch._replace(tokens=batch.tokens[..., :longest], roles=batch.roles[..., :longest])
+        return batch.trimmed(self.model.config.keywords)
 
     @torch.no_grad()
-    def encode(self, articles: Rows | None = None, *, recentre: bool = False) -> None:
-        """Fill `vectors` for these articles; by default all of them, with a progress bar."""
-        rows = np.arange(len(self.data.articles)) if articles is None else articles
-        rows = rows[self.documents.lengths[rows].argsort(kind="stable")]
+    def encode(self, articles: Rows, *, recentre: bool = False, progress: bool = False) -> None:
+        """Fill `vectors` for these articles. `recentre` makes their mean the new origin."""
+        if not len(articles):
+            return
+        rows = articles[self.documents.lengths[articles].argsort(kind="stable")]
         mft = self.model.mft
         batches = np.array_split(rows, math.ceil(len(rows) / INFERENCE_BATCH))
-        for batch in tqdm(batches, "encode articles", disable=articles is not None, mininterval=1):
+        for batch in tqdm(batches, "encode articles", disable=not progress, mininterval=1):
             tokens, fields, mask = self.document_batch(batch)
             self.vectors[batch] = mft.pool(mft.states(tokens, fields, mask), mask)
         if recentre:

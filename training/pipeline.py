@@ -64,7 +64,7 @@ def fit(
             checkpoints["gateformer"] = train(task, recipe.gateformer)
     with stage("encode"):
         model.mft.requires_grad_(False)
-        corpus.encode(recentre=True)
+        corpus.encode(np.arange(len(corpus.data.articles)), recentre=True, progress=True)
     with stage("pooled"):
         checkpoints["pooled"] = train(pooled_task(corpus, fitted, valid), recipe.pooled)
     if skip := model.gateformer.skip:

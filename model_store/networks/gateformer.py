@@ -35,6 +35,11 @@ class Histories(NamedTuple):
         lengths = torch.tensor([len(history) for history in histories], device=device)
         return cls(padded("tokens"), padded("roles"), padded("categories"), lengths)
 
+    def trimmed(self, keywords: int) -> Self:
+        """Without the places that are padding in every article."""
+        longest = max(int(self.roles.count_nonzero(-1).max()), keywords)
+        return self._replace(tokens=self.tokens[..., :longest], roles=self.roles[..., :longest])
+
 
 class GateFormer(nn.Module):
     def __init__(self, config: ModelConfig, mft: MFT) -> None:
@@ -45,7 +50,7 @@ class GateFormer(nn.Module):
         if config.end_to_end:
             self.transformer, self.query, self.skip = mft.transformer, mft.query, None
         else:
-            self.transformer = Transformer(config.backbone, config.reader_depth)
+            self.transformer = Transformer(config.backbone, config.reader_depth, config.reader_share)
             self.query = nn.Parameter(torch.zeros(config.width))
             self.skip = SkipPath(config)
         self.head = Head(config.features, config.width, normalise=not config.end_to_end)

@@ -3,16 +3,16 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-from model_store.config import TEXT_FIELDS, Backbone
+from model_store.config import TEXT_FIELDS, Backbone, LayerShape
 
 
 class Transformer(nn.Module):
-    def __init__(self, shape: Backbone, layers: int) -> None:
+    def __init__(self, shape: Backbone, layers: int, share: float = 1) -> None:
         super().__init__()
         self.positions = nn.Embedding(shape.positions, shape.width)
         self.fields = nn.Embedding(len(TEXT_FIELDS), shape.width)
         self.norm = nn.LayerNorm(shape.width, shape.epsilon)
-        self.layers = nn.ModuleList(Layer(shape) for _ in range(layers))
+        self.layers = nn.ModuleList(Layer(shape, shape.pruned(share)) for _ in range(layers))
 
     def forward(self, words: Tensor, positions: Tensor, fields: Tensor, mask: Tensor) -> Tensor:
         """words [B, T, d]; positions, fields and mask [B, T] → [B, T, d].
@@ -26,14 +26,14 @@ class Transformer(nn.Module):
 
 
 class Layer(nn.Module):
-    def __init__(self, shape: Backbone) -> None:
+    def __init__(self, shape: Backbone, kept: LayerShape) -> None:
         super().__init__()
-        self.heads = shape.heads
-        self.qkv = nn.Linear(shape.width, 3 * shape.width)
-        self.mix = nn.Linear(shape.width, shape.width)
+        self.heads = kept.heads
+        self.qkv = nn.Linear(shape.width, 3 * kept.attention)
+        self.mix = nn.Linear(kept.attention, shape.width)
         self.mix_norm = nn.LayerNorm(shape.width, shape.epsilon)
-        self.up = nn.Linear(shape.width, shape.inner)
-        self.down = nn.Linear(shape.inner, shape.width)
+        self.up = nn.Linear(shape.width, kept.inner)
+        self.down = nn.Linear(kept.inner, shape.width)
         self.down_norm = nn.LayerNorm(shape.width, shape.epsilon)
 
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:

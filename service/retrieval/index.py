@@ -36,8 +36,6 @@ class Index(ABC):
 
 
 def best(values: NDArray[Any], count: int) -> Rows:
-    """The places of the `count` highest values that are above -inf, in no order."""
-    if count >= len(values):
-        return np.flatnonzero(values > -np.inf)
-    top = np.argpartition(values, -count)[-count:]
-    return top[values[top] > -np.inf]
+    """The places of the `count` highest values above -inf, and of any that tie with the last."""
+    cut = np.partition(values, -count)[-count] if count < len(values) else -np.inf
+    return np.flatnonzero(values >= cut if cut > -np.inf else values > cut)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from model_store.tokens import PADDING, SELECTABLE, Floats, Ints
 
-compiled = njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "nsz"})
+compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
 
 
 @compiled
@@ -52,6 +52,45 @@ def read_articles(
         scale = one / total if length else zero
         for channel in range(channels):
             pooled[channel] *= scale
+
+
+@compiled
+def run_lstm(gates: Floats, recurrent: Floats, state: Floats, cell: Floats) -> None:
+    """Eq. 3: step `state` and `cell` [C] through `gates` [N, 4C], the inputs' own part.
+
+    `recurrent` is [C, 4C]. The gates are in PyTorch's order: input, forget, candidate, output.
+    """
+    channels, half = len(state), np.float32(0.5)
+    for step in range(len(gates)):
+        gate = gates[step]
+        for source in range(0, channels - 1, 2):  # two rows a pass halve the loads and stores
+            first, second = recurrent[source], recurrent[source + 1]
+            a, b = state[source], state[source + 1]
+            for target in range(len(gate)):
+                gate[target] += a * first[target] + b * second[target]
+        if channels % 2:
+            for target in range(len(gate)):
+                gate[target] += state[-1] * recurrent[-1, target]
+        admit, forget = gate[:channels], gate[channels : 2 * channels]
+        candidate, emit = gate[2 * channels : 3 * channels], gate[3 * channels :]
+        for c in range(channels):  # sigmoid(x) = (1 + tanh(x / 2)) / 2
+            new = (half + half * _tanh(half * admit[c])) * _tanh(candidate[c])
+            cell[c] = (half + half * _tanh(half * forget[c])) * cell[c] + new
+        for c in range(channels):
+            state[c] = (half + half * _tanh(half * emit[c])) * _tanh(cell[c])
+
+
+@compiled
+def _tanh(x: np.float32) -> np.float32:
+    """Within 1e-6, and unlike libm's it vectorises: Lambert's fraction at x / 4, doubled twice."""
+    f = np.float32
+    x = f(9) if x > f(9) else x
+    x = (f(-9) if x < f(-9) else x) * f(0.25)
+    square = x * x
+    above = x * (f(135135) + square * (f(17325) + square * (f(378) + square)))
+    t = above / (f(135135) + square * (f(62370) + square * (f(3150) + square * f(28))))
+    above, below = f(2) * t, f(1) + t * t
+    return f(2) * above * below / (above * above + below * below)
 
 
 @compiled

@@ -11,7 +11,9 @@ from model_store import bundle as files
 from model_store.bundle import Bundle
 from model_store.tokens import Floats, GateInput, Ints
 from service.runtimes.base import Keywords, Reading, Runtime, Split
-from service.runtimes.folded_gate import choose_keywords, read_articles
+from service.runtimes.folded_gate import choose_keywords, read_articles, run_lstm
+
+LSTM = "gateformer.gate.lstm"
 
 
 def open_session(path: Path) -> onnxruntime.InferenceSession:
@@ -30,7 +32,9 @@ class OnnxRuntime(Runtime):
         self._tables = bundle.array(files.GATE_TABLES)
         self._query = bundle.weight("gateformer.gate.query")
         self._context = np.empty((config.history, config.tokens, config.channels), np.float32)
-        self._interest = open_session(bundle.path / files.INTEREST_GRAPH)
+        self._inputs = np.ascontiguousarray(bundle.weight(f"{LSTM}.weight_ih_l0").T)
+        self._recurrent = np.ascontiguousarray(bundle.weight(f"{LSTM}.weight_hh_l0").T)
+        self._bias = bundle.weight(f"{LSTM}.bias_ih_l0") + bundle.weight(f"{LSTM}.bias_hh_l0")
         self._reader = open_session(bundle.path / files.reader_graph("int8"))
         self._mft = open_session(bundle.path / files.MFT_GRAPH)
 
@@ -63,7 +67,8 @@ class OnnxRuntime(Runtime):
         config, roles = self.bundle.config, history.roles
         articles = np.empty((len(history), config.channels), np.float32)
         read_articles(self._tables, self._query, history.tokens, roles, self._context, articles)
-        interest = self._interest.run(None, {"articles": articles[:, None]})[0].ravel()
+        interest, cell = np.zeros((2, config.channels), np.float32)
+        run_lstm(articles @ self._inputs + self._bias, self._recurrent, interest, cell)
         chosen = np.empty((3, len(history) * config.keywords), np.int32)
         beta = np.empty(chosen.shape[1], np.float32)
         count = choose_keywords(self._context, interest, roles, config.keywords, chosen, beta)

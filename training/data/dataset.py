@@ -1,6 +1,6 @@
 """Articles and impressions as columns. An article is known by its row."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, Self
 
@@ -68,10 +68,14 @@ class Dataset:
             used[self.histories[impression][-history:]] = used[self.slates[impression]] = True
         return np.flatnonzero(used)
 
+    def with_articles(self, more: list[Article]) -> Self:
+        """With those of these articles whose id is new."""
+        known = {article.id for article in self.articles}
+        return replace(self, articles=self.articles + [a for a in more if a.id not in known])
+
     def followed_by(self, other: "Dataset") -> "Dataset":
         """Both sets of impressions over one list of articles, matched by id."""
-        known = {article.id for article in self.articles}
-        articles = self.articles + [new for new in other.articles if new.id not in known]
+        articles = self.with_articles(other.articles).articles
         row_of = {article.id: row for row, article in enumerate(articles)}
         moved = np.array([row_of[article.id] for article in other.articles], np.int32)
 

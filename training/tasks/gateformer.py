@@ -7,6 +7,7 @@ from torch.nn import functional
 from training.corpus import Corpus
 from training.data.dataset import Rows
 from training.loop import Task
+from training.pruning import copy_pruned
 from training.recipe import ReaderSchedule
 from training.tasks.clicks import click_loss
 from training.tasks.gate import gate_loss
@@ -18,7 +19,7 @@ def distilled_task(
     """Starts from the MFT's first layers and the pooled encoder's head, which is the teacher."""
     model = corpus.model
     reader, teacher = model.gateformer, model.pooled
-    reader.transformer.load_state_dict(model.mft.transformer.state_dict(), strict=False)
+    copy_pruned(model.mft.transformer, reader.transformer)
     with torch.no_grad():
         reader.head.weight[:, -model.config.width :] = teacher.head.weight
         reader.head.bias.copy_(teacher.head.bias)

@@ -1,0 +1,27 @@
+"""The routes for an orchestrator and for Prometheus."""
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
+
+from service.api.schemas import Health, Readiness
+from service.api.transport import engine_of
+
+router = APIRouter(tags=["operations"])
+
+
+@router.get("/healthz")
+async def healthz() -> Health:
+    return Health()
+
+
+@router.get("/readyz")
+async def readyz(request: Request) -> Readiness:
+    """A worker listens only once its model and catalogue are loaded, and then needs no store."""
+    engine = engine_of(request)
+    return Readiness(model_version=engine.version, degraded=engine.degraded)
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def metrics(request: Request) -> Response:
+    body = engine_of(request).metrics.render()
+    return Response(body, media_type="text/plain; version=0.0.4; charset=utf-8")

@@ -1,0 +1,50 @@
+"""The routes that rank."""
+
+from asyncio import to_thread, wrap_future
+from typing import Annotated
+
+import fastapi
+from fastapi import APIRouter, HTTPException, Request, Response
+
+from service.api import examples
+from service.api.schemas import Explanation, Recommendations
+from service.api.transport import JsonRoute, as_json, engine_of
+from service.engine import Engine, new_request_id
+from service.query import Filters, Query
+from service.recommender import Job
+
+router = APIRouter(route_class=JsonRoute, tags=["ranking"])
+
+
+@router.post("/recommend", response_model=Recommendations)
+async def recommend(request: Request, body: Annotated[Query, examples.QUERY]) -> Response:
+    """Rank the catalogue, or the given candidates, for one reader."""
+    engine = engine_of(request)
+    return as_json(await wrap_future(engine.submit(await _job(engine, body))))
+
+
+@router.post("/explain", response_model=Explanation)
+async def explain(request: Request, body: Annotated[Query, examples.QUERY]) -> Response:
+    """As `/recommend`, with the history's keywords and what each adds to each score."""
+    engine = engine_of(request)
+    return as_json(await wrap_future(engine.submit(await _job(engine, body, explain=True))))
+
+
+@router.get("/related/{id:any}", response_model=Recommendations)
+async def related(
+    request: Request,
+    id: Annotated[str, examples.ARTICLE],
+    filters: Annotated[Filters, fastapi.Query()],
+) -> Response:
+    """The articles whose text is nearest to this one's."""
+    engine = engine_of(request)
+    job = await _job(engine, Query.model_construct(**dict(filters)))
+    if (answer := await wrap_future(engine.related(id, job))) is None:
+        raise HTTPException(404, f"no article has the id {id!r}")
+    return as_json(answer)
+
+
+async def _job(engine: Engine, query: Query, *, explain: bool = False) -> Job:
+    if engine.needs_store(query):
+        return await to_thread(engine.job, query, new_request_id(), explain=explain)
+    return engine.job_from_memory(query, new_request_id(), explain=explain)

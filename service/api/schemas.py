@@ -1,0 +1,145 @@
+"""The bodies that are particular to HTTP. `service.query` has those of the ranking routes."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, field_validator
+
+from model_store.article import Article, Id, Moment
+from service.query import Strict
+from service.stores.base import Event
+
+
+class ArticleBatch(Strict):
+    articles: list[Article] = Field(max_length=1000)
+
+    @field_validator("articles")
+    @classmethod
+    def _are_distinct(cls, articles: list[Article]) -> list[Article]:
+        seen: dict[str, Article] = {}
+        for article in articles:
+            if seen.setdefault(article.id, article) != article:
+                raise ValueError(f"two different articles have the id {article.id!r}")
+        return list(seen.values())
+
+
+class ReportedEvent(Strict):
+    type: Literal["impression", "click"]
+    user_id: Id
+    article_id: Id
+    at: Moment | None = Field(None, description="Now if absent, and never later than now.")
+    position: int | None = Field(None, ge=0, le=1_000_000)
+    event_id: Id | None = Field(None, description="An event is counted once however often it comes.")
+    request_id: Id | None = None
+
+    def stored(self, now: float) -> Event:
+        at = min(self.at.timestamp(), now) if self.at else now
+        return Event(
+            self.type, self.user_id, self.article_id, at, self.position, self.event_id, self.request_id
+        )
+
+
+class EventBatch(Strict):
+    events: list[ReportedEvent] = Field(max_length=10_000)
+
+
+class ArticlesStored(BaseModel):
+    stored: int
+    encoded: int = Field(description="Texts that no instance had encoded before.")
+
+
+class EventsStored(BaseModel):
+    stored: int
+    duplicates: int
+
+
+class StoredClick(BaseModel):
+    article_id: str
+    at: datetime
+
+
+class StoredReader(BaseModel):
+    user_id: str
+    history: list[StoredClick] = Field(description="Oldest first.")
+    events: list[ReportedEvent] = Field(description="In order of arrival.")
+
+
+class Item(Strict):
+    id: str
+    title: str
+    category: str
+    url: str | None
+    published_at: datetime | None
+    metadata: dict[str, Any]
+    score: float = Field(description="`relevance` plus the live terms.")
+    relevance: float
+    source: str = Field(description="personal, trending, fresh, pinned or related; more may come.")
+
+
+class Dropped(Strict):
+    id: str
+    reason: str
+
+
+class Recommendations(Strict):
+    request_id: str
+    model_version: str
+    encoder: str
+    degraded: list[str] = Field(description="The fallbacks that this answer used.")
+    next_cursor: str | None
+    unknown_ids: list[str]
+    dropped: list[Dropped] = Field(description="The candidates that a rule left out.")
+    items: list[Item]
+
+
+class Contribution(Strict):
+    word: str | None = Field(description="Null for a whole article.")
+    article_id: str | None
+    value: float
+
+
+class ExplainedItem(Item):
+    contributions: list[Contribution] = Field(description="With `baseline`, sums to `relevance`.")
+    baseline: float
+    terms: dict[str, float] = Field(description="trend and freshness; more may come.")
+
+
+class Keyword(Strict):
+    word: str
+    weight: float
+    field: Literal["title", "category", "abstract"]
+    start: int = Field(description="In Unicode code points.")
+    end: int
+
+
+class ReadArticle(Strict):
+    id: str | None
+    title: str
+    keywords: list[Keyword]
+
+
+class RequestCost(Strict):
+    ms: float
+    tokens: int
+    kept_tokens: int
+    flops: int
+    ungated_flops: int
+
+
+class Explanation(Recommendations):
+    items: list[ExplainedItem]  # type: ignore[assignment]
+    history: list[ReadArticle]
+    cost: RequestCost
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+class Readiness(Health):
+    model_version: str
+    degraded: list[str]
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds)

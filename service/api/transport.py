@@ -1,0 +1,102 @@
+"""What every route shares: reading a body, writing JSON, and being measured."""
+
+import codecs
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any, get_type_hints
+
+import orjson
+from fastapi import HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+from pydantic import BaseModel, ValidationError
+from starlette.convertors import PathConvertor, register_url_convertor
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from service.engine import Engine
+
+MAX_BODY_BYTES = 8 * 2**20
+METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"}
+
+
+class AnyText(PathConvertor):
+    regex = r"[\s\S]+"  # an id may hold slashes and line breaks
+
+
+register_url_convertor("any", AnyText())
+
+
+class JsonRoute(APIRoute):
+    """Parses a body straight from bytes into its model, with a limit on its size.
+
+    An endpoint with a body is `async (request, body) -> Response`. FastAPI still documents it,
+    but its general dependency solver stays off the hot path.
+    """
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        model: type[BaseModel] | None = get_type_hints(self.endpoint).get("body")
+        if model is None:
+            return super().get_route_handler()
+
+        async def handle(request: Request) -> Response:
+            try:
+                body = model.model_validate_json(await _read_body(request) or b"{}")
+            except ValidationError as error:
+                raise RequestValidationError(error.errors(include_input=False)) from None
+            return await self.endpoint(request, body)
+
+        return handle
+
+
+async def _read_body(request: Request) -> bytes:
+    too_large = HTTPException(413, f"the body is over the limit of {MAX_BODY_BYTES} bytes")
+    if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
+        raise too_large
+    # Any web page can make a browser post a form or plain text here, but not JSON.
+    if request.headers.get("content-type", "application/json").lower()[:16] != "application/json":
+        raise HTTPException(415, "send the header Content-Type: application/json")
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > MAX_BODY_BYTES:
+                raise too_large
+    except ClientDisconnect:
+        raise HTTPException(400, "the connection closed before the body ended") from None
+    return bytes(body).removeprefix(codecs.BOM_UTF8)
+
+
+def as_json(content: Any) -> Response:
+    return Response(orjson.dumps(content), media_type="application/json")
+
+
+def engine_of(request: Request) -> Engine:
+    return request.app.state.engine
+
+
+class Measured:
+    """Counts and times requests by their route's template, so that ids never become labels."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        began, status = time.perf_counter(), 500
+
+        async def watch(message: Message) -> None:
+            nonlocal status
+            status = message.get("status", status)
+            await send(message)
+
+        try:
+            await self._app(scope, receive, watch)
+        finally:
+            metrics = scope["app"].state.engine.metrics
+            route = getattr(scope.get("route"), "path_format", "other")
+            method = scope["method"] if scope["method"] in METHODS else "other"
+            metrics.requests.labels(route, method, status).inc()
+            metrics.request_seconds.labels(route).observe(time.perf_counter() - began)

@@ -1,0 +1,137 @@
+"""A worker's copy of the articles, as columns. An article is known by its row."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import orjson
+from cachetools import LRUCache
+
+from model_store.config import label_key
+from model_store.tokens import Floats, GateInput, encoding_type
+from service.cursor import key_of
+from service.retrieval.index import Rows
+from service.retrieval.keywords import KeywordIndex
+from service.runtimes.base import Runtime
+from service.stores.base import StoredArticle
+from service.words import phrase
+
+NO_SECTION = 0
+
+
+class Catalogue:
+    def __init__(self, runtime: Runtime) -> None:
+        self._config = config = runtime.bundle.config
+        # The vectors of an end-to-end model are not centred, and all point much the same way.
+        self._origin = runtime.bundle.weight("mft.centre") * config.end_to_end
+        self.revision = 0
+        self.row_of: dict[str, int] = {}
+        self.section_of = {"": NO_SECTION}
+        self.tagged: defaultdict[str, set[int]] = defaultdict(set)
+        self._bodies: list[bytes] = []
+        self._titles: list[str] = []
+        self._free: list[int] = []
+        self._titled: LRUCache[str, Rows] = LRUCache(1024)
+
+        self.vectors = np.zeros((0, config.width), np.float32)
+        self.tokens = np.zeros((0, config.tokens), np.int32)
+        self.roles = np.zeros((0, config.tokens), np.uint8)
+        self.skip_rows = np.zeros(0, np.int32)
+        self.sections = np.zeros(0, np.int32)
+        self.keys = np.zeros(0, np.uint64)
+        self.present = np.zeros(0, bool)
+        self.published = np.zeros(0)  # NaN where there is no date
+        self.expires = np.zeros(0)
+        self.recency = np.zeros(0)  # when it was published or, if undated, stored
+        self.dense = runtime.new_index(self._origin)
+        self.sparse = KeywordIndex(self.tokens, self.roles)
+
+    @property
+    def size(self) -> int:
+        """Rows in use, counting those that deletions left free."""
+        return len(self._bodies)
+
+    def article(self, row: int) -> dict[str, Any]:
+        return orjson.loads(self._bodies[row])
+
+    def gate_input(self, rows: Rows) -> GateInput:
+        return GateInput(self.tokens[rows], self.roles[rows], self.skip_rows[rows])
+
+    def directions(self, rows: Rows | list[int]) -> Floats:
+        """Unit vectors whose inner products say how alike two stories are."""
+        centred = self.vectors[rows] - self._origin
+        return centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-12)
+
+    def titled(self, words: str) -> Rows:
+        """The rows whose title holds this phrase."""
+        if words not in self._titled:
+            found = [row for row, title in enumerate(self._titles) if words in title]
+            self._titled[words] = np.array(found, np.intp)
+        return self._titled[words]
+
+    def put(self, articles: Sequence[StoredArticle]) -> None:
+        """Add or replace articles with distinct ids, each with its encoding."""
+        self.remove(article.id for article in articles)
+        if not articles:
+            return
+        fields = [orjson.loads(article.body) for article in articles]
+        rows = np.array([self._place(*both) for both in zip(articles, fields, strict=True)])
+        if self.size > len(self.present):
+            self._grow()
+        records = b"".join(article.encoding or b"" for article in articles)
+        encoded = np.frombuffer(records, encoding_type(self._config))
+        self.vectors[rows] = encoded["vector"]
+        self.tokens[rows], self.roles[rows] = encoded["tokens"], encoded["roles"]
+        categories = [label_key(article.get("category", "")) for article in fields]
+        self.skip_rows[rows] = list(map(self._config.category_row, categories))
+        known = self.section_of
+        self.sections[rows] = [known.setdefault(name, len(known)) for name in categories]
+        self.keys[rows] = np.array([key_of(article.id) for article in articles], np.uint64)
+        self.present[rows] = True
+        self.published[rows] = published = _times(fields, "published_at")
+        self.expires[rows] = _times(fields, "expires_at")
+        stored = [article.stored_at for article in articles]
+        self.recency[rows] = np.where(np.isnan(published), stored, published)
+        self.dense.update(self.vectors, rows)
+        self.sparse.update(self.tokens, self.roles, rows)
+
+    def remove(self, ids: Iterable[str]) -> None:
+        self.revision += 1
+        self._titled.clear()
+        rows = [self.row_of.pop(id_) for id_ in ids if id_ in self.row_of]
+        for row in rows:
+            for tag in set(map(label_key, self.article(row).get("tags", ()))):
+                self.tagged[tag].remove(row)
+                if not self.tagged[tag]:
+                    del self.tagged[tag]
+            self._bodies[row], self._titles[row] = b"", ""
+        self._free += rows
+        self.present[rows], self.roles[rows] = False, 0
+        self.sparse.update(self.tokens, self.roles, np.array(rows, np.intp))
+
+    def _place(self, article: StoredArticle, fields: dict[str, Any]) -> int:
+        if self._free:
+            row = self._free.pop()
+        else:
+            row = self.size
+            self._bodies.append(b"")
+            self._titles.append("")
+        self.row_of[article.id] = row
+        self._bodies[row], self._titles[row] = article.body, phrase(fields["title"])
+        for tag in fields.get("tags", ()):
+            self.tagged[label_key(tag)].add(row)
+        return row
+
+    def _grow(self) -> None:
+        """Double every column. Rows that were never written take no memory."""
+        for name, column in vars(self).items():
+            if isinstance(column, np.ndarray) and not name.startswith("_"):
+                grown = np.zeros((2 * self.size, *column.shape[1:]), column.dtype)
+                grown[: len(column)] = column
+                setattr(self, name, grown)
+
+
+def _times(articles: list[dict[str, Any]], name: str) -> list[float]:
+    return [datetime.fromisoformat(a[name]).timestamp() if name in a else np.nan for a in articles]

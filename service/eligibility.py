@@ -1,0 +1,44 @@
+"""Which articles a request may be shown. Every path asks here, before it takes its top k."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from model_store.config import label_key
+from model_store.live import HOUR
+from service.catalogue import Catalogue
+from service.query import Query
+from service.retrieval.index import Rows
+
+Mask = NDArray[np.bool_]
+
+
+def objections(
+    catalogue: Catalogue, query: Query, read: Rows, clock: float, rows: Rows | slice
+) -> Iterator[tuple[str, Mask]]:
+    """Each rule in force, and which of `rows` break it. No comparison with a NaN date holds."""
+
+    def among(chosen: Iterable[Iterable[int]]) -> Mask:
+        mask = np.zeros(catalogue.size, bool)
+        for some in chosen:
+            mask[some if isinstance(some, np.ndarray) else [*some]] = True
+        return mask[rows]
+
+    yield "deleted", ~catalogue.present[rows]
+    yield "embargoed", catalogue.published[rows] > clock
+    yield "expired", catalogue.expires[rows] <= clock
+    if query.max_age_hours:
+        yield "too_old", catalogue.published[rows] < clock - query.max_age_hours * HOUR
+    if query.exclude:
+        row_of = catalogue.row_of
+        yield "excluded", among([(row_of[id_] for id_ in query.exclude if id_ in row_of)])
+    if query.applies(query.exclude_read):
+        yield "read", among([read])
+    if query.categories:
+        wanted = [catalogue.section_of.get(label_key(name), -1) for name in query.categories]
+        yield "category", ~np.isin(catalogue.sections[rows], wanted)
+    if query.tags:
+        yield "tags", ~among(catalogue.tagged.get(label_key(tag), ()) for tag in query.tags)
+    if query.mute:
+        yield "muted", among(map(catalogue.titled, query.mute))

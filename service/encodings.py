@@ -1,0 +1,76 @@
+"""Encode each text once: the store remembers what any instance has encoded."""
+
+import threading
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from model_store.article import Article
+from model_store.bundle import ENCODINGS
+from model_store.tokens import encodings
+from service.metrics import Metrics
+from service.runtimes.base import Runtime
+from service.stores.base import Store, StoredArticle, Upload
+
+
+class Encodings:
+    def __init__(self, runtime: Runtime, store: Store, metrics: Metrics) -> None:
+        self.encoder = runtime.bundle.manifest.article_encoder
+        self._runtime, self._bundle = runtime, runtime.bundle
+        self._store, self._metrics = store, metrics
+        # One upload encodes at a time: a second may find its texts stored, and readers keep
+        # their share of the core.
+        self._turn = threading.Lock()
+
+    def upload(self, articles: Sequence[Article], now: float) -> int:
+        """Store the articles with their encodings. Returns how many texts had to be encoded."""
+        texts = [article.text_hash for article in articles]
+        with self._turn:
+            known = self._store.encodings(self.encoder, texts)
+            new = self._encode(a for a, text in zip(articles, texts, strict=True) if text not in known)
+            known |= new
+            uploads = [
+                Upload(article.id, article.to_json(), text, known[text])
+                for article, text in zip(articles, texts, strict=True)
+            ]
+            self._store.put_articles(uploads, self.encoder, now)
+        self._metrics.vector_hits.inc(len(articles) - len(new))
+        return len(new)
+
+    def seed(self, now: float) -> None:
+        """Give a store that was never written to the bundle's articles."""
+        if not self._store.head().number:
+            rows = self._bundled_rows()
+            uploads = [
+                Upload(article.id, article.to_json(), article.text_hash, row.data)
+                for article, row in zip(self._bundle.articles(), rows, strict=True)
+            ]
+            if uploads:
+                self._store.put_articles(uploads, self.encoder, now, seed=True)
+
+    def completed(self, stored: list[StoredArticle]) -> list[StoredArticle]:
+        """Fill in what was stored under another article encoder."""
+        lacking = {s.id: Article.model_validate_json(s.body) for s in stored if s.encoding is None}
+        if not lacking:
+            return stored
+        rows, texts = self._bundled_rows(), {a.text_hash for a in lacking.values()}
+        found = {t: rows[self._bundled[t]].tobytes() for t in texts if t in self._bundled}
+        found |= self._encode(a for a in lacking.values() if a.text_hash not in found)
+        self._store.put_encodings(self.encoder, found)
+        return [s if s.encoding else s._replace(encoding=found[lacking[s.id].text_hash]) for s in stored]
+
+    def _encode(self, articles: Iterable[Article]) -> dict[str, bytes]:
+        by_text, tokenizer = {a.text_hash: a for a in articles}, self._bundle.tokenizer
+        fields = list(map(tokenizer.fields, by_text.values()))
+        gate_input = tokenizer.gate_input(list(by_text.values()), fields)
+        records = encodings(self._bundle.config, self._runtime.encode_articles(fields), gate_input)
+        self._metrics.vector_misses.inc(len(by_text))
+        return {text: record.tobytes() for text, record in zip(by_text, records, strict=True)}
+
+    def _bundled_rows(self) -> np.ndarray:
+        return self._bundle.array(ENCODINGS)[:, None].view(np.uint8)
+
+    @cached_property
+    def _bundled(self) -> dict[str, int]:
+        return {article.text_hash: row for row, article in enumerate(self._bundle.articles())}

@@ -1,0 +1,79 @@
+"""Split each relevance into the words of the history that it came from."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from model_store.article import Article
+from model_store.bundle import Bundle
+from model_store.tokens import Floats
+from service.history import History
+from service.runtimes.base import Keywords, Reading
+from service.words import whole_word
+
+
+class Explainer:
+    def __init__(self, bundle: Bundle) -> None:
+        self._tokenizer = bundle.tokenizer
+        self._heads = {
+            encoder: tuple(bundle.weight(f"{encoder}.head.{part}") for part in ("weight", "bias"))
+            for encoder in ("gateformer", "pooled")
+        }
+
+    def explain(
+        self, encoder: str, history: History, reading: Reading | None, candidates: Floats
+    ) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+        """The history with its keywords, and each candidate's contributions and baseline."""
+        articles = [history.article(index) for index in range(len(history))]
+        shown = [{"id": a.id, "title": a.title, "keywords": []} for a in articles]
+        if reading is None:
+            return shown, [{"contributions": [], "baseline": 0.0} for _ in candidates]
+        assert reading.split is not None
+
+        sources: list[dict[str, Any]]
+        if reading.keywords is None:
+            sources = [{"word": None, "article_id": article.id} for article in articles]
+            shares = reading.split.shares
+        else:
+            words, word_of_token = self._words(articles, reading.keywords)
+            sources = [{"word": word["word"], "article_id": articles[i].id} for i, word in words]
+            shares = np.zeros((len(words), reading.split.shares.shape[1]), np.float32)
+            np.add.at(shares, word_of_token, reading.split.shares)
+            for index, word in sorted(words, key=lambda entry: -entry[1]["weight"]):
+                shown[index]["keywords"].append(word)  # type: ignore[attr-defined]
+
+        weight, bias = self._heads[encoder]
+        scaled = candidates / math.sqrt(candidates.shape[1])
+        values, baselines = scaled @ weight @ shares.T, reading.split.gain * (scaled @ bias)
+        return shown, [
+            {
+                "contributions": [sources[i] | {"value": row[i]} for i in order],
+                "baseline": baseline,
+            }
+            for row, order, baseline in zip(
+                values.tolist(), (-values).argsort(1).tolist(), baselines.tolist(), strict=True
+            )
+        ]
+
+    def _words(
+        self, articles: list[Article], keywords: Keywords
+    ) -> tuple[list[tuple[int, dict[str, Any]]], list[int]]:
+        """Whole words with their article's index, and each token's word. Pieces of one merge."""
+        spans = [self._tokenizer.spans(article) for article in articles]
+        words: list[tuple[int, dict[str, Any]]] = []
+        number_of: dict[tuple[int, str, int], int] = {}
+        word_of_token = []
+        for index, place, beta in zip(
+            keywords.articles.tolist(), keywords.places, keywords.beta.tolist(), strict=True
+        ):
+            field, *token = spans[index][place]
+            text = getattr(articles[index], field)
+            start, end = whole_word(text, *token)
+            number = number_of.setdefault((index, field, start), len(words))
+            if number == len(words):
+                word = {"word": text[start:end], "weight": 0.0, "field": field}
+                words.append((index, word | {"start": start, "end": end}))
+            words[number][1]["weight"] += beta
+            word_of_token.append(number)
+        return words, word_of_token

@@ -1,0 +1,40 @@
+"""Settings as command-line flags."""
+
+import argparse
+from typing import Literal, TypeVar, get_args, get_origin
+
+from pydantic import ValidationError
+
+from model_store.errors import InputError
+from service.settings import StoreSettings
+
+S = TypeVar("S", bound=StoreSettings)
+
+
+def add_flags(parser: argparse.ArgumentParser, settings: type[StoreSettings]) -> None:
+    stores = parser.add_mutually_exclusive_group()
+    for name, field in settings.model_fields.items():
+        add = (stores if name in StoreSettings.model_fields else parser).add_argument
+        if field.annotation is bool:
+            add(_flag(name), action="store_true", default=None, help=field.description)
+        else:
+            choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else None
+            default = "" if field.is_required() or not field.default else f" ({field.default})"
+            add(_flag(name), choices=choices, help=f"{field.description}{default}")
+
+
+def from_flags(args: argparse.Namespace, settings: type[S]) -> S:
+    given = {name: getattr(args, name) for name in settings.model_fields}
+    given = {name: value for name, value in given.items() if value is not None}
+    if "state" in given:
+        given["redis"] = None  # the flag also wins over the other store's variable
+    try:
+        return settings(**given)
+    except ValidationError as error:
+        finding = error.errors()[0]
+        name = str(finding["loc"][0])
+        raise InputError(f"{_flag(name)} (GATEFORMER_{name.upper()}): {finding['msg']}") from None
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")

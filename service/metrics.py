@@ -1,0 +1,89 @@
+"""The Prometheus metrics. Their names are public."""
+
+import logging
+import os
+from dataclasses import dataclass, field
+
+from cachetools import TTLCache
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    generate_latest,
+    multiprocess,
+)
+
+SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
+BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
+
+
+@dataclass
+class Cost:
+    """What one request spent. Seconds and FLOPs are by stage."""
+
+    seconds: dict[str, float] = field(default_factory=dict)
+    flops: dict[str, int] = field(default_factory=dict)
+    ungated_flops: int = 0
+    tokens: int = 0
+    kept_tokens: int = 0
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = registry = CollectorRegistry()
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(name, meaning, labels, "gateformer", registry=registry)
+
+        def histogram(name: str, meaning: str, label: str) -> Histogram:
+            return Histogram(name, meaning, [label], "gateformer", registry=registry, buckets=BUCKETS)
+
+        def gauge(name: str, meaning: str, *labels: str) -> Gauge:
+            return Gauge(
+                name, meaning, labels, "gateformer", registry=registry, multiprocess_mode="mostrecent"
+            )
+
+        self.requests = counter("requests", "HTTP requests answered", "route", "method", "status")
+        self.request_seconds = histogram("request_seconds", "Time to answer a request", "route")
+        stage_seconds = histogram("stage_seconds", "Time in one stage of a request", "stage")
+        flops = counter("flops", "Floating-point operations spent", "stage")
+        self._ungated_flops = counter("ungated_flops", "What the same input costs with no gate")
+        self._tokens = counter("tokens", "History tokens that the gate read")
+        self._kept_tokens = counter("kept_tokens", "History tokens that the gate kept")
+        self.vector_hits = counter("vector_cache_hits", "Article vectors that were already known")
+        self.vector_misses = counter("vector_cache_misses", "Articles that the MFT had to encode")
+        self.reader_hits = counter("reader_cache_hits", "Reader vectors that needed no inference")
+        self.reader_misses = counter("reader_cache_misses", "Reader vectors that were computed")
+        self.events = counter("events", "Events received", "result")
+        self._degraded = counter("degraded", "Answers that used a fallback", "reason")
+        self.reloads = counter("catalogue_reloads", "Times a worker lost its place in the log")
+        self.catalogue_size = gauge("catalogue_articles", "Articles in the catalogue")
+        self.model = gauge("model_info", "The model being served", "version", "runtime", "device")
+        self._logged: TTLCache[str, bool] = TTLCache(64, 60)
+        working = ("gate", "transformer", "pooled", "scoring")
+        self._flops = {stage: flops.labels(stage) for stage in working}
+        self._seconds = {stage: stage_seconds.labels(stage) for stage in ("queue", *working)}
+
+    def record(self, cost: Cost) -> None:
+        for stage, seconds in cost.seconds.items():
+            self._seconds[stage].observe(seconds)
+        for stage, spent in cost.flops.items():
+            self._flops[stage].inc(spent)
+        self._ungated_flops.inc(cost.ungated_flops)
+        self._tokens.inc(cost.tokens)
+        self._kept_tokens.inc(cost.kept_tokens)
+
+    def note_fallback(self, reason: str) -> None:
+        """Count it, and log it at most once a minute."""
+        self._degraded.labels(reason).inc()
+        if reason not in self._logged:
+            self._logged[reason] = True
+            logging.getLogger("gateformer").warning("answers are degraded: %s", reason)
+
+    def render(self) -> bytes:
+        """All workers' figures, whichever worker is asked."""
+        registry = self._registry
+        if SHARED_FOLDER_VARIABLE in os.environ:
+            multiprocess.MultiProcessCollector(registry := CollectorRegistry())
+        return generate_latest(registry)

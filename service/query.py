@@ -1,0 +1,110 @@
+"""What a caller asks for: the body of `/recommend` and `/explain`, and the editors' pins."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    field_validator,
+    model_validator,
+)
+
+from model_store.article import Article, Id, Label, Moment
+from service import cursor
+from service.words import phrase
+
+
+def _as_phrase(text: str) -> str:
+    if not (words := phrase(text)).strip():
+        raise ValueError("holds no word")
+    return words
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class InlineArticle(Article):
+    """An article that was read and need not be in the catalogue."""
+
+    id: Id | None = None  # type: ignore[assignment]
+
+
+HistoryItem = Annotated[
+    Annotated[Id, Tag("id")] | Annotated[InlineArticle, Tag("article")],
+    Discriminator(lambda item: "article" if isinstance(item, dict | Article) else "id"),
+]
+
+
+class Filters(Strict):
+    k: int = Field(10, ge=1, le=1000, description="How many items to return.")
+    cursor: str | None = Field(
+        None, max_length=cursor.MAX_LENGTH, description="The last page's `next_cursor`."
+    )
+    exclude: list[Id] = Field([], max_length=10_000)
+    categories: list[Label] = Field([], max_length=1000, description="Only articles in these.")
+    tags: list[Label] = Field([], max_length=1000, description="Only articles with any of these.")
+    mute: list[Annotated[Label, AfterValidator(_as_phrase)]] = Field(
+        [], max_length=100, description="Words or phrases that no keyword or title may hold."
+    )
+    max_age_hours: float | None = Field(None, gt=0, le=1e7)
+    max_per_category: int | None = Field(None, ge=1, le=1000, description="On each page.")
+    collapse_duplicates: bool | None = Field(None, description="On, except with `candidates`.")
+    as_of: Moment | None = Field(None, description="The clock, in place of now.")
+
+    @field_validator("cursor")
+    @classmethod
+    def _is_ours(cls, value: str | None) -> str | None:
+        try:
+            cursor.read_cursor(value)
+        except ValueError:
+            raise ValueError("is not a next_cursor of this service") from None
+        return value
+
+
+class Query(Filters):
+    history: list[HistoryItem] = Field(
+        [], max_length=1000, description="Oldest first: ids, or articles given inline."
+    )
+    user_id: Id | None = Field(None, description="This reader's clicks come before `history`.")
+    candidates: list[Id] | None = Field(None, max_length=10_000, description="Rank only these.")
+    encoder: Literal["gateformer", "pooled"] = "gateformer"
+    recall: Literal["dense", "sparse", "hybrid"] = "dense"
+    exclude_read: bool | None = Field(None, description="On, except with `candidates`.")
+    pins: bool | None = Field(None, description="On, except with `candidates`.")
+
+    @model_validator(mode="after")
+    def _has_keywords_to_search_by(self) -> Self:
+        if self.encoder == "pooled" and self.recall != "dense":
+            raise ValueError(f"recall {self.recall!r} needs keywords, and encoder 'pooled' has none")
+        return self
+
+    def applies(self, rule: bool | None) -> bool:
+        """Whether a rule that explicit candidates skip, unless the request names it, is on."""
+        return self.candidates is None if rule is None else rule
+
+
+class Pin(Strict):
+    article_id: Id
+    position: int = Field(ge=1, le=cursor.MAX_DEPTH, description="1 is the top of the first page.")
+    until: Moment | None = None
+
+
+class Pins(Strict):
+    pins: list[Pin] = Field(max_length=100)
+
+    @field_validator("pins")
+    @classmethod
+    def _are_distinct(cls, pins: list[Pin]) -> list[Pin]:
+        for name in ("article_id", "position"):
+            if len({getattr(pin, name) for pin in pins}) < len(pins):
+                raise ValueError(f"two pins have the same {name}")
+        return sorted(pins, key=lambda pin: pin.position)
+
+    @classmethod
+    def load(cls, stored: bytes | None) -> Self:
+        return cls.model_validate_json(stored) if stored else cls(pins=[])

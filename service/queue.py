@@ -1,0 +1,83 @@
+"""A worker's one inference thread, which alone touches the catalogue and the runtime."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from typing import Any, Generic, NamedTuple, TypeVar
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+
+class _Entry(NamedTuple):
+    work: Any
+    tokens: int | None
+    """None marks a function that runs alone."""
+    future: Future[Any]
+
+
+class Queue(Generic[Job]):
+    """First in, first out. A batch takes what is waiting, up to a budget, and never waits."""
+
+    def __init__(self, run_batch: Callable[[Sequence[Job]], Sequence[Any]], budget: int) -> None:
+        self._run_batch, self._budget = run_batch, budget
+        self._entries: deque[_Entry] = deque()
+        self._arrival = threading.Condition(threading.Lock())
+        self._closed = False
+        self._thread = threading.Thread(target=self._work, name="inference", daemon=True)
+        self._thread.start()
+
+    def submit(self, job: Job, tokens: int) -> Future[Any]:
+        return self._add(_Entry(job, max(tokens, 1), Future()))
+
+    def call(self, function: Callable[[], Result]) -> Future[Result]:
+        """Run a function between batches, after all that is already queued."""
+        return self._add(_Entry(function, None, Future()))
+
+    def close(self) -> None:
+        """Finish what is queued, then stop."""
+        with self._arrival:
+            self._closed = True
+            self._arrival.notify()
+        self._thread.join()
+
+    def _add(self, entry: _Entry) -> Future[Any]:
+        with self._arrival:
+            if self._closed:
+                raise RuntimeError("the queue is closed")
+            self._entries.append(entry)
+            self._arrival.notify()
+        return entry.future
+
+    def _work(self) -> None:
+        while batch := self._next_batch():
+            if wanted := [entry for entry in batch if entry.future.set_running_or_notify_cancel()]:
+                self._run(wanted)
+
+    def _next_batch(self) -> list[_Entry]:
+        with self._arrival:
+            self._arrival.wait_for(lambda: self._entries or self._closed)
+            if not self._entries:
+                return []
+            batch = [self._entries.popleft()]
+            spent = batch[0].tokens
+            while spent and self._entries and (more := self._entries[0].tokens):
+                if (spent := spent + more) > self._budget:
+                    break
+                batch.append(self._entries.popleft())
+            return batch
+
+    def _run(self, batch: list[_Entry]) -> None:
+        try:
+            work = [entry.work for entry in batch]
+            results = self._run_batch(work) if batch[0].tokens else [work[0]()]
+        except Exception as error:
+            if len(batch) == 1:
+                batch[0].future.set_exception(error)
+            else:  # one job's fault must not fail its batch mates
+                for entry in batch:
+                    self._run([entry])
+        else:
+            for entry, result in zip(batch, results, strict=True):
+                entry.future.set_result(result)

@@ -1,0 +1,95 @@
+"""Turn histories into reader vectors, by either encoder, and account for the cost."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import xxhash
+from cachetools import LRUCache
+
+from model_store import flops
+from model_store.article import Article
+from model_store.tokens import SELECTABLE, Floats, GateInput
+from service.history import History
+from service.metrics import Cost, Metrics
+from service.query import Query
+from service.runtimes.base import Reading, Runtime
+from service.runtimes.pooled import PooledReader
+
+INLINE_VECTORS = 2048
+
+
+@dataclass
+class Reader:
+    query: Query
+    history: History
+    explain: bool
+    reading: Reading | None = None
+    """Stays None for a history with nothing usable."""
+    gate_input: GateInput | None = None
+    cost: Cost = field(default_factory=Cost)
+
+
+class ReaderEncoder:
+    """Its caches belong to one runtime, and so to one model version."""
+
+    def __init__(self, runtime: Runtime, metrics: Metrics, cache_size: int) -> None:
+        self._runtime, self._metrics, self._config = runtime, metrics, runtime.bundle.config
+        self._pooled = PooledReader(runtime.bundle)
+        self._readings: LRUCache[bytes, Reading] = LRUCache(cache_size)
+        self._inline: LRUCache[str, Floats] = LRUCache(INLINE_VECTORS)
+
+    def encode(self, readers: Sequence[Reader]) -> None:
+        """Fill in each reader's reading and cost. What needs the transformer runs as one batch."""
+        waiting: list[tuple[Reader, GateInput, bytes]] = []
+        for reader in filter(lambda reader: len(reader.history), readers):
+            if reader.query.encoder == "pooled":
+                self._pool(reader)
+                continue
+            rows = reader.gate_input = reader.history.gate_input(reader.query.mute)
+            if not (rows.roles == SELECTABLE).any():
+                continue
+            # Keyed by what the gate reads, so an edited article or a muted word is a miss.
+            parts = (rows.tokens, rows.roles, rows.categories)
+            key = xxhash.xxh3_128_digest(b"".join(part.tobytes() for part in parts))
+            if not reader.explain and key in self._readings:
+                reader.reading = self._readings[key]
+                self._metrics.reader_hits.inc()
+            else:
+                waiting.append((reader, rows, key))
+        if not waiting:
+            return
+        self._metrics.reader_misses.inc(len(waiting))
+        split = any(reader.explain for reader, _, _ in waiting)
+        readings = self._runtime.read([rows for _, rows, _ in waiting], split)
+        for (reader, rows, key), reading in zip(waiting, readings, strict=True):
+            reader.reading, reader.cost = reading, self._cost(rows, reading)
+            if self._readings.maxsize:
+                self._readings[key] = Reading(reading.vector.copy(), reading.keywords, None, {})
+
+    def _cost(self, rows: GateInput, reading: Reading) -> Cost:
+        assert reading.keywords is not None
+        lengths = np.count_nonzero(rows.roles, axis=1).tolist()
+        tokens, kept = sum(lengths), len(reading.keywords.beta)
+        spent = {
+            "gate": flops.gate(self._config, len(rows), tokens, self._runtime.folded),
+            "transformer": flops.transformer(self._config, kept),
+        }
+        return Cost(dict(reading.seconds), spent, flops.ungated(self._config, lengths), tokens, kept)
+
+    def _pool(self, reader: Reader) -> None:
+        reader.reading = self._pooled.read(reader.history.vectors(self._vectors), reader.explain)
+        spent = flops.pooled(self._config, len(reader.history))
+        reader.cost = Cost(dict(reader.reading.seconds), {"pooled": spent}, spent)
+
+    def _vectors(self, articles: list[Article]) -> Floats:
+        """Of articles given inline, which no store holds."""
+        by_text = {article.text_hash: article for article in articles}
+        found = {text: self._inline[text] for text in by_text if text in self._inline}
+        new = [text for text in by_text if text not in found]
+        fields = [self._runtime.bundle.tokenizer.fields(by_text[text]) for text in new]
+        found.update(zip(new, map(np.copy, self._runtime.encode_articles(fields)), strict=True))
+        self._inline.update(found)
+        self._metrics.vector_hits.inc(len(articles) - len(new))
+        self._metrics.vector_misses.inc(len(new))
+        return np.stack([found[article.text_hash] for article in articles])

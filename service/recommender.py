@@ -1,0 +1,160 @@
+"""The path of a request. All of it runs on the worker's one inference thread."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from service.catalogue import Catalogue
+from service.explanation import Explainer
+from service.history import History
+from service.metrics import Cost, Metrics
+from service.query import Pin, Query
+from service.ranking import Ranker, Ranking
+from service.readers import Reader, ReaderEncoder
+from service.retrieval import recall
+from service.retrieval.index import Rows
+from service.runtimes.base import Runtime
+from service.scoring import Scorer
+from service.settings import EngineSettings
+from service.trends import Trends
+
+Answer = dict[str, Any]
+
+
+@dataclass
+class Job:
+    """A query, with all that had to be fetched for it before it was queued."""
+
+    query: Query
+    request_id: str
+    clock: float
+    explain: bool = False
+    clicks: Sequence[str] = ()
+    past_trends: Trends | None = None
+    degraded: list[str] = field(default_factory=list)
+    queued_at: float = field(default_factory=time.perf_counter)
+
+
+class Recommender:
+    def __init__(self, runtime: Runtime, metrics: Metrics, settings: EngineSettings) -> None:
+        self.catalogue, self.trends = Catalogue(runtime), Trends()
+        self.pins: list[Pin] = []
+        self._bundle, self._metrics = runtime.bundle, metrics
+        self._encoder = ReaderEncoder(runtime, metrics, settings.reader_cache)
+        self._explainer = Explainer(runtime.bundle)
+        self._similarity = settings.duplicate_similarity
+
+    def answer(self, jobs: Sequence[Job]) -> list[Answer]:
+        began = time.perf_counter()
+        readers = [self._resolve(job) for job in jobs]
+        self._encoder.encode(readers)
+        answers = []
+        for job, reader in zip(jobs, readers, strict=True):
+            encoded = time.perf_counter()
+            vector = reader.reading.vector if reader.reading else None
+            trends = job.past_trends or self.trends
+            scorer = Scorer(self.catalogue, self._bundle.manifest, vector, trends, job.clock)
+            ranker = Ranker(scorer, job.query, reader.history.read, self.pins, self._similarity)
+            ranking = ranker.page(self._source(job, reader, scorer))
+            answer = self._respond(job, scorer, ranking, reader.history.unknown)
+            reader.cost.seconds |= {"queue": began - job.queued_at}
+            self._account(reader.cost, scorer, time.perf_counter() - encoded)
+            if job.explain:
+                self._explain(answer, reader, scorer, ranking.rows)
+                answer["cost"]["ms"] = 1000 * (time.perf_counter() - began)
+            answers.append(answer)
+        return answers
+
+    def related(self, article_id: str, job: Job) -> Answer | None:
+        """The articles nearest to one, by text alone. None if the catalogue lacks it."""
+        began, row = time.perf_counter(), self.catalogue.row_of.get(article_id)
+        if row is None:
+            return None
+        vector = self.catalogue.directions([row])[0] * np.float32(self._bundle.config.width**0.5)
+        scorer = Scorer(self.catalogue, self._bundle.manifest, vector, None, job.clock)
+        ranker = Ranker(scorer, job.query, np.array([row]), (), self._similarity)
+        answer = self._respond(job, scorer, ranker.page(recall.dense(scorer), [row]), [])
+        self._account(Cost(), scorer, time.perf_counter() - began)
+        items = [item | {"source": "related"} for item in answer["items"]]
+        return answer | {"encoder": "mft", "items": items}
+
+    def _resolve(self, job: Job) -> Reader:
+        history = History(self.catalogue, self._bundle.tokenizer, [*job.clicks, *job.query.history])
+        return Reader(job.query, history, job.explain)
+
+    def _source(self, job: Job, reader: Reader, scorer: Scorer) -> Rows | recall.Recall:
+        query, row_of = job.query, self.catalogue.row_of
+        if query.candidates is not None:
+            rows = [row_of[id_] for id_ in dict.fromkeys(query.candidates) if id_ in row_of]
+            return np.array(rows, np.intp)
+        keywords = reader.reading.keywords if reader.reading else None
+        if query.recall == "dense" or keywords is None or reader.gate_input is None:
+            return recall.dense(scorer)
+        return recall.by_keywords(
+            scorer,
+            reader.gate_input.tokens[keywords.articles, keywords.places],
+            keywords.beta,
+            rerank=query.recall == "hybrid",
+            exhausted=lambda: job.degraded.append("too_few_keyword_matches"),
+        )
+
+    def _respond(self, job: Job, scorer: Scorer, ranking: Ranking, unknown: list[str]) -> Answer:
+        catalogue, terms = self.catalogue, scorer.terms(ranking.rows)
+        relevance = scorer.relevance(ranking.rows)
+        columns = (ranking.rows, relevance, relevance + terms.trend + terms.freshness, terms.trending)
+        items = []
+        for row, relevant, score, trending in zip(*(c.tolist() for c in columns), strict=True):
+            article = catalogue.article(row)
+            unpinned = "personal" if scorer.vector is not None else "trending" if trending else "fresh"
+            items.append(
+                {
+                    "id": article["id"],
+                    "title": article["title"],
+                    "category": article.get("category", ""),
+                    "url": article.get("url"),
+                    "published_at": article.get("published_at"),
+                    "metadata": article.get("metadata", {}),
+                    "score": score,
+                    "relevance": relevant,
+                    "source": "pinned" if row in ranking.pinned else unpinned,
+                }
+            )
+        missing = [id_ for id_ in job.query.candidates or () if id_ not in catalogue.row_of]
+        dropped = dict.fromkeys(missing, "unknown")
+        dropped |= {catalogue.article(row)["id"]: why for row, why in ranking.dropped.items()}
+        degraded = list(dict.fromkeys(job.degraded))
+        for reason in degraded:
+            self._metrics.note_fallback(reason)
+        return {
+            "request_id": job.request_id,
+            "model_version": self._bundle.manifest.version,
+            "encoder": job.query.encoder,
+            "degraded": degraded,
+            "next_cursor": ranking.next_cursor,
+            "unknown_ids": list(dict.fromkeys(unknown + missing)),
+            "dropped": [{"id": id_, "reason": reason} for id_, reason in dropped.items()],
+            "items": items,
+        }
+
+    def _explain(self, answer: Answer, reader: Reader, scorer: Scorer, rows: Rows) -> None:
+        answer["history"], splits = self._explainer.explain(
+            reader.query.encoder, reader.history, reader.reading, self.catalogue.vectors[rows]
+        )
+        trends, freshnesses, _ = (column.tolist() for column in scorer.terms(rows))
+        for item, split, trend, fresh in zip(answer["items"], splits, trends, freshnesses, strict=True):
+            item |= split | {"terms": {"trend": trend, "freshness": fresh}}
+        cost = reader.cost
+        answer["cost"] = {
+            "tokens": cost.tokens,
+            "kept_tokens": cost.kept_tokens,
+            "flops": sum(cost.flops.values()),
+            "ungated_flops": cost.ungated_flops,
+        }
+
+    def _account(self, cost: Cost, scorer: Scorer, scoring_seconds: float) -> None:
+        cost.seconds["scoring"], cost.flops["scoring"] = scoring_seconds, scorer.flops
+        cost.ungated_flops += scorer.flops
+        self._metrics.record(cost)

@@ -1,0 +1,86 @@
+"""One request's scores: relevance, plus the live terms."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from model_store import flops, live
+from model_store.bundle import Manifest
+from model_store.tokens import Floats
+from service.catalogue import Catalogue
+from service.retrieval.index import Rows
+from service.trends import Trends
+
+TRENDING_FROM = 0.1
+"""The trend, before its weight, from which an article is trending: about 10% over the site."""
+
+
+class Terms(NamedTuple):
+    trend: NDArray[Any]
+    freshness: NDArray[Any]
+    trending: NDArray[np.bool_]
+
+
+@dataclass
+class Scorer:
+    catalogue: Catalogue
+    manifest: Manifest
+    vector: Floats | None
+    """The reader's; None gives the non-personal order."""
+    trends: Trends | None
+    """None leaves out both live terms."""
+    clock: float
+    flops: int = 0
+
+    @cached_property
+    def query(self) -> Floats:
+        assert self.vector is not None
+        return self.vector / math.sqrt(len(self.vector))
+
+    def relevance(self, rows: Rows) -> Floats:
+        """GateFormer eq. 10."""
+        if self.vector is None or not len(rows):
+            return np.zeros(len(rows), np.float32)
+        self.flops += flops.scoring(self.manifest.config, len(rows))
+        return self.catalogue.dense.scores(self.query, rows)
+
+    def terms(self, rows: Rows | slice) -> Terms:
+        ages = self.clock - self.catalogue.published[rows]
+        if self.trends is None:
+            return Terms(np.zeros(len(ages)), np.zeros(len(ages)), np.zeros(len(ages), bool))
+        trend, weights = self.trends.of(self.catalogue, rows, self.clock), self.manifest.live
+        freshness = weights.freshness * live.freshness(ages)
+        return Terms(weights.trend * trend, freshness, trend > TRENDING_FROM)
+
+    @cached_property
+    def all_terms(self) -> Terms:
+        return self.terms(slice(self.catalogue.size))
+
+    def ranked(self, rows: Rows, count: int | None = None) -> Rows:
+        """The best `count` of these rows, best first.
+
+        Without a reader, trending articles lead. A tie goes to the newer article and then by a
+        hash of the id, so neither the input's order nor the worker decides it.
+        """
+        terms, catalogue = self.terms(rows), self.catalogue
+        score = self.relevance(rows) + terms.trend + terms.freshness
+        keys = [score, catalogue.recency[rows], catalogue.keys[rows]]
+        if self.vector is None:
+            keys.insert(0, terms.trending)
+        if count is not None and count < len(rows):
+            kept = _top(keys, count)
+            rows, keys = rows[kept], [key[kept] for key in keys]
+        return rows[np.lexsort(keys[::-1])[::-1]]
+
+
+def _top(keys: list[NDArray[Any]], count: int) -> Rows:
+    """The places of the highest `count` by the first key, with ties left to the next keys."""
+    cut = np.sort(keys[0])[-count]  # unlike a partition, a sort stays quick among many ties
+    above, tied = np.flatnonzero(keys[0] > cut), np.flatnonzero(keys[0] == cut)
+    if len(keys) > 1 and len(above) + len(tied) > count:
+        tied = tied[_top([key[tied] for key in keys[1:]], count - len(above))]
+    return np.concatenate([above, tied])[:count]

@@ -1,0 +1,61 @@
+"""The service's settings. Each is a flag and a `GATEFORMER_*` variable; the flag wins."""
+
+import math
+import os
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from service.stores.base import Retention
+
+DAY = 86_400
+MOST_DEFAULT_WORKERS = 8
+
+
+class StoreSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="GATEFORMER_", env_ignore_empty=True, frozen=True)
+
+    state: Path = Field(Path("state"), description="the folder of the SQLite store")
+    redis: str | None = Field(None, description="a Redis URL, to store there instead", repr=False)
+
+
+class EngineSettings(StoreSettings):
+    model: Path = Field(description="the folder that fit wrote")
+    no_seed: bool = Field(False, description="do not fill a new store with the bundle's articles")
+    device: Literal["cpu", "cuda"] = Field("cpu", description="where the networks run")
+    runtime: Literal["onnx", "torch"] = Field("onnx", description="what runs the networks")
+    reader_cache: int = Field(4096, ge=0, description="reader vectors that a worker keeps")
+    duplicate_similarity: float = Field(
+        0.9, gt=0, le=1, description="the cosine from which two articles are one story"
+    )
+
+
+class Settings(EngineSettings):
+    host: str = Field("127.0.0.1", description="the address to listen on")
+    port: int = Field(8000, ge=1, le=65_535, description="the port to listen on")
+    workers: int | None = Field(
+        None, ge=1, description="processes; by default one per core up to 8, and one on a GPU"
+    )
+    keep_events_days: float = Field(30, gt=0, description="days that an event is kept")
+    keep_readers_days: float = Field(180, gt=0, description="days that an idle reader is kept")
+    keep_articles_days: float = Field(365, gt=0, description="days after an article's last upload")
+    keep_changes_minutes: float = Field(60, gt=0, description="minutes of change log")
+
+    @property
+    def retention(self) -> Retention:
+        days = (self.keep_events_days, self.keep_readers_days, self.keep_articles_days)
+        events, readers, articles = (DAY * kept for kept in days)
+        return Retention(events, readers, articles, 60 * self.keep_changes_minutes)
+
+    @property
+    def worker_count(self) -> int:
+        return self.workers or (1 if self.device == "cuda" else min(cores(), MOST_DEFAULT_WORKERS))
+
+
+def cores(quota_file: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:
+    """The cores that this process may use, within its container's CPU limit."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quota, period = quota_file.read_text().split() if quota_file.exists() else ("max", "")
+    return count if quota == "max" else min(count, math.ceil(int(quota) / int(period)))

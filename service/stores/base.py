@@ -1,0 +1,187 @@
+"""The store's contract. Times are seconds since 1970; every method may raise `StoreError`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from model_store.errors import InputError
+
+FORMAT = 1
+BUCKET = 300
+"""Events are counted by article in buckets of this many seconds, named by their start."""
+HISTORY_LIMIT = 1000
+PAGE = 500
+
+
+class StoreError(InputError):
+    """The store cannot be reached or refused the work. A write that raises is not acknowledged."""
+
+
+def check_format(found: int, where: str) -> None:
+    if found > FORMAT:
+        raise StoreError(
+            f"{where} has store format {found}, and this release reads up to {FORMAT}; upgrade"
+            " gateformer"
+        )
+
+
+class Upload(NamedTuple):
+    id: str
+    body: bytes
+    text_hash: str
+    encoding: bytes | memoryview
+
+
+class StoredArticle(NamedTuple):
+    id: str
+    body: bytes
+    stored_at: float
+    encoding: bytes | None
+    """By the article encoder that was asked for, if it has read this text."""
+
+
+class Event(NamedTuple):
+    type: str
+    user_id: str
+    article_id: str
+    at: float
+    position: int | None = None
+    event_id: str | None = None
+    request_id: str | None = None
+
+
+class Click(NamedTuple):
+    article_id: str
+    at: float
+
+
+class Count(NamedTuple):
+    bucket: int
+    article_id: str
+    impressions: int
+    clicks: int
+
+
+class Position(NamedTuple):
+    """A place in the change log.
+
+    Each entry has a random token and names the one before it. That is how a follower tells a
+    log that was trimmed, flushed or rolled back from one that has simply moved on.
+    """
+
+    number: int = 0
+    token: str = ""
+
+
+class Change(NamedTuple):
+    position: Position
+    previous: str
+    payload: dict[str, Any]
+    """`articles`: changed ids; or `pins`; or `counts` to add, with the `latest` event time."""
+
+
+class Activity(NamedTuple):
+    """The recent counts, exactly as they stood at a position."""
+
+    position: Position
+    latest: float | None
+    counts: list[Count]
+
+
+class Retention(NamedTuple):
+    """How long each kind is kept after the store last received it."""
+
+    events: float
+    readers: float
+    articles: float
+    changes: float
+
+
+class Store(ABC):
+    """Each write is atomic, durable once it returns, and adds one entry to the change log."""
+
+    @abstractmethod
+    def put_articles(
+        self, uploads: Sequence[Upload], encoder: str, now: float, *, seed: bool = False
+    ) -> None:
+        """With `seed`, do nothing unless the store has never been written to."""
+
+    @abstractmethod
+    def delete_article(self, article_id: str, now: float) -> bool: ...
+
+    @abstractmethod
+    def articles(self, ids: Sequence[str], encoder: str) -> list[StoredArticle]:
+        """Those of these articles that exist."""
+
+    @abstractmethod
+    def scan_articles(self, encoder: str) -> Iterator[list[StoredArticle]]:
+        """Every article, a page at a time. One may come twice."""
+
+    @abstractmethod
+    def encodings(self, encoder: str, text_hashes: Sequence[str]) -> dict[str, bytes]: ...
+
+    @abstractmethod
+    def put_encodings(self, encoder: str, encodings: Mapping[str, bytes]) -> None:
+        """Cache what another article encoder made of stored articles. This is not a change."""
+
+    @abstractmethod
+    def put_pins(self, pins: bytes, now: float) -> None: ...
+
+    @abstractmethod
+    def pins(self) -> bytes | None: ...
+
+    @abstractmethod
+    def add_events(self, events: Sequence[Event], now: float) -> int:
+        """Store those whose `event_id` is absent or new, and return how many they were."""
+
+    @abstractmethod
+    def history(self, user_id: str, until: float | None = None) -> list[Click]:
+        """The reader's newest `HISTORY_LIMIT` clicks, oldest first; ties in order of arrival."""
+
+    @abstractmethod
+    def events_of(self, user_id: str) -> list[Event]:
+        """In order of arrival."""
+
+    @abstractmethod
+    def scan_events(self) -> Iterator[list[Event]]:
+        """In order of arrival, a page at a time."""
+
+    @abstractmethod
+    def scan_readers(self) -> Iterator[list[str]]:
+        """The readers who have a history, a page at a time. One may come twice."""
+
+    @abstractmethod
+    def delete_reader(self, user_id: str) -> bool:
+        """Remove the reader's history and events. The counts by article name nobody, and stay."""
+
+    @abstractmethod
+    def counts(self, start: float, end: float) -> list[Count]:
+        """Of the buckets that start in this closed range."""
+
+    @abstractmethod
+    def activity(self, window: float) -> Activity:
+        """The counts of the buckets that start within `window` of the latest event."""
+
+    @abstractmethod
+    def log(self, after: int) -> tuple[Position, list[Change]]:
+        """The head of the change log, and up to a page of the entries that follow `after`."""
+
+    @abstractmethod
+    def prune(self, retention: Retention, now: float) -> None:
+        """Remove what has outlived its retention, and encodings of texts that no article has."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def head(self) -> Position:
+        return self.log(2**62)[0]
+
+    def changes(self, after: Position) -> tuple[Position, list[Change] | None]:
+        """The head, and the next entries: None if the log does not continue from `after`."""
+        head, changes = self.log(after.number)
+        continued = changes[0].previous if changes else head.token
+        return head, changes if continued == after.token else None
+
+
+def pages(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    return (items[start : start + PAGE] for start in range(0, len(items), PAGE))

@@ -1,0 +1,282 @@
+"""The default store: one SQLite file, shared by the workers of one machine."""
+
+import math
+import secrets
+import sqlite3
+import threading
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from service.stores.base import (
+    BUCKET,
+    FORMAT,
+    HISTORY_LIMIT,
+    PAGE,
+    Activity,
+    Change,
+    Click,
+    Count,
+    Event,
+    Position,
+    Retention,
+    Store,
+    StoredArticle,
+    StoreError,
+    Upload,
+    check_format,
+    pages,
+)
+
+FILE = "store.sqlite"
+ARTICLES = """SELECT id, body, stored_at, encoding, articles.rowid FROM articles
+    LEFT JOIN encodings ON encoder = ? AND encodings.text_hash = articles.text_hash"""
+EVENT_COLUMNS = ", ".join(Event._fields)
+COUNTS = "SELECT * FROM counts WHERE bucket BETWEEN ? AND ?"
+
+
+class SqliteStore(Store):
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / FILE
+        folder.mkdir(parents=True, exist_ok=True)
+        with self._explained():
+            # In WAL mode a reader never waits for a writer, given a connection of its own.
+            self._writer, self._reader = self._connect(), self._connect()
+            self._locks = {self._writer: threading.Lock(), self._reader: threading.Lock()}
+            found = self._writer.execute("PRAGMA user_version").fetchone()[0]
+            check_format(found, str(self._path))
+            if not found:
+                schema = resources.files(__package__).joinpath("scripts/schema.sql").read_text()
+                self._writer.executescript(
+                    "PRAGMA journal_mode = WAL;"
+                    f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {FORMAT}; COMMIT"
+                )
+
+    def put_articles(
+        self, uploads: Sequence[Upload], encoder: str, now: float, *, seed: bool = False
+    ) -> None:
+        with self._transaction(self._writer) as db:
+            if seed and _head(db).number:
+                return
+            db.executemany(
+                "INSERT OR IGNORE INTO encodings VALUES (?, ?, ?)",
+                ((encoder, upload.text_hash, upload.encoding) for upload in uploads),
+            )
+            db.executemany(
+                """INSERT INTO articles VALUES (?1, ?2, ?3, ?4)
+                ON CONFLICT (id) DO UPDATE SET text_hash = ?2, stored_at = ?3, body = ?4""",
+                ((upload.id, upload.text_hash, now, upload.body) for upload in uploads),
+            )
+            _append(db, {"articles": [upload.id for upload in uploads]}, now)
+
+    def delete_article(self, article_id: str, now: float) -> bool:
+        with self._transaction(self._writer) as db:
+            found = db.execute("DELETE FROM articles WHERE id = ?", [article_id]).rowcount > 0
+            if found:
+                _append(db, {"articles": [article_id]}, now)
+            return found
+
+    def articles(self, ids: Sequence[str], encoder: str) -> list[StoredArticle]:
+        rows = self._among(f"{ARTICLES} WHERE id", encoder, ids)
+        return [StoredArticle(*row[:-1]) for row in rows]
+
+    def scan_articles(self, encoder: str) -> Iterator[list[StoredArticle]]:
+        for page in self._scan(ARTICLES, "articles.rowid", 0, encoder):
+            yield [StoredArticle(*row[:-1]) for row in page]
+
+    def encodings(self, encoder: str, text_hashes: Sequence[str]) -> dict[str, bytes]:
+        query = "SELECT text_hash, encoding FROM encodings WHERE encoder = ? AND text_hash"
+        return dict(self._among(query, encoder, text_hashes))
+
+    def put_encodings(self, encoder: str, encodings: Mapping[str, bytes]) -> None:
+        with self._transaction(self._writer) as db:
+            db.executemany(
+                "INSERT OR IGNORE INTO encodings VALUES (?, ?, ?)",
+                ((encoder, *item) for item in encodings.items()),
+            )
+
+    def put_pins(self, pins: bytes, now: float) -> None:
+        with self._transaction(self._writer) as db:
+            db.execute("UPDATE head SET pins = ?", [pins])
+            _append(db, {"pins": True}, now)
+
+    def pins(self) -> bytes | None:
+        pins: bytes | None = self._select("SELECT pins FROM head")[0][0]
+        return pins
+
+    def add_events(self, events: Sequence[Event], now: float) -> int:
+        insert = "INSERT OR IGNORE INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
+        with self._transaction(self._writer) as db:
+            new = [event for event in events if db.execute(insert, (now, *event)).rowcount]
+            if new:
+                _extend_histories(db, new, now)
+                latest = max(event.at for event in new)
+                db.execute(
+                    "UPDATE head SET latest_event = max(ifnull(latest_event, ?1), ?1)", [latest]
+                )
+                _append(db, {"counts": _count(db, new, now), "latest": latest}, now)
+            return len(new)
+
+    def history(self, user_id: str, until: float | None = None) -> list[Click]:
+        query = (
+            "SELECT article_id, at FROM clicks WHERE user_id = ? AND at <= ? ORDER BY at, number"
+        )
+        rows = self._select(query, user_id, math.inf if until is None else until)
+        return list(map(Click._make, rows))
+
+    def events_of(self, user_id: str) -> list[Event]:
+        query = f"SELECT {EVENT_COLUMNS} FROM events WHERE user_id = ? ORDER BY number"
+        return list(map(Event._make, self._select(query, user_id)))
+
+    def scan_events(self) -> Iterator[list[Event]]:
+        for page in self._scan(f"SELECT {EVENT_COLUMNS}, number FROM events", "number", 0):
+            yield [Event(*row[:-1]) for row in page]
+
+    def scan_readers(self) -> Iterator[list[str]]:
+        for page in self._scan("SELECT user_id FROM readers", "user_id", ""):
+            yield [row[0] for row in page]
+
+    def delete_reader(self, user_id: str) -> bool:
+        with self._transaction(self._writer) as db:
+            deleted = [
+                db.execute(f"DELETE FROM {table} WHERE user_id = ?", [user_id]).rowcount
+                for table in ("events", "readers")
+            ]
+            return any(deleted)
+
+    def counts(self, start: float, end: float) -> list[Count]:
+        return list(map(Count._make, self._select(COUNTS, start, end)))
+
+    def activity(self, window: float) -> Activity:
+        with self._transaction(self._reader) as db:
+            (latest,) = db.execute("SELECT latest_event FROM head").fetchone()
+            rows = [] if latest is None else db.execute(COUNTS, (latest - window, latest))
+            return Activity(_head(db), latest, list(map(Count._make, rows)))
+
+    def log(self, after: int) -> tuple[Position, list[Change]]:
+        query = "SELECT * FROM changes WHERE number > ? ORDER BY number LIMIT ?"
+        with self._transaction(self._reader) as db:
+            return _head(db), [
+                Change(Position(number, token), previous, orjson.loads(payload))
+                for number, token, previous, _, payload in db.execute(query, (after, PAGE))
+            ]
+
+    def prune(self, retention: Retention, now: float) -> None:
+        for table, key, column, kept in [
+            ("articles", "id", "stored_at", retention.articles),
+            ("events", "number", "received_at", retention.events),
+            ("buckets", "bucket", "seen_at", retention.events),
+            ("readers", "user_id", "seen_at", retention.readers),
+            ("changes", "number", "at", retention.changes),
+        ]:
+            while self._expire(table, key, column, now - kept, now):
+                pass
+        with self._transaction(self._writer) as db:
+            db.execute(
+                """DELETE FROM encodings WHERE rowid IN (SELECT rowid FROM encodings
+                WHERE text_hash NOT IN (SELECT text_hash FROM articles))"""
+            )
+
+    def close(self) -> None:
+        for connection, lock in self._locks.items():
+            with lock:
+                connection.close()
+
+    def _expire(self, table: str, key: str, column: str, before: float, now: float) -> bool:
+        """Delete one page, so that other writers get their turn."""
+        old = f"SELECT {key} FROM {table} WHERE {column} < ? LIMIT {PAGE}"
+        with self._transaction(self._writer) as db:
+            keys = db.execute(old, [before]).fetchall()
+            db.executemany(f"DELETE FROM {table} WHERE {key} = ?", keys)
+            if keys and table == "articles":
+                _append(db, {"articles": [row[0] for row in keys]}, now)
+            return bool(keys)
+
+    def _select(self, query: str, *values: Any) -> list[Any]:
+        with self._locks[self._reader], self._explained():
+            return self._reader.execute(query, values).fetchall()
+
+    def _among(self, query: str, first: str, keys: Sequence[str]) -> Iterator[Any]:
+        for page in pages(keys):
+            yield from self._select(f"{query} IN ({', '.join('?' * len(page))})", first, *page)
+
+    def _scan(self, query: str, key: str, last: Any, *values: Any) -> Iterator[list[Any]]:
+        """Pages of a query whose last column is `key`."""
+        query += f" WHERE {key} > ? ORDER BY {key} LIMIT {PAGE}"
+        while page := self._select(query, *values, last):
+            last = page[-1][-1]
+            yield page
+
+    def _connect(self) -> sqlite3.Connection:
+        db = sqlite3.connect(self._path, timeout=30, isolation_level=None, check_same_thread=False)
+        db.executescript(
+            """PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;
+            PRAGMA journal_size_limit = 16777216"""
+        )
+        return db
+
+    @contextmanager
+    def _transaction(self, db: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
+        with self._locks[db], self._explained(), db:
+            db.execute("BEGIN IMMEDIATE" if db is self._writer else "BEGIN")
+            yield db
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            raise StoreError(f"{self._path}: {error}") from error
+
+
+def _head(db: sqlite3.Connection) -> Position:
+    return Position(*db.execute("SELECT number, token FROM head").fetchone())
+
+
+def _append(db: sqlite3.Connection, payload: dict[str, Any], now: float) -> None:
+    head = _head(db)
+    new = Position(head.number + 1, secrets.token_hex(8))
+    db.execute("UPDATE head SET number = ?, token = ?", new)
+    db.execute(
+        "INSERT INTO changes VALUES (?, ?, ?, ?, ?)", (*new, head.token, now, orjson.dumps(payload))
+    )
+
+
+def _extend_histories(db: sqlite3.Connection, events: list[Event], now: float) -> None:
+    clicks = [event for event in events if event.type == "click"]
+    clickers = [(user_id,) for user_id in {click.user_id for click in clicks}]
+    db.executemany("INSERT OR IGNORE INTO readers VALUES (?, 0)", clickers)
+    db.executemany(
+        "UPDATE readers SET seen_at = ? WHERE user_id = ?",
+        ((now, user_id) for user_id in {event.user_id for event in events}),
+    )
+    db.executemany("INSERT INTO clicks VALUES (NULL, ?, ?, ?)", (click[1:4] for click in clicks))
+    db.executemany(
+        f"""DELETE FROM clicks WHERE number IN (SELECT number FROM clicks WHERE user_id = ?
+        ORDER BY at DESC, number DESC LIMIT -1 OFFSET {HISTORY_LIMIT})""",
+        clickers,
+    )
+
+
+def _count(db: sqlite3.Connection, events: list[Event], now: float) -> list[tuple[Any, ...]]:
+    seen = Counter(
+        (int(event.at // BUCKET) * BUCKET, event.article_id, event.type) for event in events
+    )
+    counts = [
+        (*key, seen[*key, "impression"], seen[*key, "click"]) for key in {key[:2] for key in seen}
+    ]
+    db.executemany(
+        "INSERT INTO buckets VALUES (?1, ?2) ON CONFLICT (bucket) DO UPDATE SET seen_at = ?2",
+        ((bucket, now) for bucket in {count[0] for count in counts}),
+    )
+    db.executemany(
+        """INSERT INTO counts VALUES (?1, ?2, ?3, ?4) ON CONFLICT (bucket, article_id)
+        DO UPDATE SET impressions = impressions + ?3, clicks = clicks + ?4""",
+        counts,
+    )
+    return counts

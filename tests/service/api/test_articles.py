@@ -1,0 +1,78 @@
+from urllib.parse import quote
+
+import pytest
+
+from tests.servers import ids, post, upload
+
+FERRY = {
+    "id": "ferry",
+    "title": "Night ferry returns",
+    "abstract": "Cabins for forty.",
+    "category": "Travel",
+    "tags": ["sea"],
+    "url": "https://example.org/ferry",
+    "published_at": "2020-01-02T03:04:05Z",
+    "expires_at": None,
+    "metadata": {"image": {"sizes": [1, 2.5, None]}, "é": "<b>"},
+}
+
+
+@pytest.fixture
+def client(start, either_store):
+    return start(**either_store)
+
+
+def test_an_upload_is_encoded_once_and_recommended_at_once(client):
+    assert upload(client, FERRY, FERRY | {"id": "twin"}) == {"stored": 2, "encoded": 1}
+    assert upload(client, FERRY | {"tags": []}) == {"stored": 1, "encoded": 0}
+    (item,) = post(client, history=["twin"], k=1, encoder="pooled")["items"]
+    assert item["id"] == "ferry"
+    assert all(item[key] == FERRY[key] for key in ("category", "url", "published_at", "metadata"))
+
+
+def test_a_put_replaces_the_article_whole(client):
+    upload(client, FERRY)
+    assert client.get("/articles/ferry").json() == FERRY
+    upload(client, {"id": "ferry", "title": "Cancelled", "abstract": None})
+    assert client.get("/articles/ferry").json()["metadata"] == {}
+    assert post(client, tags=["sea"])["items"] == []
+
+
+def test_a_put_stores_all_or_none(client):
+    response = client.put("/articles", json={"articles": [FERRY, {"id": "blank", "title": " "}]})
+    assert response.status_code == 422
+    assert client.get("/articles/ferry").status_code == 404
+
+
+@pytest.mark.parametrize("id_", ["https://a.example/b?c=d#e", "50%", "a b/", "line\n", "日本", 7])
+def test_any_string_is_an_id_and_a_deleted_one_is_unknown(client, id_):
+    upload(client, {"id": id_, "title": "Night ferry returns"})
+    assert ids(post(client, candidates=[id_])) == [str(id_)]
+    path = quote(str(id_), safe="")
+    assert client.get(f"/articles/{path}").json()["id"] == str(id_)
+    assert client.get(f"/related/{path}").status_code == 200
+    assert client.delete(f"/articles/{path}").status_code == 204
+    assert client.delete(f"/articles/{path}").status_code == 404
+    assert post(client, history=[id_])["unknown_ids"] == [str(id_)]
+
+
+def test_a_second_instance_encodes_nothing_and_scores_alike(client, start, either_store):
+    upload(client, FERRY)
+    second = start(**either_store)
+    assert "gateformer_vector_cache_misses_total 0.0" in second.get("/metrics").text
+    assert upload(second, FERRY)["encoded"] == 0
+    assert post(second, history=["ferry"])["items"] == post(client, history=["ferry"])["items"]
+
+
+def test_a_restart_does_not_bring_back_a_deleted_seed(client, start, either_store):
+    client.delete("/articles/wine-1")
+    assert start(**either_store).get("/articles/wine-1").status_code == 404
+
+
+def test_another_article_encoder_reads_only_what_its_bundle_lacks(
+    client, start, either_store, paper_bundle
+):
+    upload(client, FERRY)
+    other = start(**either_store, model=paper_bundle.path)
+    assert "gateformer_vector_cache_misses_total 1.0" in other.get("/metrics").text
+    assert ids(post(other, history=["wine-1"], candidates=["ferry"])) == ["ferry"]

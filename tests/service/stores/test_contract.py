@@ -1,0 +1,169 @@
+"""One contract for both stores."""
+
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+
+import pytest
+import redis
+
+from service.stores import open_store
+from service.stores.base import (
+    HISTORY_LIMIT,
+    Click,
+    Count,
+    Event,
+    Position,
+    Retention,
+    StoreError,
+    Upload,
+)
+
+FOREVER = Retention(*[float("inf")] * 4)
+ODD_IDS = ["https://x.example/a?b=c#d", "a\x00b", "'; DROP TABLE articles; --", "*", "日本\r\n", "007"]
+
+
+@pytest.fixture
+def store(either_store):
+    store = open_store(either_store["state"], either_store["redis"])
+    yield store
+    store.close()
+
+
+def article(id_, text="text"):
+    return Upload(id_, f"body of {id_}".encode(), text, text.encode() + b"\x00\xff")
+
+
+def click(user_id, article_id, at, **fields):
+    return Event("click", user_id, article_id, at, **fields)
+
+
+def everything(pages):
+    return list(chain.from_iterable(pages))
+
+
+def test_articles_come_back_as_stored_whatever_their_id(store):
+    store.put_articles([article(id_) for id_ in ODD_IDS], "mft", 12.5)
+    expected = {(id_, article(id_).body, 12.5, b"text\x00\xff") for id_ in ODD_IDS}
+    assert set(store.articles([*ODD_IDS, "a", "7"], "mft")) == expected
+    assert set(everything(store.scan_articles("mft"))) == expected
+    assert store.changes(Position())[1][0].payload == {"articles": ODD_IDS}
+
+
+def test_a_scan_covers_many_pages(store):
+    store.put_articles([article(str(number)) for number in range(1234)], "mft", 0)
+    assert len({found.id for found in everything(store.scan_articles("mft"))}) == 1234
+
+
+def test_encodings_belong_to_one_article_encoder(store):
+    store.put_articles([article("a")], "old", 0)
+    assert store.articles(["a"], "new")[0].encoding is None
+    store.put_encodings("new", {"text": b"fresh"})
+    assert store.encodings("new", ["text", "other"]) == {"text": b"fresh"}
+    assert store.articles(["a"], "old")[0].encoding == b"text\x00\xff"
+
+
+def test_only_a_store_never_written_to_takes_a_seed(store):
+    store.put_articles([article("a")], "mft", 0, seed=True)
+    assert store.delete_article("a", 1)
+    assert not store.delete_article("a", 1)
+    store.put_articles([article("b")], "mft", 2, seed=True)
+    assert everything(store.scan_articles("mft")) == []
+
+
+def test_each_write_is_one_numbered_change(store):
+    store.put_articles([article("a")], "mft", 0)
+    store.put_pins(b"pins", 0)
+    store.add_events([click("u", "a", 310.25)], 0)
+    head, changes = store.changes(Position())
+    assert [change.position.number for change in changes] == [1, 2, 3]
+    assert changes[2].payload["counts"] == [[300, "a", 0, 1]]
+    assert float(changes[2].payload["latest"]) == 310.25
+    assert store.changes(head) == (head, [])
+    assert store.pins() == b"pins"
+
+
+def test_a_log_that_was_trimmed_or_is_another_is_noticed(store):
+    store.put_pins(b"1", 0)
+    first = store.head()
+    store.put_pins(b"2", 0)
+    second = store.head()
+    store.prune(FOREVER._replace(changes=10), 100)
+    assert store.changes(first)[1] is None
+    assert store.changes(second)[1] == []
+    store.put_pins(b"3", 100)
+    assert store.changes(first)[1] is None
+    assert len(store.changes(second)[1]) == 1
+    assert store.changes(second._replace(token="of a store since flushed"))[1] is None
+
+
+def test_a_repeated_event_id_counts_once_even_when_sent_at_once(store):
+    events = [click("u", "a", 1, event_id=str(number % 50)) for number in range(60)]
+    with ThreadPoolExecutor(4) as pool:
+        assert sum(pool.map(lambda _: store.add_events(events, 0), range(4))) == 50
+    assert store.add_events([click("u", "a", 1)] * 2, 0) == 2
+    assert store.counts(0, 0) == [Count(0, "a", 0, 52)]
+
+
+def test_a_history_is_in_time_order_and_ties_in_order_of_arrival(store):
+    start = 1_800_000_000.125
+    store.add_events([click("u", "z", start + 2), click("u", "b", start + 2)], 0)
+    store.add_events([click("u", "late", start), Event("impression", "u", "shown", start)], 0)
+    assert store.history("u") == [("late", start), ("z", start + 2), ("b", start + 2)]
+    assert store.history("u", until=start + 1) == [Click("late", start)]
+
+
+def test_a_history_keeps_its_newest_clicks(store):
+    store.add_events([click("u", str(at), at) for at in reversed(range(HISTORY_LIMIT + 5))], 0)
+    assert [at for _, at in store.history("u")] == list(range(5, HISTORY_LIMIT + 5))
+
+
+@pytest.mark.parametrize("reader", ODD_IDS)
+def test_deleting_a_reader_removes_them_from_the_log_and_nobody_else(store, reader):
+    theirs = click(reader, reader, 5.5, position=3, event_id=reader, request_id="r")
+    store.add_events([theirs, other := click("a", "x", 6)], 0)
+    assert store.events_of(reader) == [theirs]
+    assert store.delete_reader(reader)
+    assert (store.history(reader), store.events_of(reader)) == ([], [])
+    assert everything(store.scan_events()) == [other]
+    assert everything(store.scan_readers()) == ["a"]
+    assert not store.delete_reader(reader)
+
+
+def test_activity_is_the_window_before_the_latest_event(store):
+    assert store.activity(600) == (Position(), None, [])
+    store.add_events([click("u", "old", 10), Event("impression", "u", "a", 3010)], 0)
+    store.add_events([click("u", "a", 3020), click("u", "b", 2800)], 0)
+    position, latest, counts = store.activity(600)
+    assert (position, latest) == (store.head(), 3020)
+    assert sorted(counts) == [(2700, "b", 0, 1), (3000, "a", 1, 1)]
+
+
+def test_retention_counts_from_receipt_and_a_history_outlives_its_events(store):
+    store.add_events([click("idle", "a", 1, event_id="e"), click("back", "a", 1)], 1000)
+    store.add_events([recent := Event("impression", "back", "a", 400)], 1100)
+    store.prune(FOREVER._replace(events=60), 1101)
+    assert everything(store.scan_events()) == store.events_of("back") == [recent]
+    assert store.counts(0, 1000) == [(300, "a", 1, 0)]
+    assert store.history("idle") == [("a", 1)]
+    store.prune(FOREVER._replace(readers=60), 1101)
+    assert (store.history("idle"), store.history("back")) == ([], [("a", 1)])
+    assert store.add_events([click("idle", "a", 1, event_id="e")], 1200) == 1
+
+
+def test_old_articles_go_as_a_change_and_take_their_encodings(store):
+    store.put_articles([article("a", "own"), article("b", "shared"), article("c", "was")], "mft", 0)
+    store.put_articles([article("c", "shared")], "mft", 100)
+    before = store.head()
+    store.prune(FOREVER._replace(articles=60), 101)
+    assert sorted(store.changes(before)[1][0].payload["articles"]) == ["a", "b"]
+    assert list(store.encodings("mft", ["own", "shared", "was"])) == ["shared"]
+
+
+def test_a_newer_format_is_refused_by_name(store, either_store):
+    if url := either_store["redis"]:
+        redis.Redis.from_url(url).hset("gateformer:meta", "format", 99)
+    else:
+        sqlite3.connect(either_store["state"] / "store.sqlite").execute("PRAGMA user_version = 99")
+    with pytest.raises(StoreError, match="store format 99"):
+        open_store(either_store["state"], url)

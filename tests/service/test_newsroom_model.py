@@ -1,0 +1,162 @@
+"""A stateful property test: the service against a plain model of what is eligible."""
+
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import redis
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
+
+from model_store.article import Article
+from model_store.live import HOUR
+from service.api.schemas import moment
+from service.engine import Engine
+from service.query import Pin, Pins, Query
+from service.settings import Settings
+from service.stores.base import Event, Retention
+from tests.servers import Clock
+
+WORDS = ["comet", "ferry", "wine", "rovers", "harbour"]
+ids = st.sampled_from([f"a{number}" for number in range(24)])
+sections, tags = st.sampled_from(["sport", "food", ""]), st.sampled_from(["x", "y"])
+offsets = st.none() | st.integers(-6, 3)
+titles = st.lists(st.sampled_from(WORDS), min_size=1, max_size=3).map(" ".join)
+drafts = st.tuples(titles, sections, st.lists(tags, max_size=2), offsets, st.none() | st.integers(-1, 9))
+queries = st.fixed_dictionaries(
+    {"k": st.integers(1, 6), "history": st.lists(ids, max_size=3)},
+    optional={
+        "user_id": st.just("ada"),
+        "recall": st.sampled_from(["sparse", "hybrid"]),
+        "candidates": st.lists(ids, min_size=5, max_size=20),
+        "exclude": st.lists(ids, max_size=4),
+        "categories": st.lists(sections, max_size=2),
+        "tags": st.lists(tags, max_size=1),
+        "mute": st.lists(st.sampled_from(WORDS), max_size=1),
+        "max_age_hours": st.integers(1, 8),
+        "max_per_category": st.integers(1, 3),
+        "collapse_duplicates": st.just(False),
+    },
+)
+
+
+def test_no_item_is_ineligible_repeated_or_missing(bundle, either_store):
+    checked = Counter()
+
+    class Newsroom(RuleBasedStateMachine):
+        def __init__(self):
+            super().__init__()
+            if url := either_store["redis"]:
+                redis.Redis.from_url(url).flushall()
+            self.folder, self.clock = tempfile.TemporaryDirectory(), Clock()
+            options = {"no_seed": True, "duplicate_similarity": 0.9999, "redis": url}
+            options = Settings(model=bundle.path, state=Path(self.folder.name), **options)
+            self.engine, self.other = (Engine(options, clock=self.clock) for _ in range(2))
+            self.articles, self.clicks = {}, set()
+
+        def teardown(self):
+            self.engine.close()
+            self.other.close()
+            self.folder.cleanup()
+
+        def time(self, hours):
+            return None if hours is None else moment(self.clock.now + hours * HOUR)
+
+        @rule(batch=st.dictionaries(ids, drafts, min_size=4, max_size=16))
+        def upload(self, batch):
+            new = {
+                id_: Article(
+                    id=id_,
+                    title=title,
+                    category=section,
+                    tags=labels,
+                    published_at=self.time(published),
+                    expires_at=self.time(expires),
+                )
+                for id_, (title, section, labels, published, expires) in batch.items()
+            }
+            self.engine.put_articles(list(new.values()))
+            self.articles |= new
+
+        @rule(id_=ids)
+        def delete(self, id_):
+            assert self.engine.delete_article(id_) == bool(self.articles.pop(id_, None))
+
+        @rule(id_=ids, kind=st.sampled_from(["click", "impression"]), late=st.integers(0, 30))
+        def event(self, id_, kind, late):
+            self.engine.add_events([Event(kind, "ada", id_, self.clock.now - late * HOUR)] * 3)
+            self.clicks |= {id_} if kind == "click" else set()
+
+        @rule(pinned=st.lists(ids, max_size=3, unique=True), step=st.integers(1, 9), hours=offsets)
+        def pin(self, pinned, step, hours):
+            until = self.time(hours)
+            pins = [Pin(article_id=a, position=1 + n * step, until=until) for n, a in enumerate(pinned)]
+            self.engine.put_pins(Pins(pins=pins))
+
+        @rule(hours=st.integers(-2, 5))
+        def move_the_clock_and_trim_the_log(self, hours):
+            self.clock.now += hours * HOUR
+            self.engine.prune(Retention(1e9, 1e9, 1e9, changes=HOUR))
+
+        @rule(asked=st.lists(queries, min_size=3, max_size=3), elsewhere=st.booleans())
+        def read_whole_feeds(self, asked, elsewhere):
+            if elsewhere:
+                self.other.follower.poll()
+            for body in asked:
+                self.check_feed(self.other if elsewhere else self.engine, body)
+
+        @rule(id_=ids)
+        def related(self, id_):
+            job = self.engine.job(Query(k=100, collapse_duplicates=False), "request")
+            answer = self.engine.related(id_, job).result()
+            assert (answer is not None) == (id_ in self.articles)
+            if answer:
+                assert sorted(i["id"] for i in answer["items"]) == sorted(self.eligible({"history": [id_]}))
+
+        def check_feed(self, engine, body):
+            collapsed = "candidates" not in body and "collapse_duplicates" not in body
+            eligible, served, pinned, cursor = self.eligible(body), [], set(), None
+
+            def story(id_):
+                return (self.articles[id_].title, self.articles[id_].category) if collapsed else id_
+
+            while True:
+                answer = engine.recommend(Query(**body, cursor=cursor))
+                page, cursor = answer["items"], answer["next_cursor"]
+                served += [item["id"] for item in page]
+                pinned |= {item["id"] for item in page if item["source"] == "pinned"}
+                assert set(served) <= eligible
+                cap = body.get("max_per_category", 99)
+                organic = Counter(i["category"] for i in page if i["id"] not in pinned and i["category"])
+                assert max(organic.values(), default=0) <= cap
+                if len(page) < body["k"]:  # short only when nothing else qualifies
+                    shown, told = Counter(i["category"] for i in page), set(map(story, served))
+                    waiting = [id_ for id_ in eligible if story(id_) not in told]
+                    assert all(shown[self.articles[id_].category] >= cap for id_ in waiting)
+                if not cursor:
+                    break
+            assert len(served) == len(set(served))
+            assert set(map(story, served)) == set(map(story, eligible))
+            unpinned = [story(id_) for id_ in served if id_ not in pinned]
+            assert len(unpinned) == len(set(unpinned))
+            checked["items"] += len(served)
+
+        def eligible(self, body):
+            now = self.time(0)
+            oldest = self.time(-body.get("max_age_hours", 10**5))
+            read = {*body["history"], *(self.clicks if "user_id" in body else ())}
+            return {
+                id_
+                for id_, article in self.articles.items()
+                if (id_ in body["candidates"] if "candidates" in body else id_ not in read)
+                and id_ not in body.get("exclude", ())
+                and (article.published_at is None or oldest <= article.published_at <= now)
+                and (article.expires_at is None or now < article.expires_at)
+                and (not body.get("categories") or article.category in body["categories"])
+                and (not body.get("tags") or set(article.tags) & set(body["tags"]))
+                and not set(article.title.split()) & set(body.get("mute", ()))
+            }
+
+    run_state_machine_as_test(Newsroom, settings=settings(max_examples=25, stateful_step_count=40))
+    assert checked["items"] > 300

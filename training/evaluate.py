@@ -1,0 +1,43 @@
+"""Score a bundle with MIND's metrics, in float32 and with no live terms."""
+
+import argparse
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from model_store.bundle import Bundle
+from model_store.errors import InputError, one_line_errors
+from training import metrics
+from training.data.mind import read_split
+
+
+def main(argv: Sequence[str] | None = None, prog: str = "python -m training.evaluate") -> None:
+    parser = argparse.ArgumentParser(prog, description=__doc__)
+    add = parser.add_argument
+    add("--model", type=Path, required=True, metavar="MODELS", help="the folder that fit wrote")
+    add("--data", type=Path, required=True, metavar="DIR", help="a MIND split")
+    add("--encoder", choices=("gateformer", "pooled", "mean"), default="gateformer")
+    add("--device", metavar="D", help="cpu or cuda; by default a GPU where there is one")
+    add("--json", action="store_true")
+    args = parser.parse_args(argv)
+
+    with one_line_errors():
+        bundle, data = Bundle.open(args.model).verify(), read_split(args.data)
+        if not data.rankable().any():
+            raise InputError("no impression has both a clicked and an unclicked article")
+        from training.devices import choose_device
+        from training.scoring import encoded_corpus
+
+        corpus = encoded_corpus(bundle, data, choose_device(args.device))
+        figures = corpus.report(getattr(corpus, args.encoder), np.arange(len(data)))
+    if args.json:
+        print(json.dumps(figures | {"encoder": args.encoder}))
+    else:
+        print(f"{args.encoder}  {metrics.as_line(figures)}  (95% intervals)")
+        print(f"{figures['impressions']} impressions, and {figures['skipped']} skipped with one class")
+
+
+if __name__ == "__main__":
+    main()
