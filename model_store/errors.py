@@ -1,10 +1,14 @@
 """Errors that are the user's to fix, and the way a command reports them."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 EXTRA_OF_MODULE = {
     "onnxruntime": "cpu",
@@ -32,6 +36,8 @@ def describe(error: ValidationError) -> str:
 @contextmanager
 def one_line_errors() -> Iterator[None]:
     """End a command with one line and no traceback when the fault is not the program's."""
+    from pydantic import ValidationError  # late, so that `InputError` needs no pydantic
+
     try:
         yield
     except ValidationError as error:
