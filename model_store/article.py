@@ -15,6 +15,7 @@ from pydantic import (
     field_validator,
 )
 
+MAX_ABSTRACT = 20_000
 MAX_METADATA_BYTES = 4096
 
 
@@ -41,7 +42,7 @@ class Article(BaseModel):
 
     id: Id
     title: str = Field(max_length=2000)
-    abstract: str = Field("", max_length=20_000)
+    abstract: str = Field("", max_length=MAX_ABSTRACT)
     category: Label = ""
     tags: list[Label] = Field([], max_length=100)
     url: str | None = Field(None, max_length=4096)

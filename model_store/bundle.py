@@ -34,11 +34,15 @@ TOKENIZER = "tokenizer.json"
 ARTICLES = "articles.jsonl"
 ENCODINGS = "encodings.npy"
 MFT_GRAPH = "mft.onnx"
-INTEREST_GRAPH = "interest.onnx"
+GATE_GRAPH = "gate.onnx"
 
 
 def reader_graph(precision: str) -> str:
     return f"reader.{precision}.onnx"
+
+
+def index_graph(operation: str) -> str:
+    return f"index.{operation}.onnx"
 
 
 class Manifest(BaseModel):
@@ -127,8 +131,8 @@ def checksum(path: Path) -> str:
 
 
 @contextmanager
-def new_version(models: Path) -> Iterator[tuple[Path, str]]:
-    """A folder to fill and its version. If the block succeeds, it becomes the current bundle."""
+def new_version(models: Path, promote: bool) -> Iterator[tuple[Path, str]]:
+    """A folder to fill and its version. It appears in `models` only if the block succeeds."""
     version = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
     aside = models / f".{version}.partial"
     aside.mkdir(parents=True)
@@ -140,6 +144,9 @@ def new_version(models: Path) -> Iterator[tuple[Path, str]]:
             with path.open("rb") as file:
                 os.fsync(file.fileno())
         aside.rename(models / version)
-        (models / version / CURRENT).replace(models / CURRENT)
+        if promote:
+            (models / version / CURRENT).replace(models / CURRENT)
+        else:
+            (models / version / CURRENT).unlink()
     finally:
         shutil.rmtree(aside, ignore_errors=True)

@@ -15,6 +15,8 @@ EXTRA_OF_MODULE = {
     "torch": "train",
     "transformers": "train",
     "onnx": "train",
+    "accelerate": "train",
+    "safetensors": "train",
     "litserve": "loadtest",
     "aiohttp": "loadtest",
     "matplotlib": "loadtest",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -55,6 +56,7 @@ class ArticleTokenizer:
         tokenizer.encode_special_tokens = True  # "[SEP]" in a headline is text
         self.tokenizer = tokenizer
         self.config = config
+        self._is_wordlike = cache(self._check_wordlike)
 
     def fields(self, article: Article) -> Fields:
         """The tokens of the title, the category and the abstract."""
@@ -100,8 +102,9 @@ class ArticleTokenizer:
             for field in TEXT_FIELDS
         ]
 
-    def _is_wordlike(self, token: int) -> bool:
-        return token != self.config.backbone.unknown and any(
+    def _check_wordlike(self, token: int) -> bool:
+        special = self.config.backbone
+        return token not in (special.unknown, special.cls, special.sep, special.mask) and any(
             unicodedata.category(character)[0] in "LN"
             for character in self.tokenizer.id_to_token(token) or ""
         )

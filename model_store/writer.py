@@ -15,7 +15,8 @@ from model_store import bundle as files
 from model_store.article import Article
 from model_store.bundle import Bundle, Manifest
 from model_store.config import LiveWeights
-from model_store.export import export_interest, export_mft, export_reader
+from model_store.export.device import export_gate, export_index
+from model_store.export.encoders import export_mft, export_reader
 from model_store.networks.model import Model
 from model_store.tokens import ArticleTokenizer
 
@@ -29,14 +30,16 @@ def write_bundle(
     encodings: NDArray[np.void],
     live: LiveWeights,
     training: dict[str, Any],
+    promote: bool = True,
 ) -> Bundle:
-    """Add a version to `models` and make it the current one. The model moves to the CPU."""
+    """Add a version to `models` and, with `promote`, make it current. The model moves to the CPU."""
     model = model.cpu()
-    with files.new_version(models) as (folder, version):
+    with files.new_version(models, promote) as (folder, version):
         save_file(model.tensors(), folder / files.WEIGHTS)
         np.save(folder / files.GATE_TABLES, model.gateformer.gate.fold(model.mft.words.weight))
         export_mft(model, folder / files.MFT_GRAPH)
-        export_interest(model, folder / files.INTEREST_GRAPH)
+        export_gate(model, folder / files.GATE_GRAPH)
+        export_index(model, folder)
         for precision in ("int8", "fp16"):
             export_reader(model, folder / files.reader_graph(precision), precision)
         tokenizer.tokenizer.save(str(folder / files.TOKENIZER), pretty=False)

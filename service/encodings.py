@@ -28,7 +28,9 @@ class Encodings:
         texts = [article.text_hash for article in articles]
         with self._turn:
             known = self._store.encodings(self.encoder, texts)
-            new = self._encode(a for a, text in zip(articles, texts, strict=True) if text not in known)
+            new = self._encode(
+                a for a, text in zip(articles, texts, strict=True) if text not in known
+            )
             known |= new
             uploads = [
                 Upload(article.id, article.to_json(), text, known[text])
@@ -58,7 +60,9 @@ class Encodings:
         found = {t: rows[self._bundled[t]].tobytes() for t in texts if t in self._bundled}
         found |= self._encode(a for a in lacking.values() if a.text_hash not in found)
         self._store.put_encodings(self.encoder, found)
-        return [s if s.encoding else s._replace(encoding=found[lacking[s.id].text_hash]) for s in stored]
+        return [
+            s if s.encoding else s._replace(encoding=found[lacking[s.id].text_hash]) for s in stored
+        ]
 
     def _encode(self, articles: Iterable[Article]) -> dict[str, bytes]:
         by_text, tokenizer = {a.text_hash: a for a in articles}, self._bundle.tokenizer

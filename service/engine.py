@@ -101,7 +101,9 @@ class Engine:
         as_of = job.clock if query.as_of else None
         if query.user_id is not None:
             with self._or_degraded(job, "no_stored_history"):
-                job.clicks = [click.article_id for click in self.store.history(query.user_id, as_of)]
+                job.clicks = [
+                    click.article_id for click in self.store.history(query.user_id, as_of)
+                ]
         if self._replays(query):
             job.past_trends = Trends()
             with self._or_degraded(job, "no_trends"):

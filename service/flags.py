@@ -18,7 +18,9 @@ def add_flags(parser: argparse.ArgumentParser, settings: type[StoreSettings]) ->
         if field.annotation is bool:
             add(_flag(name), action="store_true", default=None, help=field.description)
         else:
-            choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else None
+            choices = (
+                get_args(field.annotation) if get_origin(field.annotation) is Literal else None
+            )
             default = "" if field.is_required() or not field.default else f" ({field.default})"
             add(_flag(name), choices=choices, help=f"{field.description}{default}")
 

@@ -125,7 +125,9 @@ class Follower:
         stored = [
             article
             for page in pages(ids)
-            for article in self._encodings.completed(self._store.articles(page, self._encodings.encoder))
+            for article in self._encodings.completed(
+                self._store.articles(page, self._encodings.encoder)
+            )
         ]
         pins = self._pins() if any("pins" in change.payload for change in changes) else target.pins
 

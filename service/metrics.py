@@ -37,11 +37,18 @@ class Metrics:
             return Counter(name, meaning, labels, "gateformer", registry=registry)
 
         def histogram(name: str, meaning: str, label: str) -> Histogram:
-            return Histogram(name, meaning, [label], "gateformer", registry=registry, buckets=BUCKETS)
+            return Histogram(
+                name, meaning, [label], "gateformer", registry=registry, buckets=BUCKETS
+            )
 
         def gauge(name: str, meaning: str, *labels: str) -> Gauge:
             return Gauge(
-                name, meaning, labels, "gateformer", registry=registry, multiprocess_mode="mostrecent"
+                name,
+                meaning,
+                labels,
+                "gateformer",
+                registry=registry,
+                multiprocess_mode="mostrecent",
             )
 
         self.requests = counter("requests", "HTTP requests answered", "route", "method", "status")

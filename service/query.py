@@ -80,7 +80,9 @@ class Query(Filters):
     @model_validator(mode="after")
     def _has_keywords_to_search_by(self) -> Self:
         if self.encoder == "pooled" and self.recall != "dense":
-            raise ValueError(f"recall {self.recall!r} needs keywords, and encoder 'pooled' has none")
+            raise ValueError(
+                f"recall {self.recall!r} needs keywords, and encoder 'pooled' has none"
+            )
         return self
 
     def applies(self, rule: bool | None) -> bool:

@@ -75,7 +75,9 @@ class ReaderEncoder:
             "gate": flops.gate(self._config, len(rows), tokens, self._runtime.folded),
             "transformer": flops.transformer(self._config, kept),
         }
-        return Cost(dict(reading.seconds), spent, flops.ungated(self._config, lengths), tokens, kept)
+        return Cost(
+            dict(reading.seconds), spent, flops.ungated(self._config, lengths), tokens, kept
+        )
 
     def _pool(self, reader: Reader) -> None:
         reader.reading = self._pooled.read(reader.history.vectors(self._vectors), reader.explain)

@@ -104,11 +104,18 @@ class Recommender:
     def _respond(self, job: Job, scorer: Scorer, ranking: Ranking, unknown: list[str]) -> Answer:
         catalogue, terms = self.catalogue, scorer.terms(ranking.rows)
         relevance = scorer.relevance(ranking.rows)
-        columns = (ranking.rows, relevance, relevance + terms.trend + terms.freshness, terms.trending)
+        columns = (
+            ranking.rows,
+            relevance,
+            relevance + terms.trend + terms.freshness,
+            terms.trending,
+        )
         items = []
         for row, relevant, score, trending in zip(*(c.tolist() for c in columns), strict=True):
             article = catalogue.article(row)
-            unpinned = "personal" if scorer.vector is not None else "trending" if trending else "fresh"
+            unpinned = (
+                "personal" if scorer.vector is not None else "trending" if trending else "fresh"
+            )
             items.append(
                 {
                     "id": article["id"],
@@ -144,7 +151,9 @@ class Recommender:
             reader.query.encoder, reader.history, reader.reading, self.catalogue.vectors[rows]
         )
         trends, freshnesses, _ = (column.tolist() for column in scorer.terms(rows))
-        for item, split, trend, fresh in zip(answer["items"], splits, trends, freshnesses, strict=True):
+        for item, split, trend, fresh in zip(
+            answer["items"], splits, trends, freshnesses, strict=True
+        ):
             item |= split | {"terms": {"trend": trend, "freshness": fresh}}
         cost = reader.cost
         answer["cost"] = {

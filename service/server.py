@@ -24,7 +24,6 @@ from service.settings import Settings
 from service.stores import open_store
 
 
-
 def main(argv: Sequence[str] | None = None, prog: str = "python -m service") -> None:
     parser = argparse.ArgumentParser(prog, description=__doc__)
     add_flags(parser, Settings)

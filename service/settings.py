@@ -56,6 +56,8 @@ class Settings(EngineSettings):
 
 def cores(quota_file: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:
     """The cores that this process may use, within its container's CPU limit."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    count = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
     quota, period = quota_file.read_text().split() if quota_file.exists() else ("max", "")
     return count if quota == "max" else min(count, math.ceil(int(quota) / int(period)))

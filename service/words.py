@@ -9,9 +9,7 @@ import regex
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _RUN = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+"
 _PLAIN = regex.compile(rf"(?V1)[{_UNSPACED}]\p{{M}}*|{_RUN}")
-_WHOLE = regex.compile(
-    rf"(?V1)[{_UNSPACED}]\p{{M}}*|{_RUN}(?:(?:['’.\xad]|(?<=\d),(?=\d)){_RUN})*"
-)
+_WHOLE = regex.compile(rf"(?V1)[{_UNSPACED}]\p{{M}}*|{_RUN}(?:(?:['’.\xad]|(?<=\d),(?=\d)){_RUN})*")
 
 
 def whole_word(text: str, start: int, end: int) -> tuple[int, int]:

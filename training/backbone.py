@@ -1,78 +1,120 @@
-"""Start a model from a pretrained BERT."""
+"""Start a model: from a pretrained BERT-style encoder, or from a bundle's frozen MFT."""
 
 from dataclasses import asdict
+from typing import Any
 
 import torch
 import transformers
+from safetensors.torch import load_file
+from tokenizers import Tokenizer
 from torch import Tensor
 
-from model_store.config import Architecture, Backbone, ModelConfig
+from model_store.bundle import TOKENIZER, WEIGHTS, Bundle
+from model_store.config import TEXT_FIELDS, Architecture, Backbone, ModelConfig
 from model_store.errors import InputError
 from model_store.networks.model import Model
 from model_store.tokens import ArticleTokenizer
 
 LAYER_PARTS = {
-    "qkv": ("attention.self.query", "attention.self.key", "attention.self.value"),
-    "mix": ("attention.output.dense",),
-    "mix_norm": ("attention.output.LayerNorm",),
-    "up": ("intermediate.dense",),
-    "down": ("output.dense",),
-    "down_norm": ("output.LayerNorm",),
+    # ours: in BERT, RoBERTa and their kin; in DistilBERT
+    "query": ("attention.self.query", "attention.q_lin"),
+    "key": ("attention.self.key", "attention.k_lin"),
+    "value": ("attention.self.value", "attention.v_lin"),
+    "mix": ("attention.output.dense", "attention.out_lin"),
+    "mix_norm": ("attention.output.LayerNorm", "sa_layer_norm"),
+    "up": ("intermediate.dense", "ffn.lin1"),
+    "down": ("output.dense", "ffn.lin2"),
+    "down_norm": ("output.LayerNorm", "output_layer_norm"),
 }
+FIXED_BY_THE_MFT = ("tokens", "document_tokens", "end_to_end")
 
 
 def pretrained(
     name: str, architecture: Architecture, categories: tuple[str, ...]
 ) -> tuple[Model, ArticleTokenizer]:
-    """A model whose MFT is the BERT of that name on Hugging Face, or in that folder."""
+    """A model whose MFT is the encoder of that name on Hugging Face, or in that folder."""
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
-        source = transformers.AutoConfig.from_pretrained(name)
-        if source.model_type != "bert" or source.hidden_act != "gelu":
-            raise InputError(f"backbone: {name} is a {source.model_type}, not a BERT with GELU")
-        bert = transformers.AutoModel.from_pretrained(name, dtype=torch.float32)
+        source = transformers.AutoModel.from_pretrained(name, dtype=torch.float32).eval()
         tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     except (OSError, ValueError) as error:
         raise InputError(f"backbone: cannot load {name}: {str(error).splitlines()[0]}") from None
-
-    shape = Backbone(
-        vocabulary=source.vocab_size,
-        width=source.hidden_size,
-        layers=source.num_hidden_layers,
-        heads=source.num_attention_heads,
-        inner=source.intermediate_size,
-        positions=source.max_position_embeddings,
-        epsilon=source.layer_norm_eps,
-        cls=tokenizer.cls_token_id,
-        sep=tokenizer.sep_token_id,
-        mask=tokenizer.mask_token_id,
-        unknown=tokenizer.unk_token_id,
+    unfit = InputError(
+        f"backbone: {name} ({source.config.model_type}) is not built like BERT, RoBERTa or"
+        " DistilBERT, with learned positions and GELU"
     )
+    try:
+        weights = _renamed(source)
+        shape = Backbone(
+            vocabulary=len(weights["words.weight"]),
+            width=source.config.hidden_size,
+            layers=source.config.num_hidden_layers,
+            heads=source.config.num_attention_heads,
+            inner=len(weights["transformer.layers.0.up.bias"]),
+            positions=len(weights["transformer.positions.weight"]),
+            epsilon=source.embeddings.LayerNorm.eps,
+            cls=int(tokenizer.cls_token_id),
+            sep=int(tokenizer.sep_token_id),
+            mask=int(tokenizer.mask_token_id),
+            unknown=int(tokenizer.unk_token_id),
+        )
+        model = _new_model(architecture, shape, categories)
+        model.mft.load_state_dict(weights, strict=False)
+        text = tokenizer.backend_tokenizer
+    except (KeyError, AttributeError, TypeError, RuntimeError):
+        raise unfit from None
+    # Matching names prove little: the copy must also compute what the original does.
+    tokens = torch.tensor([[shape.cls, shape.unknown, shape.mask, shape.vocabulary - 1, shape.sep]])
+    with torch.no_grad():
+        ours = model.mft.states(tokens, torch.zeros_like(tokens), tokens >= 0)
+        if not torch.allclose(ours, source(tokens).last_hidden_state, atol=1e-3):
+            raise unfit
+    return model, ArticleTokenizer(text, model.config)
+
+
+def with_frozen_mft(
+    bundle: Bundle, architecture: Architecture, categories: tuple[str, ...]
+) -> tuple[Model, ArticleTokenizer]:
+    """New reader encoders around the bundle's MFT, so that every stored encoding stays valid."""
+    for name in FIXED_BY_THE_MFT:
+        if getattr(architecture, name) != getattr(bundle.config, name):
+            raise InputError(f"--from keeps the MFT, so model.{name} cannot change")
+    model = _new_model(architecture, bundle.config.backbone, categories)
+    stored = load_file(bundle.path / WEIGHTS)
+    model.mft.load_state_dict({name: stored[f"mft.{name}"] for name in model.mft.state_dict()})
+    return model, ArticleTokenizer(Tokenizer.from_file(str(bundle.path / TOKENIZER)), model.config)
+
+
+def _new_model(architecture: Architecture, shape: Backbone, categories: tuple[str, ...]) -> Model:
     config = ModelConfig(**asdict(architecture), backbone=shape, categories=categories)
     if max(config.history * config.keywords, config.document_tokens) > shape.positions:
         raise InputError(
             "neither model.history × model.keywords nor model.document_tokens can exceed the"
-            f" {shape.positions} positions of {name}"
+            f" backbone's {shape.positions} positions"
         )
-    model, weights = Model(config), bert.state_dict()
-    model.mft.words.load_state_dict({"weight": weights["embeddings.word_embeddings.weight"]})
-    model.mft.transformer.load_state_dict(
-        _renamed(weights, shape.layers, model.mft.transformer.fields.num_embeddings)
-    )
-    return model, ArticleTokenizer(tokenizer.backend_tokenizer, config)
+    return Model(config)
 
 
-def _renamed(bert: dict[str, Tensor], layers: int, fields: int) -> dict[str, Tensor]:
-    # Every field starts as BERT's first segment, so the untrained MFT is the backbone itself.
-    weights = {
-        "positions.weight": bert["embeddings.position_embeddings.weight"],
-        "fields.weight": bert["embeddings.token_type_embeddings.weight"][0].repeat(fields, 1),
+def _renamed(source: Any) -> dict[str, Tensor]:
+    theirs, distilled = source.state_dict(), source.config.model_type == "distilbert"
+    words = theirs["embeddings.word_embeddings.weight"]
+    # RoBERTa's positions start after its padding token's id.
+    first = getattr(source.embeddings, "padding_idx", -1) + 1
+    # Every field starts as the first segment, so the untrained MFT is the backbone itself.
+    segment = theirs.get("embeddings.token_type_embeddings.weight", torch.zeros_like(words[:1]))[0]
+    ours = {
+        "positions.weight": theirs["embeddings.position_embeddings.weight"][first:],
+        "fields.weight": segment.repeat(len(TEXT_FIELDS), 1),
     }
     for kind in ("weight", "bias"):
-        weights[f"norm.{kind}"] = bert[f"embeddings.LayerNorm.{kind}"]
-        for layer in range(layers):
-            for ours, theirs in LAYER_PARTS.items():
-                parts = [bert[f"encoder.layer.{layer}.{part}.{kind}"] for part in theirs]
-                weights[f"layers.{layer}.{ours}.{kind}"] = torch.cat(parts)
-    return weights
+        ours[f"norm.{kind}"] = theirs[f"embeddings.LayerNorm.{kind}"]
+        for layer in range(source.config.num_hidden_layers):
+            prefix = f"{'transformer' if distilled else 'encoder'}.layer.{layer}"
+            parts = {
+                part: theirs[f"{prefix}.{names[distilled]}.{kind}"]
+                for part, names in LAYER_PARTS.items()
+            }
+            parts["qkv"] = torch.cat([parts.pop(part) for part in ("query", "key", "value")])
+            ours |= {f"layers.{layer}.{part}.{kind}": value for part, value in parts.items()}
+    return {"words.weight": words} | {f"transformer.{name}": value for name, value in ours.items()}

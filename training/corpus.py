@@ -11,18 +11,19 @@ from tqdm import tqdm
 
 from model_store.networks.gateformer import Histories
 from model_store.networks.model import Model
-from model_store.tokens import SELECTABLE, ArticleTokenizer, pad
+from model_store.tokens import SELECTABLE, ArticleTokenizer, Floats, pad
 from training import metrics
 from training.data.dataset import Dataset, Ragged, Rows
 
 INFERENCE_BATCH = 32
+REPORT_CHUNK = 4096
 
 ReaderEncoder = Callable[[Sequence[Rows]], Tensor]
 
 
 class Corpus:
     def __init__(self, data: Dataset, model: Model, tokenizer: ArticleTokenizer) -> None:
-        self.data, self.model = data, model
+        self.data, self.model, self.tokenizer = data, model, tokenizer
         self.device = model.mft.centre.device
         fields = [tokenizer.fields(article) for article in data.articles]
         tokens, field_of = zip(*map(tokenizer.document, fields), strict=True)
@@ -38,9 +39,12 @@ class Corpus:
 
     def has_history(self) -> NDArray[np.bool_]:
         """For each impression, whether `history` has any article."""
-        histories = self.data.histories
-        readable = Ragged(self._has_keyword[histories.values], histories.offsets)
+        readable = self.data.histories.mapped(self._has_keyword)
         return readable.sums(last=self.model.config.history) > 0
+
+    def is_labelled(self, impressions: Rows) -> bool:
+        """False for simulated histories, which have no slates."""
+        return bool(len(self.data.slates[impressions[0]]))
 
     def shuffled_articles(self) -> Rows:
         """The articles that have a keyword, in random order."""
@@ -89,8 +93,8 @@ class Corpus:
         return torch.stack([self.vectors[rows].mean(0) for rows in histories])
 
     @torch.no_grad()
-    def relevance(self, encoder: ReaderEncoder, impressions: Rows) -> list[Rows]:
-        """⟨u, c⟩ / √d over each slate (eq. 10); zeros for a reader with no history."""
+    def readers(self, encoder: ReaderEncoder, impressions: Rows) -> Tensor:
+        """Each impression's `u`; zeros for a reader with no history."""
         histories = [self.history(impression) for impression in impressions]
         order = sorted(range(len(histories)), key=lambda index: len(histories[index]))
         order = [index for index in order if len(histories[index])]
@@ -98,7 +102,11 @@ class Corpus:
         for start in range(0, len(order), INFERENCE_BATCH):
             batch = order[start : start + INFERENCE_BATCH]
             readers[batch] = encoder([histories[index] for index in batch])
-        readers /= math.sqrt(self.model.config.width)
+        return readers
+
+    def relevance(self, encoder: ReaderEncoder, impressions: Rows) -> list[Floats]:
+        """⟨u, c⟩ / √d over each slate (eq. 10)."""
+        readers = self.readers(encoder, impressions) / math.sqrt(self.model.config.width)
         # A sum per row, unlike a matrix product, keeps equal articles tied wherever they stand.
         return [
             (self.vectors[self.data.slates[impression]] * reader).sum(-1).cpu().numpy()
@@ -106,5 +114,8 @@ class Corpus:
         ]
 
     def report(self, encoder: ReaderEncoder, impressions: Rows) -> dict[str, float]:
-        labels = [self.data.labels[impression] for impression in impressions]
-        return metrics.report(zip(self.relevance(encoder, impressions), labels, strict=True))
+        return metrics.report(
+            (scores, self.data.labels[impression])
+            for chunk in np.array_split(impressions, math.ceil(len(impressions) / REPORT_CHUNK))
+            for impression, scores in zip(chunk, self.relevance(encoder, chunk), strict=True)
+        )

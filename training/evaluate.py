@@ -10,21 +10,21 @@ import numpy as np
 from model_store.bundle import Bundle
 from model_store.errors import InputError, one_line_errors
 from training import metrics
-from training.data.mind import read_split
+from training.data.flags import add_data_flags, read_data
 
 
 def main(argv: Sequence[str] | None = None, prog: str = "python -m training.evaluate") -> None:
     parser = argparse.ArgumentParser(prog, description=__doc__)
     add = parser.add_argument
     add("--model", type=Path, required=True, metavar="MODELS", help="the folder that fit wrote")
-    add("--data", type=Path, required=True, metavar="DIR", help="a MIND split")
+    add_data_flags(parser)
     add("--encoder", choices=("gateformer", "pooled", "mean"), default="gateformer")
     add("--device", metavar="D", help="cpu or cuda; by default a GPU where there is one")
     add("--json", action="store_true")
     args = parser.parse_args(argv)
 
     with one_line_errors():
-        bundle, data = Bundle.open(args.model).verify(), read_split(args.data)
+        bundle, data = Bundle.open(args.model).verify(), read_data(args)
         if not data.rankable().any():
             raise InputError("no impression has both a clicked and an unclicked article")
         from training.devices import choose_device
@@ -33,10 +33,13 @@ def main(argv: Sequence[str] | None = None, prog: str = "python -m training.eval
         corpus = encoded_corpus(bundle, data, choose_device(args.device))
         figures = corpus.report(getattr(corpus, args.encoder), np.arange(len(data)))
     if args.json:
-        print(json.dumps(figures | {"encoder": args.encoder}))
+        print(json.dumps(figures | {"encoder": args.encoder, "data": data.summary()}))
     else:
+        print(f"Read {json.dumps(data.summary())}")
         print(f"{args.encoder}  {metrics.as_line(figures)}  (95% intervals)")
-        print(f"{figures['impressions']} impressions, and {figures['skipped']} skipped with one class")
+        print(
+            f"{figures['impressions']} impressions, and {figures['skipped']} skipped with one class"
+        )
 
 
 if __name__ == "__main__":

@@ -3,60 +3,90 @@
 import argparse
 import json
 import shlex
-import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from model_store.bundle import Bundle
-from model_store.errors import one_line_errors
+from model_store.errors import InputError, one_line_errors
 from training import metrics
+from training.data.flags import add_data_flags, read_data
 from training.data.mind import read_split
 from training.recipe import PRESETS, load_recipe
+
+VALIDATED_ON = {
+    "shown": "impressions",
+    "live": "clicks, each against articles drawn from those then live",
+    "batch": "clicks, each against other readers' clicks",
+    "none": "impressions",
+}
 
 
 def main(argv: Sequence[str] | None = None, prog: str = "python -m training.fit") -> None:
     parser = argparse.ArgumentParser(prog, description=__doc__)
-    add = parser.add_argument
-    add("--data", type=Path, required=True, metavar="DIR", help="a MIND split")
-    goal = parser.add_mutually_exclusive_group(required=True)
+    add_data_flags(parser)
+    add, goal = parser.add_argument, parser.add_mutually_exclusive_group(required=True)
     goal.add_argument("--out", type=Path, metavar="MODELS", help="the folder of bundles")
-    goal.add_argument("--check", action="store_true", help="only read and describe the data")
-    add("--preset", choices=PRESETS, default="small")
+    goal.add_argument("--check", action="store_true", help="only read the data, and describe it")
+    add("--preset", choices=PRESETS, help="by default small, or with --from that bundle's recipe")
     add("--config", type=Path, metavar="FILE", help="TOML that overrides values of the preset")
+    start = parser.add_mutually_exclusive_group()
+    start.add_argument("--backbone", metavar="NAME", help="a BERT-style encoder, by name or folder")
+    start.add_argument(
+        "--from",
+        dest="previous",
+        type=Path,
+        metavar="MODELS",
+        help="keep this bundle's MFT, and promote only a model that validates no worse",
+    )
+    add("--no-promote", action="store_true", help="write the bundle without making it current")
     add("--valid", type=Path, metavar="DIR", help="validate on this split, not the latest data")
     add("--device", metavar="D", help="cpu or cuda; by default a GPU where there is one")
     add("--seed", type=int, default=0, metavar="N")
     args = parser.parse_args(argv)
-
     with one_line_errors():
-        recipe = load_recipe(args.preset, args.config)
-        data = read_split(args.data)
-        held_out = read_split(args.valid) if args.valid else None
-        if args.check:
-            print(json.dumps(data.summary()))
-            return
-        from training.devices import choose_device
-        from training.pipeline import fit
-
-        device = choose_device(args.device)
-        args.out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=args.out).close()  # fail now, not after training
-        bundle = fit(data, recipe, args.out, held_out=held_out, device=device, seed=args.seed)
-        print(summary(bundle))
+        _fit(args)
 
 
-def summary(bundle: Bundle) -> str:
+def _fit(args: argparse.Namespace) -> None:
+    previous = Bundle.open(args.previous).verify() if args.previous else None
+    inherited = previous.manifest.training.get("recipe") if previous and not args.preset else None
+    recipe = load_recipe(inherited or args.preset or "small", args.config)
+    recipe = replace(recipe, backbone=args.backbone or recipe.backbone)
+    data = read_data(args)
+    held_out = read_split(args.valid) if args.valid else None
+    if args.check:
+        print(json.dumps(data.summary()))
+        return
+    if args.out.is_file():
+        raise InputError(f"--out {args.out} is a file, not a folder")
+    print(f"Read {json.dumps(data.summary())}", flush=True)
+
+    from training.devices import choose_device
+    from training.pipeline import Plan, fit
+
+    plan = Plan(data, recipe, held_out, previous, args.seed, promote=not args.no_promote)
+    if bundle := fit(plan, args.out, choose_device(args.device)):
+        print("\n".join(summary(bundle, given_validation=held_out is not None)))
+
+
+def summary(bundle: Bundle, given_validation: bool) -> Iterator[str]:
     record, live = bundle.manifest.training, bundle.manifest.live
-    validation, times = record["validation"], record["seconds"]
-    lines = [
-        f"\nWrote {bundle.path}",
-        f"Validation on {validation['gateformer']['impressions']} impressions, with 95% intervals:",
-        *(f"  {name:<11}{metrics.as_line(figures)}" for name, figures in validation.items()),
-        f"Live weights: trend {live.trend}, freshness {live.freshness}",
-        "Time: " + ", ".join(f"{stage} {seconds:.0f} s" for stage, seconds in times.items()),
-        f"Serve it with: python -m service --model {shlex.quote(str(bundle.path.parent))}",
-    ]
-    return "\n".join(lines)
+    yield f"\nWrote {bundle.path}"
+    if validation := record["validation"]:
+        what = VALIDATED_ON["shown" if given_validation else record["data"]["negatives"]]
+        yield f"Validation on {validation['gateformer']['impressions']} {what}, with 95% intervals:"
+        yield from (f"  {name:<11}{metrics.as_line(row)}" for name, row in validation.items())
+    else:
+        yield "There were no clicks, so accuracy is not measured. Fit again once there are some."
+    chosen = {stage: max(by, key=by.get) for stage, by in record["checkpoints"].items() if by}
+    yield "Steps kept: " + ", ".join(f"{stage} {step}" for stage, step in chosen.items())
+    yield f"Live weights: trend {live.trend}, freshness {live.freshness}"
+    yield "Time: " + ", ".join(f"{stage} {time:.0f} s" for stage, time in record["seconds"].items())
+    if record["held_back"]:
+        yield f"Not promoted: {record['held_back']}."
+    served = bundle.path if record["held_back"] else bundle.path.parent
+    yield f"Serve it with: python -m service --model {shlex.quote(str(served))}"
 
 
 if __name__ == "__main__":

@@ -50,9 +50,7 @@ def fit_live_weights(data: Dataset, valid: Rows, relevance: list[Any]) -> LiveWe
 
 def replay(data: Dataset, impressions: Rows) -> Iterator[NDArray[Any]]:
     """Trend and freshness [slate, 2] as the service would have had them at each impression."""
-    published = np.array(
-        [a.published_at.timestamp() if a.published_at else np.nan for a in data.articles]
-    )
+    published = data.dates("published_at")
     counts, totals = np.zeros((len(data.articles), 2)), np.zeros(2)
     order = data.times.argsort(kind="stable")
     order = order[data.times[order] >= data.times[impressions[0]] - live.TREND_WINDOW]

@@ -1,16 +1,22 @@
 """The one training loop. Validation chooses the checkpoint that it leaves in place."""
 
 import math
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
+import numpy as np
 import torch
+from accelerate.utils import broadcast
 from torch import Tensor, nn
 from tqdm import tqdm
 
 from model_store.errors import InputError
 from training.data.dataset import Rows
 from training.recipe import Schedule
+from training.run import Run
 
 
 @dataclass(frozen=True)
@@ -25,63 +31,99 @@ class Task:
     sizes: Rows | None = None
     """Of each example. Similar sizes share a batch, which saves work on padding."""
     metric: str = "AUC"
+    may_stay_untrained: bool = True
+    """Whether the starting point is one of the checkpoints."""
 
 
-def train(task: Task, schedule: Schedule) -> dict[int, float]:
-    """Fit the task's parameters. Returns the validation score by step, from step 0."""
-    steps = math.ceil(schedule.epochs * math.ceil(len(task.examples) / schedule.batch))
-    steps = max(steps, schedule.min_steps)
-    if schedule.max_steps is not None:
-        steps = min(steps, schedule.max_steps)
-    if steps == 0:
+class Objective(nn.Module):
+    """A task as one module, which accelerate can run in mixed precision and in parallel."""
+
+    def __init__(self, task: Task, parameters: list[nn.Parameter]) -> None:
+        super().__init__()
+        self.loss, self.trained = task.loss, nn.ParameterList(parameters)
+
+    def forward(self, batch: Rows) -> Tensor:
+        return self.loss(batch)
+
+
+def train(task: Task, schedule: Schedule, run: Run) -> dict[int, float]:
+    """Fit the task's parameters, from where an earlier run stopped. Returns scores by step."""
+    if not (steps := schedule.steps(len(task.examples))):
         return {}
-    optimiser = torch.optim.Adam(
-        [
-            {"params": list(group), "lr": multiple * schedule.learning_rate}
-            for multiple, group in task.parameters.items()
-        ],
-        fused=True,
-    )
+    accelerator = run.accelerator
+    groups = [{"params": list(group), "multiple": m} for m, group in task.parameters.items()]
+    optimiser = torch.optim.Adam(groups, fused=True)
     parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
-    warmup = min(schedule.warmup_steps, steps // 2)
-    rate = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / (warmup + 1), (steps - step) / (steps - warmup))
-    )
-    checks = {math.ceil(steps * (check + 1) / schedule.checks) for check in range(schedule.checks)}
-    scores: dict[int, float] = {}
-    best: list[Tensor] = []
-    batches = _batches(task, schedule.batch)
+    objective = accelerator.prepare_model(Objective(task, parameters))
+    state: dict[str, Any] = {"step": 0, "scores": {}, "best": _copy(parameters)}
+    start = state["best"]
+    if saved := run.saved(task.name):
+        state = saved
+        run.say(f"{task.name}: resuming at step {state['step']} of {steps}")
+        if state["step"] < steps:
+            _restore(parameters, state.pop("parameters"))
+            optimiser.load_state_dict(state.pop("optimiser"))
 
-    with tqdm(total=steps, desc=task.name, unit="step", mininterval=1) as bar:
-        for step in range(steps + 1):
-            if step:
-                loss = task.loss(next(batches))
-                if not loss.isfinite():
-                    raise InputError(f"{task.name}: training diverged; lower its learning_rate")
-                optimiser.zero_grad()
-                loss.backward()  # type: ignore[no-untyped-call]
-                nn.utils.clip_grad_norm_(parameters, 1.0)
-                optimiser.step()
-                rate.step()
-                bar.update()
-            if step == 0 or step in checks:
-                with torch.no_grad():
-                    scores[step] = task.validate()
-                if scores[step] == max(scores.values()):
-                    best = [parameter.detach().clone() for parameter in parameters]
-                bar.set_postfix_str(f"best validation {task.metric} {max(scores.values()):.4g}")
-    for parameter, value in zip(parameters, best, strict=True):
-        parameter.data.copy_(value)
-    return scores
+    @torch.no_grad()
+    def check(step: int) -> None:
+        score = torch.tensor(task.validate(), dtype=torch.float32, device=accelerator.device)
+        score = round(broadcast(score).item(), 5)  # one process decides for all
+        if score > max(state["scores"].values(), default=-math.inf):
+            state["best"] = _copy(parameters)
+            bar.set_postfix_str(f"best validation {task.metric} {score:.4g}")
+        state["scores"][step] = score
+
+    checks = {math.ceil(steps * (n + 1) / schedule.checks) for n in range(schedule.checks)}
+    batches = _batches(task, schedule.batch, np.random.default_rng(run.seed_for(task.name)))
+    last_saved, quiet = time.monotonic(), not accelerator.is_main_process
+    with tqdm(
+        desc=task.name, total=steps, initial=state["step"], mininterval=1, disable=quiet
+    ) as bar:
+        for step, batch in islice(enumerate(batches, 1), state["step"], steps):
+            run.reseed(task.name, step, accelerator.process_index)
+            share = np.array_split(batch, accelerator.num_processes)[accelerator.process_index]
+            loss = objective(share if len(share) else batch)
+            if not loss.isfinite():
+                raise InputError(f"{task.name}: training diverged; lower its learning_rate")
+            accelerator.backward(loss)
+            nn.utils.clip_grad_norm_(parameters, 1.0)
+            for group in optimiser.param_groups:
+                group["lr"] = group["multiple"] * schedule.rate(step, steps)
+            optimiser.step()
+            optimiser.zero_grad()
+            bar.update()
+            state["step"] = step
+            if step in checks:
+                check(step)
+            if step == steps:
+                if task.may_stay_untrained:
+                    _restore(parameters, start)
+                    check(0)
+                run.save(task.name, state)
+            elif time.monotonic() - last_saved >= run.save_seconds:
+                unfinished = {"parameters": _copy(parameters), "optimiser": optimiser.state_dict()}
+                run.save(task.name, state | unfinished)
+                last_saved = time.monotonic()
+    _restore(parameters, state["best"])
+    accelerator.free_memory()
+    return dict(sorted(state["scores"].items()))
 
 
-def _batches(task: Task, size: int) -> Iterator[Rows]:
+def _batches(task: Task, size: int, rng: np.random.Generator) -> Iterator[Rows]:
     while True:
-        batches = []
-        for pool in torch.randperm(len(task.examples)).split(8 * size):
-            order = pool.numpy()
+        shuffled = rng.permutation(len(task.examples))
+        for first in range(0, len(shuffled), 8 * size):
+            pool = shuffled[first : first + 8 * size]
             if task.sizes is not None:
-                order = order[task.sizes[order].argsort(kind="stable")]
-            batches += [order[start : start + size] for start in range(0, len(order), size)]
-        for index in torch.randperm(len(batches)):
-            yield task.examples[batches[index]]
+                pool = pool[task.sizes[pool].argsort(kind="stable")]
+            for start in rng.permutation(range(0, len(pool), size)):
+                yield task.examples[pool[start : start + size]]
+
+
+def _copy(parameters: list[nn.Parameter]) -> list[Tensor]:
+    return [parameter.detach().clone() for parameter in parameters]
+
+
+def _restore(parameters: list[nn.Parameter], values: list[Tensor]) -> None:
+    for parameter, value in zip(parameters, values, strict=True):
+        parameter.data.copy_(value)

@@ -1,26 +1,29 @@
 """From a data set to a bundle, one stage after another."""
 
 import math
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import orjson
 import torch
+import xxhash
 
-from model_store.bundle import Bundle
-from model_store.config import label_key
+from model_store.bundle import WEIGHTS, Bundle
+from model_store.config import LiveWeights, label_key
 from model_store.errors import InputError
+from model_store.networks.model import Model
 from model_store.tokens import encodings
 from model_store.writer import write_bundle
-from training.backbone import pretrained
+from training.backbone import pretrained, with_frozen_mft
 from training.corpus import Corpus
 from training.data.dataset import Dataset, Rows
 from training.live_weights import fit_live_weights
-from training.loop import train
+from training.loop import Task, train
 from training.recipe import Recipe
+from training.run import Run, new_accelerator, progress_folder
+from training.scoring import encode_unseen
 from training.skip_path import fill_with_means, fit_to_keywords
 from training.tasks.gate import gate_task
 from training.tasks.gateformer import distilled_task, end_to_end_task
@@ -28,75 +31,67 @@ from training.tasks.mft import mft_task
 from training.tasks.pooled import pooled_task
 
 
-def fit(
-    data: Dataset,
-    recipe: Recipe,
-    models: Path,
-    *,
-    held_out: Dataset | None = None,
-    device: torch.device | str = "cpu",
-    seed: int = 0,
-) -> Bundle:
-    """Validation is `held_out`, or else the latest impressions of `data`."""
-    torch.manual_seed(seed)
-    seconds: dict[str, float] = {}
-    checkpoints: dict[str, dict[int, float]] = {}
-    summary = data.summary()
+@dataclass(frozen=True)
+class Plan:
+    data: Dataset
+    recipe: Recipe
+    held_out: Dataset | None = None
+    """Without it, validation is the latest impressions of `data`."""
+    previous: Bundle | None = None
+    """A bundle whose frozen MFT is kept, and which the new model must match to be promoted."""
+    seed: int = 0
+    promote: bool = True
 
-    @contextmanager
-    def stage(name: str) -> Iterator[None]:
-        began = time.perf_counter()
-        yield
-        seconds[name] = round(time.perf_counter() - began, 1)
+    def fingerprint(self, processes: int) -> str:
+        held_out = self.held_out and self.held_out.checksum()
+        previous = self.previous and self.previous.manifest.version
+        parts = [self.data.checksum(), self.recipe, held_out, previous, str(self.seed), processes]
+        return xxhash.xxh3_64_hexdigest(orjson.dumps(parts))
 
-    with stage("prepare"):
-        categories = sorted({label_key(article.category) for article in data.articles} - {""})
-        model, tokenizer = pretrained(recipe.backbone, recipe.model, tuple(categories))
-        model.to(device).mft.words.requires_grad_(False)
-        corpus = Corpus(data.followed_by(held_out) if held_out else data, model, tokenizer)
-        fitted, valid = split(corpus, recipe, len(data))
-    with stage("mft"):
-        task = mft_task(corpus, tokenizer, np.arange(len(data.articles)), valid)
-        checkpoints["mft"] = train(task, recipe.mft)
-    if recipe.model.end_to_end:
-        with stage("gateformer"):
-            task = end_to_end_task(corpus, recipe.gateformer, fitted, valid)
-            checkpoints["gateformer"] = train(task, recipe.gateformer)
-    with stage("encode"):
-        model.mft.requires_grad_(False)
-        corpus.encode(np.arange(len(corpus.data.articles)), recentre=True, progress=True)
-    with stage("pooled"):
-        checkpoints["pooled"] = train(pooled_task(corpus, fitted, valid), recipe.pooled)
-    if skip := model.gateformer.skip:
-        with stage("gate"):
-            worth = fill_with_means(skip, corpus)
-            checkpoints["gate"] = train(gate_task(corpus, worth), recipe.gate)
-            fit_to_keywords(skip, corpus)
-        with stage("gateformer"):
-            task = distilled_task(corpus, recipe.gateformer, worth, fitted, valid)
-            checkpoints["gateformer"] = train(task, recipe.gateformer)
-    with stage("validate"):
-        encoders = {"gateformer": corpus.gateformer, "pooled": corpus.pooled, "mean": corpus.mean}
-        validation = {name: corpus.report(encoder, valid) for name, encoder in encoders.items()}
-        live = fit_live_weights(corpus.data, valid, corpus.relevance(corpus.gateformer, valid))
 
-    record = {
-        "recipe": asdict(recipe),
-        "seed": seed,
-        "data": summary,
-        "checkpoints": checkpoints,
-        "validation": validation,
-        "seconds": seconds,
-    }
-    encoded = encodings(model.config, corpus.vectors.cpu().numpy(), corpus.gate_input)
-    encoded = encoded[: len(data.articles)]
-    return write_bundle(models, model, tokenizer, data.articles, encoded, live, record)
+def fit(plan: Plan, models: Path, device: torch.device) -> Bundle | None:
+    """Of several processes, only the first writes and returns the bundle."""
+    data, recipe, accelerator = plan.data, plan.recipe, new_accelerator(device)
+    if data.negatives == "none" and (recipe.model.end_to_end or plan.previous):
+        raise InputError("--from and the paper preset learn from clicks; give --clicks")
+    with progress_folder(
+        accelerator, models, plan.fingerprint(accelerator.num_processes)
+    ) as folder:
+        run = Run(accelerator, folder, plan.seed, recipe.save_seconds)
+        with run.stage("prepare"):
+            corpus = _corpus(plan, accelerator.device)
+            fitted, valid = split(corpus, recipe, len(data))
+        checkpoints = _train(plan, run, corpus, fitted, valid)
+        if not accelerator.is_main_process:
+            return None
+        with run.stage("validate"):
+            validation, live = _validate(plan, corpus, valid)
+        held_back = None if plan.promote else "--no-promote was given"
+        if plan.previous and validation["gateformer"]["auc"] < validation["previous"]["auc"]:
+            held_back = "it validates worse than the previous model"
+        record = {
+            "recipe": asdict(recipe),
+            "seed": plan.seed,
+            "processes": accelerator.num_processes,
+            "data": data.summary(),
+            "checkpoints": checkpoints,
+            "validation": validation,
+            "seconds": run.seconds,
+            "held_back": held_back,
+        }
+        model = corpus.model
+        encoded = encodings(model.config, corpus.vectors.cpu().numpy(), corpus.gate_input)
+        encoded = encoded[: len(data.articles)]
+        return write_bundle(
+            models, model, corpus.tokenizer, data.articles, encoded, live, record, not held_back
+        )
 
 
 def split(corpus: Corpus, recipe: Recipe, own: int) -> tuple[Rows, Rows]:
     """The impressions to fit and to validate on, in time order. Those from `own` on are given."""
     data = corpus.data
-    usable = np.flatnonzero(data.rankable() & corpus.has_history())
+    simulated = (np.arange(len(data)) < own) & (data.negatives == "none")
+    usable = np.flatnonzero((data.rankable() | simulated) & corpus.has_history())
     usable = usable[data.times[usable].argsort(kind="stable")]
     if own < len(data):
         fitted, valid = usable[usable < own], usable[usable >= own]
@@ -106,6 +101,84 @@ def split(corpus: Corpus, recipe: Recipe, own: int) -> tuple[Rows, Rows]:
     if not len(fitted) or not len(valid):
         raise InputError(
             f"too little data: {len(fitted)} impressions to train on and {len(valid)} to validate"
-            " on have a history, a click and an unclicked article"
+            " on have earlier clicks, a click and an unclicked article; with --articles alone, fit"
+            " needs no clicks"
         )
     return fitted, valid
+
+
+def _corpus(plan: Plan, device: torch.device) -> Corpus:
+    data, recipe = plan.data, plan.recipe
+    categories = tuple(sorted({label_key(article.category) for article in data.articles} - {""}))
+    if plan.previous:
+        model, tokenizer = with_frozen_mft(plan.previous, recipe.model, categories)
+    else:
+        model, tokenizer = pretrained(recipe.backbone, recipe.model, categories)
+    model.to(device).mft.words.requires_grad_(False)
+    return Corpus(data.followed_by(plan.held_out) if plan.held_out else data, model, tokenizer)
+
+
+def _train(
+    plan: Plan, run: Run, corpus: Corpus, fitted: Rows, valid: Rows
+) -> dict[str, dict[int, float]]:
+    recipe, model, checkpoints = plan.recipe, corpus.model, {}
+
+    def learn(name: str, task: Task) -> None:
+        checkpoints[name] = train(task, getattr(recipe, name), run)
+
+    # With no clicks to validate on, nothing could tell whether adapting the MFT helped.
+    if not plan.previous and corpus.is_labelled(valid):
+        with run.stage("mft"):
+            learn("mft", mft_task(corpus, np.arange(len(plan.data.articles)), valid))
+    if recipe.model.end_to_end and not plan.previous:
+        with run.stage("gateformer"):
+            learn("gateformer", end_to_end_task(corpus, recipe.gateformer, fitted, valid))
+    with run.stage("encode"):
+        model.mft.requires_grad_(False)
+        _encode(plan, run, corpus)
+    if corpus.is_labelled(fitted):
+        with run.stage("pooled"):
+            learn("pooled", pooled_task(corpus, fitted, valid))
+    if skip := model.gateformer.skip:
+        with run.stage("gate"):
+            worth = fill_with_means(skip, corpus)
+            learn("gate", gate_task(corpus, worth))
+            run.reseed("skip path")
+            fit_to_keywords(skip, corpus)
+        with run.stage("gateformer"):
+            learn("gateformer", distilled_task(corpus, recipe.gateformer, worth, fitted, valid))
+    elif plan.previous:
+        with run.stage("gateformer"):
+            learn("gateformer", end_to_end_task(corpus, recipe.gateformer, fitted, valid))
+    return checkpoints
+
+
+def _encode(plan: Plan, run: Run, corpus: Corpus) -> None:
+    centre = corpus.model.mft.centre
+    if saved := run.saved("vectors"):
+        corpus.vectors = saved["vectors"]
+        centre.copy_(saved["centre"])
+        return
+    if plan.previous:
+        encode_unseen(corpus, plan.previous)
+    else:
+        corpus.encode(np.arange(len(corpus.data.articles)), recentre=True, progress=True)
+    run.save("vectors", {"vectors": corpus.vectors, "centre": centre})
+
+
+def _validate(plan: Plan, corpus: Corpus, valid: Rows) -> tuple[dict[str, Any], LiveWeights]:
+    if not corpus.is_labelled(valid):
+        return {}, LiveWeights()
+    encoders = {"gateformer": corpus.gateformer, "pooled": corpus.pooled, "mean": corpus.mean}
+    validation = {name: corpus.report(encoder, valid) for name, encoder in encoders.items()}
+    if old := plan.previous:
+        model = Model.load(old.config, old.path / WEIGHTS, corpus.device)
+        before = Corpus(corpus.data, model, old.tokenizer)
+        before.vectors = corpus.vectors
+        validation["previous"] = before.report(before.gateformer, valid)
+    # Drawn negatives were never shown, so they say nothing about click rates.
+    if plan.data.negatives != "shown":
+        return validation, LiveWeights()
+    return validation, fit_live_weights(
+        corpus.data, valid, corpus.relevance(corpus.gateformer, valid)
+    )

@@ -1,5 +1,6 @@
 """All that `fit` can be told: the presets, and TOML that overrides them."""
 
+import math
 import tomllib
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -24,14 +25,24 @@ class Schedule(Section):
     checks: int = bounded(4, ge=1)
     """Evenly spaced checkpoints that validation scores, besides the starting point."""
 
+    def steps(self, examples: int) -> int:
+        steps = math.ceil(self.epochs * math.ceil(examples / self.batch))
+        steps = steps and max(steps, self.min_steps)
+        return steps if self.max_steps is None else min(steps, self.max_steps)
+
+    def rate(self, step: int, steps: int) -> float:
+        """At a step from 1 to `steps`. The warm-up takes at most half of them."""
+        warmup = min(self.warmup_steps, steps // 2)
+        return self.learning_rate * min(step / (warmup + 1), (steps - step + 1) / (steps - warmup))
+
 
 @dataclass(frozen=True, kw_only=True)
 class ReaderSchedule(Schedule):
     negatives: int | None = bounded(None, ge=1)
     """Unclicked articles drawn per click; unset takes the whole slate."""
     clicks: float = bounded(1.0, ge=0)
-    distillation: float = bounded(10.0, ge=0)
-    supervision: float = bounded(1.0, ge=0)
+    distillation: float = bounded(30.0, ge=0)
+    supervision: float = bounded(3.0, ge=0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,14 +51,16 @@ class Recipe(Section):
 
     backbone: str = "sentence-transformers/all-MiniLM-L6-v2"
     validation_share: float = bounded(0.15, gt=0, lt=1)
-    validation_limit: int = bounded(20_000, ge=1)
-    model: Architecture = Architecture()
+    validation_limit: int = bounded(2000, ge=1)
+    save_seconds: float = bounded(30.0, ge=0)
+    """Time between saves of the progress that an interrupted run resumes from."""
+    model: Architecture = field(default_factory=Architecture)
     mft: Schedule = Schedule(epochs=1, max_steps=100, learning_rate=2e-5, checks=2)
-    pooled: Schedule = Schedule(epochs=3, learning_rate=2e-4, checks=3)
+    pooled: Schedule = Schedule(epochs=3, max_steps=10_000, learning_rate=2e-4, checks=3)
     gate: Schedule = Schedule(
         epochs=5, min_steps=100, max_steps=2000, batch=128, learning_rate=3e-3
     )
-    gateformer: ReaderSchedule = ReaderSchedule(epochs=1, learning_rate=1e-4)
+    gateformer: ReaderSchedule = ReaderSchedule(epochs=1, max_steps=200, learning_rate=1e-4)
 
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -57,6 +70,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "model": {"end_to_end": True, "keyword_gain": 1, "document_tokens": 34},
         "mft": {"epochs": 0},
         "gateformer": {
+            "epochs": 2,
+            "max_steps": None,
             "batch": 64,
             "learning_rate": 6e-6,
             "warmup_steps": 10_000,
@@ -68,8 +83,9 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
-def load_recipe(preset: str, overrides: Path | None = None) -> Recipe:
-    values = _merged(asdict(Recipe()), PRESETS[preset])
+def load_recipe(preset: str | dict[str, Any], overrides: Path | None = None) -> Recipe:
+    """A preset, by name or as values, under the overrides."""
+    values = _merged(asdict(Recipe()), PRESETS[preset] if isinstance(preset, str) else preset)
     try:
         if overrides:
             values = _merged(values, tomllib.loads(overrides.read_text("utf-8-sig")))

@@ -50,7 +50,9 @@ class GateFormer(nn.Module):
         if config.end_to_end:
             self.transformer, self.query, self.skip = mft.transformer, mft.query, None
         else:
-            self.transformer = Transformer(config.backbone, config.reader_depth, config.reader_share)
+            self.transformer = Transformer(
+                config.backbone, config.reader_depth, config.reader_share
+            )
             self.query = nn.Parameter(torch.zeros(config.width))
             self.skip = SkipPath(config)
         self.head = Head(config.features, config.width, normalise=not config.end_to_end)

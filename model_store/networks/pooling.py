@@ -28,7 +28,7 @@ class Head(nn.Module):
         self.normalise = normalise
         self.weight = nn.Parameter(torch.zeros(width, features), requires_grad=normalise)
         self.bias = nn.Parameter(torch.zeros(width), requires_grad=normalise)
-        self.log_length = nn.Parameter(torch.tensor([math.log(5 * math.sqrt(width))]))
+        self.log_length = nn.Parameter(torch.tensor([math.log(5 * math.sqrt(width))]), normalise)
         nn.init.eye_(self.weight[:, -width:])
 
     def forward(self, weights: Tensor, features: Tensor) -> Pooled:

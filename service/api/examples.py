@@ -25,7 +25,9 @@ _ARTICLE: dict[str, Any] = {
     "url": "https://example.org/night-ferry",
 }
 ARTICLES = Body(examples=[{"articles": [_ARTICLE]}])
-EVENTS = Body(examples=[{"events": [{"type": "click", "user_id": READER_ID, "article_id": ARTICLE_ID}]}])
+EVENTS = Body(
+    examples=[{"events": [{"type": "click", "user_id": READER_ID, "article_id": ARTICLE_ID}]}]
+)
 PINS = Body(examples=[{"pins": [{"article_id": ARTICLE_ID, "position": 1}]}])
 ARTICLE = Path(max_length=2048, openapi_examples={"uploaded": {"value": ARTICLE_ID}})
 READER = Path(max_length=2048, openapi_examples={"reported": {"value": READER_ID}})

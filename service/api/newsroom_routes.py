@@ -26,7 +26,9 @@ ReaderId = Annotated[str, examples.READER]
 
 
 @router.put("/articles", response_model=ArticlesStored)
-async def put_articles(request: Request, body: Annotated[ArticleBatch, examples.ARTICLES]) -> Response:
+async def put_articles(
+    request: Request, body: Annotated[ArticleBatch, examples.ARTICLES]
+) -> Response:
     """Add or replace whole articles, all or none. They can be recommended once this returns."""
     encoded = await to_thread(engine_of(request).put_articles, body.articles)
     return as_json({"stored": len(body.articles), "encoded": encoded})

@@ -30,7 +30,10 @@ class Problem(BaseModel):
 
 
 def problem(
-    status: int, detail: str, errors: Sequence[Finding] = (), headers: Mapping[str, str] | None = None
+    status: int,
+    detail: str,
+    errors: Sequence[Finding] = (),
+    headers: Mapping[str, str] | None = None,
 ) -> Response:
     body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=[*errors])
     return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)

@@ -29,13 +29,21 @@ class ReportedEvent(Strict):
     article_id: Id
     at: Moment | None = Field(None, description="Now if absent, and never later than now.")
     position: int | None = Field(None, ge=0, le=1_000_000)
-    event_id: Id | None = Field(None, description="An event is counted once however often it comes.")
+    event_id: Id | None = Field(
+        None, description="An event is counted once however often it comes."
+    )
     request_id: Id | None = None
 
     def stored(self, now: float) -> Event:
         at = min(self.at.timestamp(), now) if self.at else now
         return Event(
-            self.type, self.user_id, self.article_id, at, self.position, self.event_id, self.request_id
+            self.type,
+            self.user_id,
+            self.article_id,
+            at,
+            self.position,
+            self.event_id,
+            self.request_id,
         )
 
 

@@ -1,17 +1,20 @@
 """What a runtime offers."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from model_store.bundle import Bundle
-from model_store.tokens import Fields, Floats, GateInput, Ints
+from model_store.tokens import SELECTABLE, Fields, Floats, GateInput, Ints
 from service.retrieval.index import Index
-from service.retrieval.signs import SignIndex
+
+if TYPE_CHECKING:
+    from model_store.bundle import Bundle
 
 ENCODING_BATCH_TOKENS = 512
 
@@ -72,7 +75,16 @@ class Runtime(ABC):
     def run_mft(self, tokens: Ints, fields: Ints) -> Floats:
         """Documents of one length [B, T] → vectors [B, d], in float32."""
 
+    def warm_up(self) -> None:
+        """Pay for compiling and for the largest buffers before the first reader comes."""
+        shape = self.bundle.config.history, self.bundle.config.tokens
+        roles = np.full(shape, SELECTABLE, np.uint8)
+        self.read([GateInput(np.zeros(shape, np.int32), roles, np.zeros(shape[0], np.int32))])
+
     def new_index(self, origin: Floats) -> Index:
+        # Imported late, so that `loadtest.gpu` runs without the service's dependencies.
+        from service.retrieval.signs import SignIndex
+
         return SignIndex(origin)
 
     def encode_articles(self, articles: Sequence[Fields]) -> Floats:

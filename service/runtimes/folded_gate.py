@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from model_store.tokens import PADDING, SELECTABLE, Floats, Ints
 
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+compiled = njit(
+    cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"}
+)
 
 
 @compiled

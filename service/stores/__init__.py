@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from service.stores.base import Store
+from service.stores.base import Store, StoreError
+from service.stores.sqlite import FILE, SqliteStore
 
 
 def open_store(state: Path, redis_url: str | None) -> Store:
@@ -10,6 +11,11 @@ def open_store(state: Path, redis_url: str | None) -> Store:
         from service.stores.redis import RedisStore
 
         return RedisStore(redis_url)
-    from service.stores.sqlite import SqliteStore
-
     return SqliteStore(state)
+
+
+def open_existing_store(state: Path, redis_url: str | None) -> Store:
+    """For commands that read a store, where a mistyped folder must not start a new one."""
+    if not redis_url and not (state / FILE).is_file():
+        raise StoreError(f"{state} holds no store; give the service's --state or --redis")
+    return open_store(state, redis_url)

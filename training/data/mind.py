@@ -1,8 +1,19 @@
-"""A split of MIND: `news.tsv` and `behaviors.tsv`, tab-separated with no quoting or header."""
+"""A split of MIND, as a folder or as the zip that is downloaded.
 
+`news.tsv` and `behaviors.tsv` are tab-separated, with no quoting or header.
+"""
+
+import io
+import zipfile
+import zlib
+from array import array
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from pydantic import ValidationError
@@ -11,74 +22,136 @@ from model_store.article import Article
 from model_store.errors import InputError, describe
 from training.data.dataset import Dataset, Ragged
 
+NEWS, BEHAVIORS = "news.tsv", "behaviors.tsv"
 TIME_FORMAT = "%m/%d/%Y %I:%M:%S %p"
 NEWS_COLUMNS = ("id", "category", "subcategory", "title", "abstract", "url", "entities", "entities")
 BEHAVIOR_COLUMNS = ("impression id", "user id", "time", "history", "impressions")
 
 
-def read_split(folder: Path) -> Dataset:
-    for name in ("news.tsv", "behaviors.tsv"):
-        if not (folder / name).is_file():
-            raise InputError(
-                f"{folder / name} not found; a MIND split is a folder that holds news.tsv and"
-                " behaviors.tsv"
-            )
-    articles = read_news(folder / "news.tsv")
+def read_split(split: Path, *, labelled: bool = True) -> Dataset:
+    """Unless `labelled`, a slate may be plain ids, as in the test split; they count as unclicked."""
+    skipped: Counter[str] = Counter()
+    with _member(split, NEWS) as lines:
+        articles = _articles(split / NEWS, lines, skipped)
     row_of = {article.id: row for row, article in enumerate(articles)}
-    times, histories, slates, labels = [], [], [], []
-    for where, (_, _, time, history, slate) in _rows(folder / "behaviors.tsv", BEHAVIOR_COLUMNS, 5):
-        entries = slate.split()
-        for entry in entries:
-            if not entry.endswith(("-0", "-1")):
-                raise InputError(f"{where}: {entry!r} has no label; expected ID-0 or ID-1")
-        try:
-            times.append(datetime.strptime(time, TIME_FORMAT).replace(tzinfo=UTC).timestamp())
-            histories.append([row_of[article] for article in history.split()])
-            slates.append([row_of[entry[:-2]] for entry in entries])
-        except ValueError:
-            raise InputError(
-                f"{where}: the time {time!r} is not like 11/15/2019 8:55:22 AM"
-            ) from None
-        except KeyError as error:
-            raise InputError(f"{where}: article {error} is not in news.tsv") from None
-        labels.append([entry[-1] == "1" for entry in entries])
+    entry_of = {} if labelled else {id_: 2 * row for id_, row in row_of.items()}
+    entry_of |= {
+        f"{id_}-{label}": 2 * row + label for id_, row in row_of.items() for label in (0, 1)
+    }
+
+    @lru_cache(4096)
+    def seconds(time: str) -> float:
+        return datetime.strptime(time, TIME_FORMAT).replace(tzinfo=UTC).timestamp()
+
+    times, readers, read, shown = array("d"), array("q"), array("i"), array("i")
+    read_ends, shown_ends = array("q", [0]), array("q", [0])
+    with _member(split, BEHAVIORS) as lines:
+        path = split / BEHAVIORS
+        for line, (_, reader, time, history, slate) in _rows(
+            path, lines, BEHAVIOR_COLUMNS, 5, skipped
+        ):
+            try:
+                times.append(seconds(time))
+                read.extend(map(row_of.__getitem__, history.split()))
+                shown.extend(map(entry_of.__getitem__, slate.split()))
+            except ValueError:
+                cause = f"the time {time!r} is not like 11/15/2019 8:55:22 AM"
+                raise InputError(f"{path}, line {line}: {cause}") from None
+            except KeyError as error:
+                cause = f"{error} is not an article of {NEWS}"
+                if error.args[0] in row_of:
+                    cause = f"{error} lacks its -0 or -1; a split with no labels is for predict"
+                raise InputError(f"{path}, line {line}: {cause}") from None
+            readers.append(hash(reader))
+            read_ends.append(len(read))
+            shown_ends.append(len(shown))
     if not times:
-        raise InputError(f"{folder / 'behaviors.tsv'} holds no impressions")
-    return Dataset(
-        articles, np.array(times), Ragged.of(histories), Ragged.of(slates), Ragged.of(labels, bool)
-    )
+        raise InputError(f"{path} holds no impressions")
+
+    slates, offsets = np.asarray(shown), np.asarray(shown_ends)
+    labels = (slates.astype(np.uint8) & 1).view(bool)
+    slates >>= 1
+    found = {
+        "readers": len(np.unique(readers)),
+        "clicks": int(labels.sum()),
+        "skipped": dict(skipped),
+    }
+    histories = Ragged.packed(np.asarray(read), np.asarray(read_ends))
+    slate_columns = Ragged.packed(slates, offsets), Ragged.packed(labels, offsets)
+    return Dataset(articles, np.asarray(times), histories, *slate_columns, found=found)
+
+
+def impression_ids(split: Path) -> Iterator[str]:
+    with _member(split, BEHAVIORS) as lines:
+        for _, cells in _rows(split / BEHAVIORS, lines, BEHAVIOR_COLUMNS, 5, Counter()):
+            yield cells[0]
 
 
 def read_news(path: Path) -> list[Article]:
+    with path.open("rb") as lines:
+        return _articles(path, lines, Counter())
+
+
+def _articles(path: Path, lines: IO[bytes], skipped: Counter[str]) -> list[Article]:
     articles: dict[str, Article] = {}
-    for where, (id_, category, _, title, abstract, url, *_) in _rows(path, NEWS_COLUMNS, 4):
+    for line, (id_, category, _, title, abstract, url, *_) in _rows(
+        path, lines, NEWS_COLUMNS, 4, skipped
+    ):
         try:
             article = Article(
                 id=id_, title=title, abstract=abstract, category=category, url=url or None
             )
         except ValidationError as error:
-            raise InputError(f"{where}: {describe(error)}") from None
+            raise InputError(f"{path}, line {line}: {describe(error)}") from None
+        if id_ in articles:
+            skipped["repeated articles"] += 1
         if articles.setdefault(id_, article) != article:
-            raise InputError(f"{where}: the id {id_!r} was given to another article above")
+            raise InputError(
+                f"{path}, line {line}: the id {id_!r} was given to another article above"
+            )
     if not articles:
         raise InputError(f"{path} holds no articles")
     return list(articles.values())
 
 
-def _rows(path: Path, columns: tuple[str, ...], required: int) -> Iterator[tuple[str, list[str]]]:
-    """Each line that has content, as its place and its cells. Empty last cells may be cut."""
-    with path.open("rb") as lines:
-        for number, line in enumerate(lines, 1):
-            where = f"{path}, line {number}"
-            try:
-                text = line.decode("utf-8-sig").rstrip()
-            except UnicodeDecodeError:
-                raise InputError(f"{where}: not UTF-8; save the file as UTF-8") from None
-            if not text:
-                continue
-            cells = [cell.strip() for cell in text.split("\t")]
-            if not required <= len(cells) <= len(columns):
-                raise InputError(
-                    f"{where}: {len(cells)} tab-separated columns; expected {', '.join(columns)}"
-                )
-            yield where, cells + [""] * (len(columns) - len(cells))
+@contextmanager
+def _member(split: Path, name: str) -> Iterator[IO[bytes]]:
+    missing = InputError(
+        f"{split / name} not found; a MIND split is a folder or zip with {NEWS} and {BEHAVIORS}"
+    )
+    if not split.is_file():
+        if not (split / name).is_file():
+            raise missing
+        with (split / name).open("rb") as file:
+            yield file
+        return
+    try:
+        with zipfile.ZipFile(split) as archive:
+            members = [member for member in archive.namelist() if Path(member).name == name]
+            if len(members) != 1:
+                raise InputError(f"{split} holds more than one {name}") if members else missing
+            with archive.open(members[0]) as file:
+                yield io.BufferedReader(file, 2**20)  # type: ignore[type-var]
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise InputError(f"{split} is neither a folder nor a whole zip: {error}") from None
+
+
+def _rows(
+    path: Path, lines: IO[bytes], columns: tuple[str, ...], required: int, skipped: Counter[str]
+) -> Iterator[tuple[int, list[str]]]:
+    """Each line that has content, as its number and its cells. Empty last cells may be cut."""
+    for number, line in enumerate(lines, 1):
+        try:
+            text = line.decode().removeprefix("\ufeff").rstrip()
+        except UnicodeDecodeError:
+            raise InputError(f"{path}, line {number}: not UTF-8; save the file as UTF-8") from None
+        if not text:
+            skipped["empty rows"] += 1
+            continue
+        cells = [cell.strip() for cell in text.split("\t")]
+        if not required <= len(cells) <= len(columns):
+            raise InputError(
+                f"{path}, line {number}: {len(cells)} tab-separated columns; expected"
+                f" {', '.join(columns)}"
+            )
+        yield number, cells + [""] * (len(columns) - len(cells))

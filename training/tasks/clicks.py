@@ -20,14 +20,20 @@ def click_loss(
 ) -> Tensor:
     """Each click against the unclicked articles of its slate: all of them, or a sample.
 
-    The candidates' vectors are the frozen ones, unless `encode` makes them.
+    With in-batch negatives, the rivals are the batch's other clicks instead. The candidates'
+    vectors are the frozen ones, unless `encode` makes them.
     """
     owners, contests, weights = [], [], []
+    data, in_batch = corpus.data, None
+    if data.negatives == "batch" and len(impressions) > 1:
+        in_batch = np.unique(data.slates.values[data.slates.starts[impressions]])
     for owner, impression in enumerate(impressions):
-        slate, clicked = corpus.data.slates[impression], corpus.data.labels[impression]
+        slate, clicked = data.slates[impression], data.labels[impression]
         for click in slate[clicked]:
             rivals = slate[~clicked]
-            if negatives:
+            if in_batch is not None:
+                rivals = np.setdiff1d(in_batch, [click, *data.histories[impression]])
+            elif negatives:
                 rivals = np.resize(rivals[torch.randperm(len(rivals)).numpy()], negatives)
             owners.append(owner)
             contests.append(np.append(click, rivals))

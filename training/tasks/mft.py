@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from model_store.config import Backbone
-from model_store.tokens import ArticleTokenizer, Fields
+from model_store.tokens import Fields
 from training.corpus import Corpus
 from training.data.dataset import Rows
 from training.loop import Task
@@ -15,8 +15,9 @@ MASKED_SHARE = 0.15
 SWAPPED_SHARE = 0.5
 
 
-def mft_task(corpus: Corpus, tokenizer: ArticleTokenizer, articles: Rows, valid: Rows) -> Task:
+def mft_task(corpus: Corpus, articles: Rows, valid: Rows) -> Task:
     mft, shape = corpus.model.mft, corpus.model.config.backbone
+    tokenizer = corpus.tokenizer
     # The decoder is the frozen word table. Both heads are dropped after adaptation.
     token_head = nn.Sequential(nn.Linear(shape.width, shape.width), nn.LayerNorm(shape.width))
     alignment_head = nn.Linear(shape.width, 2)

@@ -24,7 +24,7 @@ class OnnxBackend(Backend):
         with starting("the onnx runtime", ADVICE):
             if device == "cuda" and hasattr(onnxruntime, "preload_dlls"):
                 onnxruntime.preload_dlls()  # finds CUDA and cuDNN where pip installed them
-            self._gate = Session(bundle.path / "gate.onnx", device)
+            self._gate = Session(bundle.path / files.GATE_GRAPH, device)
             self._reader = Session(bundle.path / files.reader_graph("fp16"), device)
             self._mft = Session(bundle.path / files.MFT_GRAPH, device)
             self._index_graphs = IndexGraphs(bundle.path, device)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from model_store.bundle import index_graph
 from model_store.tokens import Floats
 from service.runtimes.cuda.index import Places, ResidentIndex
 from service.runtimes.cuda.sessions import RowRange, Session, upload
@@ -18,7 +19,7 @@ class IndexGraphs:
     def __init__(self, folder: Path, device: str) -> None:
         self.device = device
         self.write, self.scores, self.search = (
-            Session(folder / f"index.{name}.onnx", device) for name in ("write", "scores", "search")
+            Session(folder / index_graph(name), device) for name in ("write", "scores", "search")
         )
 
 

@@ -1,0 +1,1 @@
+"""The networks as ONNX graphs, written directly with ONNX Runtime's fused operators."""

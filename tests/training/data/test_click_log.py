@@ -1,0 +1,117 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from model_store.article import Article
+from model_store.errors import InputError
+from training.data.click_log import read_clicks
+from training.data.negatives import with_negatives
+from training.data.own_files import Reading
+
+START, DAY = 1_700_000_000, 86_400
+ARTICLES = [Article(id=f"{number:02}", title="t") for number in range(40)]
+
+
+def read(folder, header, rows, articles=ARTICLES, reading=None, timed=True):
+    path = folder / "clicks.csv"
+    path.write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]))
+    return read_clicks(path, articles, reading or Reading(), timed)
+
+
+def lists(data):
+    columns = data.histories, data.slates, data.labels
+    return [tuple(column[row].tolist() for column in columns) for row in range(len(data))]
+
+
+@settings(max_examples=15)
+@given(
+    st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 39), st.integers(0, 6)), min_size=1)
+)
+def test_a_history_is_exactly_the_readers_strictly_earlier_clicks(tmp_path_factory, clicks):
+    rows = [(reader, f"{article:02}", START + at) for reader, article, at in clicks]
+    log = read(tmp_path_factory.mktemp("log"), "user_id,article_id,timestamp", rows)
+    ordered = sorted(dict.fromkeys(clicks), key=lambda click: click[2])
+
+    def before(reader, at):
+        return [article for who, article, then in ordered if who == reader and then < at]
+
+    found = sorted((history, slate) for history, slate, _ in lists(log.clicks))
+    assert found == sorted((before(reader, at), [article]) for reader, article, at in ordered)
+    moments = {(reader, at) for reader, _, at in clicks}
+    assert sorted(row[0] for row in lists(log.impressions)) == sorted(before(*m) for m in moments)
+
+
+def test_rows_become_impressions_and_what_is_skipped_is_counted(tmp_path):
+    rows = [
+        ("a", "01", START, "yes", ""),
+        ("a", "01", START, "yes", ""),
+        ("a", "02", START + 10, "no", "i1"),
+        ("a", "03", START + 10, "no", "i1"),
+        ("b", "04", START + 11, "FALSE", "i1"),
+        ("a", "03", START + 40, "TRUE", "i1"),
+        ("a", "3", START + 50, 1, ""),
+        ("", "03", START + 50, 1, ""),
+        ("", "", "", "", ""),
+    ]
+    reading = Reading()
+    log = read(
+        tmp_path, "User ID,Article ID,Timestamp,Clicked,impression-id", rows, reading=reading
+    )
+    data = with_negatives(log, None)
+    assert lists(data) == [([], [1], [True]), ([1], [2, 3], [False, True]), ([], [4], [False])]
+    assert (data.negatives, data.found) == ("shown", {"readers": 2, "clicks": 2})
+    assert reading.passed_over()["skipped"] == {
+        "repeated clicks": 1,
+        "rows of unknown articles": 1,
+        "rows with no user_id": 1,
+        "empty rows": 1,
+    }
+
+
+def test_negatives_were_live_at_the_click_and_never_clicked_by_that_reader(tmp_path):
+    articles = [
+        Article(
+            id=f"{n:02}",
+            title="t",
+            published_at=START + n * DAY // 2,
+            expires_at=START + (n + 3) * DAY // 2,
+        )
+        for n in range(40)
+    ]
+    rows = [
+        (f"r{n % 7}", f"{n:02}", START + n * DAY // 2 + 60 * k) for n in range(40) for k in (1, 2)
+    ]
+    data = with_negatives(read(tmp_path, "user_id,article_id,timestamp", rows, articles), None)
+    assert data.negatives == "live"
+    assert data.rankable().mean() > 0.9
+    for _, (click, *negatives), labels in lists(data):
+        assert labels == [True] + [False] * len(negatives)
+        assert set(negatives) <= {click - 1, click - 2}
+        assert len(set(negatives)) == len(negatives)
+
+
+def test_in_batch_negatives_need_no_times_and_the_rows_order_stands_for_them(tmp_path):
+    rows = [("a", "05"), ("b", "01"), ("a", "02"), ("b", "09")]
+    with pytest.raises(InputError, match="no column 'timestamp'"):
+        read(tmp_path, "user_id,article_id", rows)
+    data = with_negatives(read(tmp_path, "user_id,article_id", rows, timed=False), "batch")
+    assert sorted(row[:2] for row in lists(data)) == [
+        ([], [1, 2, 5]),
+        ([], [5, 1, 9]),
+        ([1], [9, 2, 5]),
+        ([5], [2, 1, 9]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (("a", "01", START, "maybe"), "line 3: clicked"),
+        (("a", "01", "", 1), "line 3: timestamp is empty"),
+        (("a", "01", "03/04/2024", 1), "line 3: timestamp: '03/04/2024' is ambiguous"),
+        (("a", "gone", START, 1), "no click on a known article"),
+    ],
+)
+def test_a_bad_row_is_named(tmp_path, row, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, "user_id,article_id,timestamp,clicked", [("a", "01", START, 0), row])
