@@ -15,6 +15,8 @@ COMMANDS = {
     "ingest": ("gateformer.ingest", "load feeds or article files into a running service"),
     "batch": ("gateformer.batch", "write recommendations for many readers"),
     "export": ("gateformer.export", "write the stored articles and events for fit"),
+    "fetch": ("gateformer.fetch", "download the MIND data set"),
+    "predict": ("training.predict", "write the MIND leaderboard's prediction.txt"),
     "bench": ("loadtest.bench", "measure speed against the baselines"),
 }
 

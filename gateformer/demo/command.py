@@ -9,12 +9,17 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 import httpx
+import xxhash
 
 from gateformer.demo.newspaper import write_split
-from model_store.bundle import CURRENT
+from gateformer.feeds import Feed
+from model_store.bundle import CURRENT, Bundle
+from model_store.errors import InputError
+from model_store.files import written_whole
 from service import server
 
 HISTORY = ["football-1", "astronomy-2", "football-5"]
@@ -25,23 +30,43 @@ def main(argv: Sequence[str], prog: str) -> None:
     add = parser.add_argument
     add("--dir", type=Path, default=Path(".demo"), help="for the data, model and store (.demo)")
     add("--port", type=int, default=8000)
+    add("--feed", metavar="URL", help="train on this RSS or Atom feed instead, with no clicks")
     add("--config", metavar="FILE", help="TOML for fit")
     args = parser.parse_args(argv)
 
-    models = args.dir / "models"
+    folder, history = args.dir, HISTORY
+    if args.feed:
+        folder = args.dir / f"feed-{xxhash.xxh3_64_hexdigest(args.feed.encode())}"
+    models = folder / "models"
     if (models / CURRENT).exists():
-        print(f"Using the model in {models}; remove {args.dir} to train again.", flush=True)
+        print(f"Using the model in {models}; remove {folder} to train again.", flush=True)
     else:
-        print("Training on a fictional newspaper and its simulated readers.", flush=True)
-        write_split(args.dir / "data")
+        data = _feed_data(args.feed, folder) if args.feed else _newspaper_data(folder)
         # In a process of its own, so that the service does not carry torch.
-        fit = [sys.executable, "-m", "training.fit", "--data", args.dir / "data", "--out", models]
+        fit = [sys.executable, "-m", "training.fit", *data, "--out", models]
         if status := subprocess.call([*fit, *(["--config", args.config] if args.config else [])]):
             sys.exit(status)
+    if args.feed:
+        history = [article.id for article in islice(Bundle.open(models).articles(), 2)]
     url = f"http://127.0.0.1:{args.port}"
-    threading.Thread(target=_invite, args=(url, HISTORY), daemon=True).start()
-    state = args.dir / "state"
+    threading.Thread(target=_invite, args=(url, history), daemon=True).start()
+    state = folder / "state"
     server.main([f"--model={models}", f"--state={state}", f"--port={args.port}", "--workers=1"])
+
+
+def _newspaper_data(folder: Path) -> list[str]:
+    print("Training on a fictional newspaper and its simulated readers.", flush=True)
+    write_split(folder / "data")
+    return ["--data", str(folder / "data")]
+
+
+def _feed_data(source: str, folder: Path) -> list[str]:
+    articles = Feed(source).read()
+    if not articles:
+        raise InputError(f"{source} holds no articles")
+    with written_whole(folder / "articles.jsonl") as file:
+        file.writelines(article.to_json() + b"\n" for article in articles)
+    return ["--articles", str(folder / "articles.jsonl")]
 
 
 def _invite(url: str, history: list[str]) -> None:
