@@ -21,7 +21,8 @@ CLICKS = """
 WITH events AS (
     SELECT row_number() OVER () AS row, * FROM read_ndjson($file, columns = {
         type: 'TEXT', user_id: 'TEXT', article_id: 'TEXT', "at": 'DOUBLE', request_id: 'TEXT'})),
-shown AS (SELECT *, coalesce(request_id, 'at ' || "at") AS name FROM events WHERE type = 'impression')
+shown AS (
+    SELECT *, coalesce(request_id, 'at ' || "at") AS name FROM events WHERE type = 'impression')
 SELECT to_json({
     user_id: e.user_id,
     article_id: e.article_id,

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 HOUR = 3600
 TREND_HALF_LIFE = 2 * HOUR
-TREND_WINDOW = 12 * TREND_HALF_LIFE
-"""An event older than this weighs under 1/4000, and need not be read."""
+TREND_WINDOW = 20 * TREND_HALF_LIFE
+"""An event older than this weighs under a millionth, and need not be read."""
 FRESHNESS_HALF_LIFE = 12 * HOUR
 
 PRIOR_CLICKS = 1.0

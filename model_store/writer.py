@@ -32,7 +32,7 @@ def write_bundle(
     training: dict[str, Any],
     promote: bool = True,
 ) -> Bundle:
-    """Add a version to `models` and, with `promote`, make it current. The model moves to the CPU."""
+    """Add a version to `models`; `promote` makes it current. The model moves to the CPU."""
     model = model.cpu()
     with files.new_version(models, promote) as (folder, version):
         save_file(model.tensors(), folder / files.WEIGHTS)

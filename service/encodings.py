@@ -1,6 +1,5 @@
 """Encode each text once: the store remembers what any instance has encoded."""
 
-import threading
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
@@ -19,24 +18,18 @@ class Encodings:
         self.encoder = runtime.bundle.manifest.article_encoder
         self._runtime, self._bundle = runtime, runtime.bundle
         self._store, self._metrics = store, metrics
-        # One upload encodes at a time: a second may find its texts stored, and readers keep
-        # their share of the core.
-        self._turn = threading.Lock()
 
     def upload(self, articles: Sequence[Article], now: float) -> int:
         """Store the articles with their encodings. Returns how many texts had to be encoded."""
         texts = [article.text_hash for article in articles]
-        with self._turn:
-            known = self._store.encodings(self.encoder, texts)
-            new = self._encode(
-                a for a, text in zip(articles, texts, strict=True) if text not in known
-            )
-            known |= new
-            uploads = [
-                Upload(article.id, article.to_json(), text, known[text])
-                for article, text in zip(articles, texts, strict=True)
-            ]
-            self._store.put_articles(uploads, self.encoder, now)
+        known = self._store.encodings(self.encoder, texts)
+        new = self._encode(a for a, text in zip(articles, texts, strict=True) if text not in known)
+        known |= new
+        uploads = [
+            Upload(article.id, article.to_json(), text, known[text])
+            for article, text in zip(articles, texts, strict=True)
+        ]
+        self._store.put_articles(uploads, self.encoder, now)
         self._metrics.vector_hits.inc(len(articles) - len(new))
         return len(new)
 

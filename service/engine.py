@@ -6,8 +6,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import TypeVar
 
 from cachetools import TTLCache
 from filelock import FileLock
@@ -28,6 +29,7 @@ from service.stores import open_store
 from service.stores.base import BUCKET, Event, Retention, StoreError
 from service.trends import Trends
 
+Found = TypeVar("Found")
 PRUNE_SECONDS = 300
 log = logging.getLogger("gateformer")
 
@@ -94,20 +96,19 @@ class Engine:
         return query.user_id is not None or self._replays(query) or self.follower.behind
 
     def job(self, query: Query, request_id: str, *, explain: bool = False) -> Job:
-        """Fetch all that the query needs from the store, so that the inference thread never does."""
+        """Fetch what the query needs from the store, so that the inference thread need not."""
         if self.follower.behind:
             self.follower.catch_up()
         job = self.job_from_memory(query, request_id, explain=explain)
         as_of = job.clock if query.as_of else None
-        if query.user_id is not None:
-            with self._or_degraded(job, "no_stored_history"):
-                job.clicks = [
-                    click.article_id for click in self.store.history(query.user_id, as_of)
-                ]
+        if (user_id := query.user_id) is not None:
+            clicks = self._fetch(
+                job, "no_stored_history", lambda: self.store.history(user_id, as_of)
+            )
+            job.clicks = [click.article_id for click in clicks or ()]
         if self._replays(query):
-            job.past_trends = Trends()
-            with self._or_degraded(job, "no_trends"):
-                job.past_trends = self._trends_before(job.clock)
+            past = self._fetch(job, "no_trends", lambda: self._trends_before(job.clock))
+            job.past_trends = past or Trends()
         return job
 
     def job_from_memory(self, query: Query, request_id: str, *, explain: bool = False) -> Job:
@@ -174,12 +175,13 @@ class Engine:
         finally:
             self._signal.change()
 
-    @contextmanager
-    def _or_degraded(self, job: Job, reason: str) -> Iterator[None]:
-        try:
-            yield
-        except StoreError:
-            job.degraded.append(reason)
+    def _fetch(self, job: Job, fallback: str, read: Callable[[], Found]) -> Found | None:
+        """A reader does not wait for a store that is known to be down."""
+        if self.follower.connected:
+            with suppress(StoreError):
+                return read()
+        job.degraded.append(fallback)
+        return None
 
     def _repeat(self, seconds: float, work: Callable[[], None]) -> None:
         def loop() -> None:

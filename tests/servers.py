@@ -61,7 +61,9 @@ def served(*flags, command=(sys.executable, "-m", "service"), **options):
         running([*command, "--port", port, *flags], **options) as process,
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False) as client,
     ):
-        eventually(lambda: process.poll() is not None or client.get("/readyz"), httpx.TransportError)
+        eventually(
+            lambda: process.poll() is not None or client.get("/readyz"), httpx.TransportError
+        )
         assert process.poll() is None
         yield client
 

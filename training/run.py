@@ -69,17 +69,18 @@ def progress_folder(accelerator: Accelerator, models: Path, fingerprint: str) ->
     folder = models / ".resume" / fingerprint
     with ExitStack() as held:
         if accelerator.is_main_process:
-            models.mkdir(parents=True, exist_ok=True)
+            folder.parent.mkdir(parents=True, exist_ok=True)
             try:
-                held.enter_context(FileLock(models / ".lock", timeout=0))
+                held.enter_context(FileLock(folder.parent / "lock", timeout=0))
             except Timeout:
                 raise InputError(f"another fit is writing to {models}") from None
-            for stale in {*models.glob(".resume/*"), *models.glob(".*.partial")} - {folder}:
+            for stale in {*models.glob(".resume/*/"), *models.glob(".*.partial")} - {folder}:
                 shutil.rmtree(stale)
-            folder.mkdir(parents=True, exist_ok=True)
+            folder.mkdir(exist_ok=True)
+            held.callback(lambda: any(folder.glob("*")) or shutil.rmtree(folder.parent))
         accelerator.wait_for_everyone()
         if not folder.is_dir():
             raise InputError(f"--out {models} must be a folder that all machines share")
         yield folder
         if accelerator.is_main_process:
-            shutil.rmtree(folder.parent)
+            shutil.rmtree(folder)

@@ -1,5 +1,6 @@
 """The FastAPI application around one engine."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -41,6 +42,8 @@ def create_app(engine: Engine) -> FastAPI:
         responses=problems.documented(),
     )
     app.state.engine = engine
+    # One upload encodes at a time, so that readers keep their share of the core and the threads.
+    app.state.upload_turn = asyncio.Lock()
     for routes in (ranking_routes, newsroom_routes, probe_routes):
         app.include_router(routes.router)
     problems.handle_errors(app)

@@ -30,7 +30,8 @@ async def put_articles(
     request: Request, body: Annotated[ArticleBatch, examples.ARTICLES]
 ) -> Response:
     """Add or replace whole articles, all or none. They can be recommended once this returns."""
-    encoded = await to_thread(engine_of(request).put_articles, body.articles)
+    async with request.app.state.upload_turn:
+        encoded = await to_thread(engine_of(request).put_articles, body.articles)
     return as_json({"stored": len(body.articles), "encoded": encoded})
 
 

@@ -23,7 +23,9 @@ ids = st.sampled_from([f"a{number}" for number in range(24)])
 sections, tags = st.sampled_from(["sport", "food", ""]), st.sampled_from(["x", "y"])
 offsets = st.none() | st.integers(-6, 3)
 titles = st.lists(st.sampled_from(WORDS), min_size=1, max_size=3).map(" ".join)
-drafts = st.tuples(titles, sections, st.lists(tags, max_size=2), offsets, st.none() | st.integers(-1, 9))
+drafts = st.tuples(
+    titles, sections, st.lists(tags, max_size=2), offsets, st.none() | st.integers(-1, 9)
+)
 queries = st.fixed_dictionaries(
     {"k": st.integers(1, 6), "history": st.lists(ids, max_size=3)},
     optional={
@@ -91,7 +93,9 @@ def test_no_item_is_ineligible_repeated_or_missing(bundle, either_store):
         @rule(pinned=st.lists(ids, max_size=3, unique=True), step=st.integers(1, 9), hours=offsets)
         def pin(self, pinned, step, hours):
             until = self.time(hours)
-            pins = [Pin(article_id=a, position=1 + n * step, until=until) for n, a in enumerate(pinned)]
+            pins = [
+                Pin(article_id=a, position=1 + n * step, until=until) for n, a in enumerate(pinned)
+            ]
             self.engine.put_pins(Pins(pins=pins))
 
         @rule(hours=st.integers(-2, 5))
@@ -112,7 +116,9 @@ def test_no_item_is_ineligible_repeated_or_missing(bundle, either_store):
             answer = self.engine.related(id_, job).result()
             assert (answer is not None) == (id_ in self.articles)
             if answer:
-                assert sorted(i["id"] for i in answer["items"]) == sorted(self.eligible({"history": [id_]}))
+                assert sorted(i["id"] for i in answer["items"]) == sorted(
+                    self.eligible({"history": [id_]})
+                )
 
         def check_feed(self, engine, body):
             collapsed = "candidates" not in body and "collapse_duplicates" not in body
@@ -128,7 +134,9 @@ def test_no_item_is_ineligible_repeated_or_missing(bundle, either_store):
                 pinned |= {item["id"] for item in page if item["source"] == "pinned"}
                 assert set(served) <= eligible
                 cap = body.get("max_per_category", 99)
-                organic = Counter(i["category"] for i in page if i["id"] not in pinned and i["category"])
+                organic = Counter(
+                    i["category"] for i in page if i["id"] not in pinned and i["category"]
+                )
                 assert max(organic.values(), default=0) <= cap
                 if len(page) < body["k"]:  # short only when nothing else qualifies
                     shown, told = Counter(i["category"] for i in page), set(map(story, served))

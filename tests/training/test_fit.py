@@ -247,4 +247,4 @@ def test_bad_input_is_one_line_and_no_bundle(split, backbone, tmp_path, toml, fl
     with pytest.raises(SystemExit, match=message) as stop:
         fit.main(list(map(str, argv)))
     assert "\n" not in stop.value.code
-    assert not list(tmp_path.glob("m/[!.]*"))
+    assert not list(tmp_path.glob("m/*"))

@@ -30,7 +30,7 @@ class ClickLog:
 
 
 def read_clicks(path: Path, articles: list[Article], reading: Reading, timed: bool) -> ClickLog:
-    """A history holds only strictly earlier clicks. Unless `timed`, row order may stand for time."""
+    """A history holds strictly earlier clicks. Unless `timed`, row order may stand for time."""
     required = 3 if timed else 2
     with reading.table(path, CLICK_COLUMNS[:required], CLICK_COLUMNS[required:]) as table:
         _load(table, articles, reading)
@@ -47,7 +47,8 @@ def read_clicks(path: Path, articles: list[Article], reading: Reading, timed: bo
         if not len(clicks["article"]):
             raise InputError(f"{path} holds no click on a known article by a known reader")
         ((copies, readers),) = table.run(
-            "SELECT sum(copies - 1), (SELECT count(DISTINCT reader) FROM raw WHERE known) FROM clicks"
+            """SELECT sum(copies - 1), (SELECT count(DISTINCT reader) FROM raw WHERE known)
+            FROM clicks"""
         )
         reading.skipped["repeated clicks"] += copies
         shown, entries = _impressions(table)
@@ -89,7 +90,8 @@ def _load(table: Table, articles: list[Article], reading: Reading) -> None:
     table.load(
         "raw",
         f"""SELECT blank, user_id IS NOT NULL AS known, hash(user_id) AS reader, timestamp,
-            hash(article_id) AS article_key, hash(impression_id) AS shown, impression_id IS NULL AS loose,
+            hash(article_id) AS article_key, hash(impression_id) AS shown,
+            impression_id IS NULL AS loose,
             CASE WHEN {word} IN {YES} THEN true WHEN {word} IN {NO} THEN false END AS clicked
         FROM source""",
     )
@@ -107,7 +109,8 @@ def _load(table: Table, articles: list[Article], reading: Reading) -> None:
         SELECT *, xor(hash(reader), if(loose, hash(seconds), shown)) AS impression
         FROM (SELECT raw.rowid AS row, reader, article, clicked, shown, loose,
                 {"seconds" if timed else "raw.rowid::DOUBLE"} AS seconds
-            FROM raw JOIN numbers ON article_key = hash(id) {"JOIN times ON timestamp = text" * timed}
+            FROM raw JOIN numbers ON article_key = hash(id)
+            {"JOIN times ON timestamp = text" * timed}
             WHERE known)"""
     )
     ((blank, anonymous, unknown),) = table.run(
@@ -124,13 +127,15 @@ def _load(table: Table, articles: list[Article], reading: Reading) -> None:
 
 
 def _impressions(table: Table) -> tuple[dict[str, NDArray[Any]], NDArray[np.int64]]:
-    """Each impression's time and history, and all their rows as `number · article · clicked` bits."""
+    """Each impression's time and history, and each row as the bits `number, article, clicked`."""
     table.run(
         """CREATE TABLE impressions AS
-        SELECT row_number() OVER (ORDER BY shown.seconds, row) - 1 AS number, impression, shown.seconds,
-            coalesce(start, 0) AS start, coalesce(stop, 0) AS stop
-        FROM (SELECT impression, reader, min(seconds) AS seconds, min(row) AS row FROM log GROUP BY ALL) shown
-        ASOF LEFT JOIN (SELECT reader, seconds, start, max(place) + 1 AS stop FROM clicks GROUP BY ALL) past
+        SELECT row_number() OVER (ORDER BY shown.seconds, row) - 1 AS number, impression,
+            shown.seconds, coalesce(start, 0) AS start, coalesce(stop, 0) AS stop
+        FROM (SELECT impression, reader, min(seconds) AS seconds, min(row) AS row
+            FROM log GROUP BY ALL) shown
+        ASOF LEFT JOIN (SELECT reader, seconds, start, max(place) + 1 AS stop
+            FROM clicks GROUP BY ALL) past
             ON shown.reader = past.reader AND shown.seconds > past.seconds"""
     )
     entries = table.arrays(

@@ -29,7 +29,7 @@ BEHAVIOR_COLUMNS = ("impression id", "user id", "time", "history", "impressions"
 
 
 def read_split(split: Path, *, labelled: bool = True) -> Dataset:
-    """Unless `labelled`, a slate may be plain ids, as in the test split; they count as unclicked."""
+    """Unless `labelled`, a slate may be plain ids, as in the test split, none clicked."""
     skipped: Counter[str] = Counter()
     with _member(split, NEWS) as lines:
         articles = _articles(split / NEWS, lines, skipped)

@@ -19,7 +19,8 @@ SPELLED_OUT = [
 DAY_FIRST, MONTH_FIRST = ([day + clock for clock in CLOCKS] for day in ("%d/%m/%Y", "%m/%d/%Y"))
 
 # Abbreviations such as CST or BST name several zones, and are left out.
-ISO = r"\d{4}[-/]\d\d?[-/]\d\d?([T ]\d\d?:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d(:?\d\d)?| UTC| \w+/[\w/]+)?)?"
+ZONE = r"Z|[+-]\d\d(:?\d\d)?| UTC| \w+/[\w/]+"
+ISO = r"\d{4}[-/]\d\d?[-/]\d\d?" + rf"([T ]\d\d?:\d\d(:\d\d(\.\d+)?)?({ZONE})?)?"
 SPACED_OFFSET = r"^(\d{4}.*) ([+-]\d\d:?\d\d)$"
 NUMBER = r"\d+(\.\d+)?"
 LOOKS_LIKE_A_DAY = r"[2-7]\d{4}(\.\d+)?|(19|20)\d\d(0[1-9]|1[012])[0-3]\d(\d{6})?"
@@ -44,7 +45,8 @@ def parse_times(table: Table, rows: str, column: str, time_format: str | None) -
                 WHEN text::DOUBLE < 1e17 THEN 1e6 ELSE 1e9 END
             WHEN regexp_matches(text, '\\d{{4}}') THEN
                 epoch(try_strptime(replace(tidy, ' UTC', ''), {SPELLED_OUT})) END) AS seconds
-        FROM (SELECT *, replace(regexp_replace(text, '{SPACED_OFFSET}', '\\1\\2'), ' GMT', ' UTC') AS tidy
+        FROM (SELECT *,
+                replace(regexp_replace(text, '{SPACED_OFFSET}', '\\1\\2'), ' GMT', ' UTC') AS tidy
             FROM (SELECT {column} AS text, min(rowid) AS row FROM {rows}
                 WHERE {column} IS NOT NULL GROUP BY 1))"""
     )

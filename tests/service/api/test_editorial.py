@@ -132,4 +132,7 @@ def test_related_is_nearest_first_without_the_story_itself_and_obeys_the_rules(c
     twin = client.get("/related/wine-1?collapse_duplicates=false").json()["items"][0]
     assert (twin["id"], twin["score"]) == ("copy", pytest.approx(1, abs=1e-4))
     sport = [item["id"] for item in items if item["category"] == "sport"]
-    assert ids(client.get(f"/related/wine-1?categories=Sport&exclude={sport[0]}").json()) == sport[1:11]
+    assert (
+        ids(client.get(f"/related/wine-1?categories=Sport&exclude={sport[0]}").json())
+        == sport[1:11]
+    )

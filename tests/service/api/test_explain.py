@@ -23,14 +23,19 @@ def test_contributions_and_baseline_sum_to_relevance(start, either_bundle, encod
         assert total == pytest.approx(item["relevance"], abs=1e-3)
         assert {key: item[key] for key in same} == same
         assert {part["article_id"] for part in item["contributions"]} == set(HISTORY)
-        assert all((part["word"] is None) == (encoder == "pooled") for part in item["contributions"])
+        assert all(
+            (part["word"] is None) == (encoder == "pooled") for part in item["contributions"]
+        )
 
 
 def test_the_baseline_holds_nothing_that_was_read(client, bundle):
     """Between two readers it differs by one factor, the gain, whatever the candidate."""
     candidates = ["wine-1", "tennis-2", "physics-3"]
     first, second = (
-        {i["id"]: i["baseline"] for i in post(client, "/explain", history=h, candidates=candidates)["items"]}
+        {
+            i["id"]: i["baseline"]
+            for i in post(client, "/explain", history=h, candidates=candidates)["items"]
+        }
         for h in (HISTORY, ["hotels-1"])
     )
     ratios = [first[id_] / second[id_] for id_ in candidates]
@@ -38,9 +43,22 @@ def test_the_baseline_holds_nothing_that_was_read(client, bundle):
 
 
 pieces = st.sampled_from(
-    ["Rovers", "unheardofword", "O'Neill's", "café", "cafe\u0301", "3.5", "[SEP]", "😀", "İ", "東京"]
+    [
+        "Rovers",
+        "unheardofword",
+        "O'Neill's",
+        "café",
+        "cafe\u0301",
+        "3.5",
+        "[SEP]",
+        "😀",
+        "İ",
+        "東京",
+    ]
 )
-texts = st.lists(pieces | st.text(st.characters(codec="utf-8"), max_size=4), max_size=8).map(" ".join)
+texts = st.lists(pieces | st.text(st.characters(codec="utf-8"), max_size=4), max_size=8).map(
+    " ".join
+)
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=60)
@@ -51,10 +69,17 @@ def test_keywords_are_whole_words_at_their_place_in_the_text(client, title, cate
     for keyword in read["keywords"]:
         text, start, end = article[keyword["field"]], keyword["start"], keyword["end"]
         assert keyword["word"] == text[start:end] != ""
-        for outside, inside in ((text[:start][-1:], text[start]), (text[end : end + 1], text[end - 1])):
+        for outside, inside in (
+            (text[:start][-1:], text[start]),
+            (text[end : end + 1], text[end - 1]),
+        ):
             joined = outside.isalnum() and inside.isalnum()
-            assert not joined or any(unicodedata.name(c, "").split()[0] in UNSPACED for c in outside + inside)
-    assert sum(keyword["weight"] for keyword in read["keywords"]) == pytest.approx(bool(read["keywords"]) * 1.0)
+            assert not joined or any(
+                unicodedata.name(c, "").split()[0] in UNSPACED for c in outside + inside
+            )
+    assert sum(keyword["weight"] for keyword in read["keywords"]) == pytest.approx(
+        bool(read["keywords"]) * 1.0
+    )
 
 
 UNSPACED = {"CJK", "HIRAGANA", "THAI", "LAO", "KHMER", "MYANMAR"}

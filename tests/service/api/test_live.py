@@ -20,7 +20,9 @@ def at(clock, hours):
 
 
 def terms(client, article_id, **body):
-    (item,) = post(client, "/explain", history=["hotels-1"], candidates=[article_id], **body)["items"]
+    (item,) = post(client, "/explain", history=["hotels-1"], candidates=[article_id], **body)[
+        "items"
+    ]
     assert item["score"] == pytest.approx(item["relevance"] + sum(item["terms"].values()))
     return item["terms"]
 
@@ -57,7 +59,9 @@ def test_the_trend_is_the_smoothed_click_rate_over_the_sites_and_decays(client, 
     assert terms(client, "wine-2")["trend"] == pytest.approx(weight * math.log(1 / 6))
     assert terms(client, "wine-3")["trend"] == 0  # unseen: ahead of one that was passed over
     clock.now += 2 * HOUR
-    assert terms(client, "wine-1")["trend"] == pytest.approx(weight * math.log(7 / (50 * 14 / 300 + 1)))
+    assert terms(client, "wine-1")["trend"] == pytest.approx(
+        weight * math.log(7 / (50 * 14 / 300 + 1))
+    )
 
 
 def test_the_order_of_events_and_a_restart_change_nothing(client, start, either_store, clock):
@@ -102,7 +106,9 @@ def test_as_of_replays_the_past_without_its_future(client, clock):
     upload(client, {"id": "new", "title": "Ferry returns", "published_at": at(clock, -1)})
     assert ids(post(client, **asked)) == [item["id"] for item in before[0]]
     assert terms(client, "wine-1", **asked) == pytest.approx(before[1])
-    assert post(client, candidates=["new"], **asked)["dropped"] == [{"id": "new", "reason": "embargoed"}]
+    assert post(client, candidates=["new"], **asked)["dropped"] == [
+        {"id": "new", "reason": "embargoed"}
+    ]
 
 
 def test_an_expired_article_still_counts_as_history(client, clock):

@@ -23,7 +23,9 @@ def test_relevance_is_what_training_computes(start, either_bundle, split, encode
     corpus = Corpus(data, model, either_bundle.tokenizer)
     corpus.encode(np.arange(len(data.articles)))
     for row, expected in enumerate(corpus.relevance(getattr(corpus, encoder), np.arange(8))):
-        history, slate = ([data.articles[i].id for i in c[row]] for c in (data.histories, data.slates))
+        history, slate = (
+            [data.articles[i].id for i in c[row]] for c in (data.histories, data.slates)
+        )
         answer = post(client, history=history, candidates=slate, k=100, encoder=encoder)
         assert scores(answer) == pytest.approx(dict(zip(slate, expected, strict=True)), abs=1e-3)
 
@@ -65,7 +67,9 @@ def test_only_the_newest_fifty_are_read_but_all_count_as_read(client):
 
 
 def test_a_repeated_id_counts_each_time(client):
-    once, twice = (post(client, history=h, candidates=["wine-1"]) for h in (HISTORY, [*HISTORY, HISTORY[0]]))
+    once, twice = (
+        post(client, history=h, candidates=["wine-1"]) for h in (HISTORY, [*HISTORY, HISTORY[0]])
+    )
     assert scores(once) != scores(twice)
 
 
@@ -85,13 +89,17 @@ def test_candidates_skip_the_read_rule_unless_it_is_named_and_list_what_is_dropp
         {"id": "gone", "reason": "unknown"},
         {"id": "wine-2", "reason": "excluded"},
     ]
-    assert {"id": HISTORY[0], "reason": "read"} in post(client, **asked, exclude_read=True)["dropped"]
+    assert {"id": HISTORY[0], "reason": "read"} in post(client, **asked, exclude_read=True)[
+        "dropped"
+    ]
     assert post(client, history=HISTORY, candidates=[])["items"] == []
 
 
 def test_a_tie_does_not_follow_the_order_of_the_candidates(client):
     candidates = [f"wine-{number}" for number in range(1, 9)]
-    assert ids(post(client, candidates=candidates)) == ids(post(client, candidates=candidates[::-1]))
+    assert ids(post(client, candidates=candidates)) == ids(
+        post(client, candidates=candidates[::-1])
+    )
 
 
 def test_an_edit_to_a_read_article_is_not_hidden_by_the_reader_cache(client):
@@ -105,5 +113,8 @@ def test_an_edit_to_a_read_article_is_not_hidden_by_the_reader_cache(client):
 def test_an_empty_catalogue_gives_an_empty_list(start):
     client = start(no_seed=True)
     for recall in ("dense", "sparse"):
-        assert post(client, "/explain", history=[{"title": "Rovers win"}], recall=recall)["items"] == []
+        assert (
+            post(client, "/explain", history=[{"title": "Rovers win"}], recall=recall)["items"]
+            == []
+        )
     assert post(client)["next_cursor"] is None

@@ -20,7 +20,14 @@ from service.stores.base import (
 )
 
 FOREVER = Retention(*[float("inf")] * 4)
-ODD_IDS = ["https://x.example/a?b=c#d", "a\x00b", "'; DROP TABLE articles; --", "*", "日本\r\n", "007"]
+ODD_IDS = [
+    "https://x.example/a?b=c#d",
+    "a\x00b",
+    "'; DROP TABLE articles; --",
+    "*",
+    "日本\r\n",
+    "007",
+]
 
 
 @pytest.fixture

@@ -7,7 +7,10 @@ import pytest
 from model_store.errors import InputError
 from training.data.mind import read_split
 
-NEWS = 'N1\tsport\t\t"Bare quote wins\tAn abstract\t\t[]\t[]\nN2\tfood\t\tSame\t\t\t[]\t[]\nN3\tfood\t\tSame\n'
+NEWS = (
+    'N1\tsport\t\t"Bare quote wins\tAn abstract\t\t[]\t[]\n'
+    "N2\tfood\t\tSame\t\t\t[]\t[]\nN3\tfood\t\tSame\n"
+)
 BEHAVIORS = "1\tU1\t11/15/2019 1:05:00 PM\tN1 N1\tN2-1 N3-0\n2\tU2\t11/9/2019 12:00:00 AM\t\tN1-0\n"
 
 

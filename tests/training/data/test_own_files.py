@@ -16,7 +16,10 @@ EXPECTED = [
     ),
     Article(id="7", title="Two\nlines"),
 ]
-CLEAN = 'id,title,tags,published_at\n007,"Café, ""Zoë""; 東京",a|b,2024-04-03T09:30:00Z\n7,"Two\nlines",,\n'
+CLEAN = (
+    'id,title,tags,published_at\n007,"Café, ""Zoë""; 東京",a|b,2024-04-03T09:30:00Z\n'
+    '7,"Two\nlines",,\n'
+)
 SAVED_AS = {
     "clean.csv": CLEAN,
     "bom.csv": "\ufeff" + CLEAN,
@@ -25,9 +28,11 @@ SAVED_AS = {
     "padded title.csv": "Export,,,\n,,,\n" + CLEAN,
     "empty rows.csv": CLEAN.replace("\n7", "\n\n,,,\n   \n7") + "\n\n",
     "headers [1]*.csv": CLEAN.replace("id,title,tags,published_at", " ID ,Title,TAGS,Published At"),
-    "semicolons.csv": 'sep=;\nid;title;tags;published_at\n007;"Café, ""Zoë""; 東京";a, b;1712136600\n'
+    "semicolons.csv": "sep=;\nid;title;tags;published_at\n"
+    '007;"Café, ""Zoë""; 東京";a, b;1712136600\n'
     ' 7 ;"Two\nlines";;',
-    "tabs.tsv": 'title\tid\ttags\tpublished_at\n"Café, ""Zoë""; 東京"\t007\t["a", "b"]\t1712136600000\n'
+    "tabs.tsv": "title\tid\ttags\tpublished_at\n"
+    '"Café, ""Zoë""; 東京"\t007\t["a", "b"]\t1712136600000\n'
     '"Two\nlines"\t7\t\t\n',
     "lines.jsonl": "\ufeff"
     + EXPECTED[0].to_json().decode()

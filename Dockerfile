@@ -1,0 +1,36 @@
+# docker build -t gateformer .                  the CPU image
+# docker build -t gateformer-gpu --target gpu .
+# Both serve the bundle mounted at /models and keep SQLite in /state. Neither holds torch.
+
+FROM python:3.12-slim AS build
+WORKDIR /source
+COPY . .
+RUN python -m venv /opt/venv
+ENV PATH=/opt/venv/bin:$PATH
+
+FROM build AS build-cpu
+RUN pip install --no-cache-dir '.[cpu]'
+
+# CUDA and cuDNN come as the wheels that onnxruntime-gpu names; the host supplies the driver.
+FROM build AS build-gpu
+RUN pip install --no-cache-dir '.[gpu]' 'onnxruntime-gpu[cuda,cudnn]'
+
+FROM python:3.12-slim AS base
+RUN useradd --uid 10001 --create-home gateformer && install -d -o gateformer /state
+ENV PATH=/opt/venv/bin:$PATH \
+    GATEFORMER_MODEL=/models \
+    GATEFORMER_STATE=/state \
+    GATEFORMER_HOST=0.0.0.0 \
+    GATEFORMER_PORT=8000
+USER gateformer
+VOLUME /state
+EXPOSE 8000
+HEALTHCHECK --start-period=60s CMD python -c "import os, urllib.request as r; r.urlopen(f'http://127.0.0.1:{os.environ[\"GATEFORMER_PORT\"]}/readyz', timeout=5)"
+CMD ["gateformer", "serve"]
+
+FROM base AS gpu
+COPY --from=build-gpu /opt/venv /opt/venv
+ENV GATEFORMER_DEVICE=cuda NVIDIA_DRIVER_CAPABILITIES=compute,utility
+
+FROM base AS cpu
+COPY --from=build-cpu /opt/venv /opt/venv

@@ -1,0 +1,90 @@
+"""Measure speed against the baselines, each pair interleaved. Run it on an idle machine."""
+
+import argparse
+import importlib.util
+import json
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from model_store.bundle import Bundle
+from model_store.errors import InputError, one_line_errors
+from training.data.mind import read_news, read_split
+
+READERS = 300
+CATALOGUE_SIZES = (5000, 50_000, 1_000_000)
+WORKER_CATALOGUE = 50_000
+
+
+def main(argv: Sequence[str] | None = None, prog: str = "python -m loadtest.bench") -> None:
+    parser = argparse.ArgumentParser(prog, description=__doc__)
+    add = parser.add_argument
+    add("--model", type=Path, required=True, metavar="MODELS", help="the folder that fit wrote")
+    add("--data", type=Path, required=True, metavar="DIR", help="a MIND split")
+    add("--json", action="store_true")
+    add("--full", action="store_true", help="add stages, memory, start-up and growth")
+    add("--catalogue", type=Path, metavar="FILE", help="a larger news.tsv, for --full")
+    args = parser.parse_args(argv)
+    with one_line_errors(), tempfile.TemporaryDirectory(prefix="gateformer-bench-") as folder:
+        figures = measure(args, Path(folder))
+    print(json.dumps(figures) if args.json else "\n".join(_lines(figures)))
+
+
+def measure(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
+    bundle, data = Bundle.open(args.model).verify(), read_split(args.data)
+    if not data.rankable().any():
+        raise InputError(f"{args.data}: no impression has both a clicked and an unclicked article")
+    larger = data.with_articles(read_news(args.catalogue)) if args.catalogue else None
+    if not importlib.util.find_spec("litserve"):
+        raise ModuleNotFoundError(name="litserve")
+    from threadpoolctl import threadpool_limits
+
+    from loadtest import catalogues, inference, throughput
+    from loadtest.workload import Workload
+
+    workload = Workload.prepare(bundle, data, folder / "models")
+    source = Workload.prepare(bundle, larger, folder / "larger") if larger else workload
+    threadpool_limits(1)
+    steps = {
+        "eager": lambda: inference.against_eager(workload, READERS),
+        "paper": lambda: inference.paper_against_ungated(workload, folder / "paper", readers=5),
+        "accuracy": lambda: inference.accuracy(workload),
+        "throughput": lambda: throughput.against_litserve(workload, folder, seconds=6),
+    }
+    if args.full:
+        steps |= {
+            "stages": lambda: inference.stages(workload, READERS),
+            "catalogues": lambda: {
+                size: catalogues.request_times(workload, source, size, READERS)
+                for size in CATALOGUE_SIZES
+            },
+            "worker": lambda: catalogues.one_worker(
+                workload, source, WORKER_CATALOGUE, folder / "one"
+            ),
+        }
+    parts: dict[str, Any] = {}
+    for name, step in steps.items():
+        parts[name] = step()
+        print(f"{name}: {parts[name]}", file=sys.stderr)
+    return {
+        "vs_litserve": parts["throughput"]["ratio"],
+        "vs_eager": parts["eager"]["ratio"],
+        "paper_vs_ungated": parts["paper"]["ratio"],
+        "auc_drop": parts["accuracy"]["drop"],
+    } | parts
+
+
+def _lines(figures: dict[Any, Any], indent: str = "") -> list[str]:
+    lines = []
+    for name, value in figures.items():
+        if isinstance(value, dict):
+            lines += [f"{indent}{name}", *_lines(value, indent + "  ")]
+        else:
+            lines.append(f"{indent}{name!s:<{32 - len(indent)}}{value}")
+    return lines
+
+
+if __name__ == "__main__":
+    main()

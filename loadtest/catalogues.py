@@ -1,0 +1,153 @@
+"""Growth with the catalogue: request time, recall, memory, start-up and event intake."""
+
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import httpx
+import numpy as np
+import orjson
+import psutil
+from numpy.typing import NDArray
+
+from loadtest.processes import pinned, started
+from loadtest.workload import Workload, interleaved
+from model_store.article import Article
+from model_store.bundle import ENCODINGS
+from model_store.writer import write_bundle
+from service.metrics import Metrics
+from service.query import Query
+from service.recommender import Job, Recommender
+from service.runtimes.onnx import OnnxRuntime
+from service.settings import EngineSettings
+from service.stores.base import StoredArticle
+
+PAGE = 5000
+ARTICLES_WITH_EVENTS = 2000
+
+
+def articles_of(source: Workload, size: int) -> Iterator[tuple[list[Article], NDArray[np.void]]]:
+    """Pages of articles and encodings. The source's own come first.
+
+    Each further one copies a real article's text. Its vector is that article's, plus 0.6 of
+    another's, plus as much noise, scaled back to the first one's length.
+    """
+    real, records = list(source.bundle.articles()), source.bundle.array(ENCODINGS)
+    rng = np.random.default_rng(0)
+    for start in range(0, size, PAGE):
+        numbers = np.arange(start, min(start + PAGE, size))
+        page = records[numbers % len(real)]
+        made = numbers >= len(real)
+        vectors = page["vector"][made]
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        noise = rng.normal(size=vectors.shape) * lengths / np.sqrt(vectors.shape[1])
+        vectors += 0.6 * (records["vector"][rng.integers(len(real), size=len(vectors))] + noise)
+        page["vector"][made] = vectors * lengths / np.linalg.norm(vectors, axis=1, keepdims=True)
+        articles = [
+            real[n] if n < len(real) else real[n % len(real)].model_copy(update={"id": f"made-{n}"})
+            for n in numbers.tolist()
+        ]
+        yield articles, page
+
+
+def request_times(
+    workload: Workload, source: Workload, size: int, readers: int
+) -> dict[str, float]:
+    """A whole request but for HTTP, with a 50-article history and live terms."""
+    settings = EngineSettings(model=workload.bundle.path, reader_cache=0)
+    recommender = Recommender(OnnxRuntime(workload.bundle), Metrics(), settings)
+    catalogue, now, rng = recommender.catalogue, time.time(), np.random.default_rng(0)
+    for articles, records in articles_of(source, size):
+        pairs = zip(articles, records, strict=True)
+        catalogue.put([StoredArticle(a.id, a.to_json(), now, r.tobytes()) for a, r in pairs])
+    ids = list(catalogue.row_of)
+    shown = rng.integers(1, 300, min(ARTICLES_WITH_EVENTS, size))
+    clicks = rng.binomial(shown, rng.beta(2, 40, len(shown)))
+    recommender.trends.add(list(zip([now] * size, ids, shown, clicks, strict=False)), now)
+
+    # The histories are real, so the catalogue also gets those of their articles that it lacks.
+    data = workload.corpus.data
+    longest = np.argsort(-data.histories.lengths.clip(max=50), kind="stable")[:readers]
+    histories = [[data.articles[row] for row in data.histories[i][-50:]] for i in longest]
+    read = {article.id: article for history in histories for article in history}
+    rows = {article.id: row for row, article in enumerate(data.articles)}
+    records = workload.bundle.array(ENCODINGS)
+    absent = [article for id_, article in read.items() if id_ not in catalogue.row_of]
+    catalogue.put(
+        [StoredArticle(a.id, a.to_json(), now, records[rows[a.id]].tobytes()) for a in absent]
+    )
+    bodies = [
+        {
+            "history": [a.id for a in history],
+            "candidates": [ids[i] for i in rng.integers(size, size=50)],
+        }
+        for history in histories
+    ]
+
+    def answer(body: dict[str, Any], **changes: Any) -> list[str]:
+        job = Job(Query.model_construct(**body | changes), "", now)
+        return [item["id"] for item in recommender.answer([job])[0]["items"]]
+
+    runs = {
+        "50_candidates_ms": answer,
+        "dense_ms": lambda body: answer(body, candidates=None),
+        "hybrid_ms": lambda body: answer(body, candidates=None, recall="hybrid"),
+    }
+    times = interleaved(runs, bodies)
+    everything = list(catalogue.row_of)
+    plain = {"collapse_duplicates": False, "exclude_read": True}
+    found = [
+        len({*answer(b, candidates=None, **plain)} & {*answer(b, candidates=everything, **plain)})
+        for b in bodies[: max(10, 5_000_000 // size)]
+    ]
+    return times | {
+        "articles": len(everything),
+        "ratio": round(times["dense_ms"] / times["50_candidates_ms"], 2),
+        "recall_at_10": round(float(np.mean(found)) / 10, 4),
+    }
+
+
+def one_worker(workload: Workload, source: Workload, size: int, folder: Path) -> dict[str, float]:
+    """The real command on SQLite: a first start, which seeds the store, and a restart."""
+    articles, records = zip(*articles_of(source, size), strict=True)
+    bundle = write_bundle(
+        folder / "models",
+        workload.corpus.model,
+        workload.bundle.tokenizer,
+        [article for page in articles for article in page],
+        np.concatenate(records),
+        workload.bundle.manifest.live,
+        {},
+    )
+    flags = ("--model", bundle.path, "--state", folder / "state", "--workers", 1)
+    figures = {}
+    for start in ("first_start", "restart"):
+        with (
+            started("service", *flags) as server,
+            httpx.Client(base_url=server.url, timeout=60, trust_env=False) as client,
+            pinned(-1),
+        ):
+            new = [
+                {"id": f"new-{n}", "title": f"{start} {a.title}"}
+                for n, a in enumerate(articles[0][:50])
+            ]
+            client.put("/articles", json={"articles": new}).raise_for_status()
+            for body in workload.requests()[:1000]:
+                client.post("/recommend", json={"history": body["history"]}).raise_for_status()
+            figures[f"{start}_seconds"] = round(server.start_seconds, 2)
+            figures[f"{start}_mib"] = round(psutil.Process(server.pid).memory_info().rss / 2**20)
+            if start == "restart":
+                figures["events_per_second"] = events_per_second(client, workload.events(100_000))
+    return figures
+
+
+def events_per_second(client: httpx.Client, events: Sequence[dict[str, Any]]) -> int:
+    """One caller sends batches of 1,000, each event with a random `event_id`."""
+    rng = np.random.default_rng()
+    named = [event | {"event_id": rng.bytes(16).hex()} for event in events]
+    bodies = [orjson.dumps({"events": named[n : n + 1000]}) for n in range(0, len(named), 1000)]
+    began = time.perf_counter()
+    stored = sum(client.post("/events", content=body).json()["stored"] for body in bodies)
+    client.post("/recommend").raise_for_status()  # waits until the worker has counted them all
+    return round(stored / (time.perf_counter() - began))

@@ -1,0 +1,128 @@
+"""The tuned path against its baselines, with no HTTP, on one thread."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from loadtest.workload import Workload, interleaved, median_ms
+from model_store import flops
+from model_store.bundle import Bundle, reader_graph
+from model_store.config import Backbone, LiveWeights
+from model_store.networks.gateformer import Histories
+from model_store.networks.model import Model
+from model_store.tokens import GateInput, encoding_type
+from model_store.writer import write_bundle
+from service.runtimes.onnx import OnnxRuntime, open_session
+from training import metrics
+from training.recipe import load_recipe
+
+BERT_BASE = Backbone(vocabulary=30_522, width=768, layers=12, heads=12, inner=3072, positions=512)
+
+
+@torch.inference_mode()
+def against_eager(workload: Workload, readers: int) -> dict[str, float]:
+    tuned, network = OnnxRuntime(workload.bundle), workload.corpus.model.gateformer
+    runs = {
+        "tuned_ms": lambda history: tuned.read([history]),
+        "eager_ms": lambda history: network(Histories.stack([history])),
+    }
+    times = interleaved(runs, workload.full_histories(readers))
+    return times | {"ratio": round(times["eager_ms"] / times["tuned_ms"], 2)}
+
+
+def paper_against_ungated(
+    workload: Workload, folder: Path, readers: int, backbone: Backbone = BERT_BASE
+) -> dict[str, float]:
+    """Both sides run the same int8 graph. The ungated one gets the faster of two batch sizes."""
+    bundle = _random_paper_bundle(workload.bundle, folder, backbone)
+    tuned, session = OnnxRuntime(bundle), open_session(bundle.path / reader_graph("int8"))
+
+    def ungated(history: GateInput, calls: int) -> None:
+        for tokens in np.array_split(history.tokens, calls):
+            inputs = {
+                "tokens": tokens,
+                "positions": np.indices(tokens.shape, np.int32)[1],
+                "categories": np.zeros_like(tokens),
+                "beta": np.ones(tokens.shape, np.float32),
+            }
+            session.run(["vector"], inputs)
+
+    runs = {
+        "gated": lambda history: tuned.read([history]),
+        "whole": lambda history: ungated(history, 1),
+        "parts": lambda history: ungated(history, 5),
+    }
+    histories = [
+        dataclasses.replace(history, tokens=history.tokens % backbone.vocabulary)
+        for history in workload.full_histories(readers)
+    ]
+    times, config = interleaved(runs, histories, block=1), bundle.config
+    fastest, (articles, tokens) = min(times["whole"], times["parts"]), histories[0].tokens.shape
+    spent = flops.gate(config, articles, articles * tokens, folded=True)
+    spent += flops.transformer(config, articles * config.keywords)
+    return {
+        "gated_ms": times["gated"],
+        "ungated_ms": fastest,
+        "ratio": round(fastest / times["gated"], 2),
+        "flops_ratio": round(flops.ungated(config, [tokens] * articles) / spent, 2),
+    }
+
+
+def accuracy(workload: Workload) -> dict[str, float]:
+    """AUC in float32 PyTorch and on the tuned path, with the drop's paired interval."""
+    corpus, tuned = workload.corpus, OnnxRuntime(workload.bundle)
+
+    def tuned_encoder(histories: Any) -> torch.Tensor:
+        readings = tuned.read([corpus.gate_input[rows] for rows in histories])
+        return torch.from_numpy(np.stack([reading.vector for reading in readings]))
+
+    impressions = np.flatnonzero(corpus.data.rankable())
+    labels = [corpus.data.labels[row] for row in impressions]
+    reference, ours = (
+        100 * np.array(list(map(metrics.impression_metrics, scores, labels)))[:, 0]
+        for scores in (corpus.relevance(e, impressions) for e in (corpus.gateformer, tuned_encoder))
+    )
+    drops = reference - ours
+    figures = {
+        "float32_auc": reference.mean(),
+        "tuned_auc": ours.mean(),
+        "drop": drops.mean(),
+        "drop_ci95": 1.96 * drops.std() / np.sqrt(len(drops)),
+    }
+    return {name: round(float(value), 3) for name, value in figures.items()}
+
+
+def stages(workload: Workload, readers: int) -> dict[str, Any]:
+    """Time per stage, and how much of this core's float32 matrix-multiply rate it reaches."""
+    tuned, config = OnnxRuntime(workload.bundle), workload.bundle.config
+    tuned.warm_up()
+    readings = tuned.read(workload.full_histories(readers))
+    times = {stage: median_ms(r.seconds[stage] for r in readings) for stage in readings[0].seconds}
+    square = np.ones((1024, 1024), np.float32)
+    peak = 2 * 1024**3 / interleaved({"": lambda _: square @ square}, range(20))[""] / 1e6
+    reached = (
+        flops.transformer(config, config.history * config.keywords) / times["transformer"] / 1e6
+    )
+
+    articles = workload.corpus.data.articles[: 5 * readers]
+    fields = list(map(workload.bundle.tokenizer.fields, articles))
+    encoding = interleaved({"": tuned.encode_articles}, [fields])[""]
+    lengths = {n: workload.full_histories(readers, n) for n in (1, 5, 10, 20, 35, 50)}
+    runs = {n: lambda i, some=some: tuned.read([some[i]]) for n, some in lengths.items()}
+    return {
+        "stage_ms": times,
+        "matmul_peak_gflops": round(peak, 1),
+        "transformer_share_of_peak": round(reached / peak, 2),
+        "articles_per_second": round(1000 * len(articles) / encoding),
+        "ms_by_history_length": interleaved(runs, range(readers)),
+    }
+
+
+def _random_paper_bundle(like: Bundle, folder: Path, backbone: Backbone) -> Bundle:
+    architecture = dataclasses.asdict(load_recipe("paper").model)
+    model = Model(dataclasses.replace(like.config, **architecture, backbone=backbone))
+    nothing = np.empty(0, encoding_type(model.config))
+    return write_bundle(folder, model, like.tokenizer, [], nothing, LiveWeights(), {})

@@ -1,0 +1,50 @@
+"""Run the commands of the guide in docs/own-data.md, as they are written there."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.servers import served
+from training.data.mind import read_split
+
+GUIDE = Path(__file__).parents[2] / "docs" / "own-data.md"
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+def test_the_guide_leads_from_two_exports_to_a_running_feed(split, recipe, tmp_path):
+    data = read_split(split)
+    articles = [f'{n:04},"{a.title}",{a.category}\n' for n, a in enumerate(data.articles)]
+    (tmp_path / "articles.csv").write_text("".join(["ID,Headline,Category\n", *articles]), "utf-8")
+    clicks = [
+        f"r{reader},{row:04},{time + place}\n"
+        for reader, time in enumerate(data.times)
+        for place, row in enumerate(data.histories[reader])
+    ]
+    (tmp_path / "clicks.csv").write_text("".join(["Visitor,Article ID,Timestamp\n", *clicks]))
+    check, train, serve, use, retrain = re.findall(
+        r"```sh\n(.*?)```", GUIDE.read_text("utf-8"), re.S
+    )[:5]
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    options = {"cwd": tmp_path, "env": os.environ | {"PATH": path, "GATEFORMER_WORKERS": "1"}}
+
+    def shell(script):
+        done = subprocess.run(["bash", "-ec", script], capture_output=True, text=True, **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    assert json.loads(shell(check))["articles"] == 400
+    shell(f"{train.rstrip()} --config {recipe}")  # a tiny backbone, in place of a download
+    with served(command=serve.split(), **options) as client:
+        answer = shell(use.replace("8000", str(client.base_url.port)))
+        assert (
+            json.loads(answer[answer.index('{"request_id') :])["items"][0]["source"] == "personal"
+        )
+    (tmp_path / "clicks.csv").unlink()
+    assert "Wrote 400 articles and 1 events" in shell(retrain.splitlines()[0])
+    assert json.loads(shell(re.sub(r"--from.*", "--check", retrain.splitlines()[1])))["clicks"] == 1

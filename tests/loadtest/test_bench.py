@@ -1,0 +1,84 @@
+"""The benchmark's parts, on a tiny model. No test here asserts a speed."""
+
+import asyncio
+import math
+
+import aiohttp
+import httpx
+import pytest
+from aiohttp import web
+
+from loadtest import catalogues, inference, plot, throughput
+from loadtest.processes import started
+from loadtest.workload import Workload
+from tests.servers import free_port, post
+from training.data.mind import read_split
+
+
+@pytest.fixture(scope="module")
+def workload(bundle, split, tmp_path_factory):
+    return Workload.prepare(bundle, read_split(split), tmp_path_factory.mktemp("workload"))
+
+
+def test_the_baseline_computes_the_same_relevance_as_the_service(workload, start):
+    client, flags = start(model=workload.bundle.path), ("--batch", 4, "--wait", 0)
+    with started(
+        "loadtest.litserve_baseline", "--model", workload.bundle.path, *flags, probe="/health"
+    ) as server:
+        for body in workload.requests()[:5]:
+            theirs = httpx.post(f"{server.url}/recommend", json=body, trust_env=False).json()[
+                "items"
+            ]
+            ours = {item["id"]: item["relevance"] for item in post(client, **body)["items"]}
+            assert {item["id"]: item["score"] for item in theirs} == pytest.approx(ours, abs=0.02)
+
+
+def test_at_a_fixed_rate_a_stall_delays_no_arrival_and_a_failure_takes_forever():
+    async def measure():
+        arrived, everyone = [], asyncio.Event()
+
+        async def answer(request):
+            arrived.append(body := await request.read())
+            if len(arrived) == 20:
+                everyone.set()
+            await asyncio.wait_for(everyone.wait(), 30)
+            return web.Response(status=int(body))
+
+        app = web.Application()
+        app.router.add_post("/recommend", answer)
+        await (runner := web.AppRunner(app)).setup()
+        await web.TCPSite(runner, "127.0.0.1", port := free_port()).start()
+        async with aiohttp.ClientSession() as session:
+            url = f"http://127.0.0.1:{port}"
+            latencies = await throughput.at_fixed_rate(session, url, [b"200", b"500"], 100, 0.2)
+        await runner.cleanup()
+        return latencies
+
+    assert [math.isinf(latency) for latency in asyncio.run(measure())] == [False, True] * 10
+
+
+def test_every_figure_is_measured_and_drawn(workload, tmp_path, monkeypatch):
+    monkeypatch.setattr(throughput, "P99_LIMIT", 60)
+    monkeypatch.setattr(throughput, "BISECTIONS", 1)
+    figures = {
+        "throughput": throughput.against_litserve(workload, tmp_path, 0.5, [(1, 0)]),
+        "stages": inference.stages(workload, 3),
+        "catalogues": {
+            size: catalogues.request_times(workload, workload, size, 10) for size in (100, 9000)
+        },
+    }
+    assert figures["throughput"]["ratio"] > 0
+    assert [entry["articles"] >= size for size, entry in figures["catalogues"].items()] == [
+        True,
+        True,
+    ]
+    assert figures["catalogues"][100]["recall_at_10"] == 1
+    assert len(plot.draw(figures).axes) == 3
+
+    assert abs(inference.accuracy(workload)["drop"]) < 0.5
+    assert inference.against_eager(workload, 3).keys() == {"tuned_ms", "eager_ms", "ratio"}
+    paper = inference.paper_against_ungated(
+        workload, tmp_path / "paper", 1, workload.bundle.config.backbone
+    )
+    assert 4 < paper["flops_ratio"] < 10
+    assert all(catalogues.one_worker(workload, workload, 500, tmp_path / "one").values())
