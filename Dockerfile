@@ -21,7 +21,8 @@ ENV PATH=/opt/venv/bin:$PATH \
     GATEFORMER_MODEL=/models \
     GATEFORMER_STATE=/state \
     GATEFORMER_HOST=0.0.0.0 \
-    GATEFORMER_PORT=8000
+    GATEFORMER_PORT=8000 \
+    NUMBA_CACHE_DIR=/state/compiled
 USER gateformer
 VOLUME /state
 EXPOSE 8000

@@ -1,10 +1,10 @@
 """RSS and Atom feeds as articles."""
 
+import calendar
 import hashlib
 import io
 import sys
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from html.parser import HTMLParser
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ import feedparser
 import httpx
 from pydantic import ValidationError
 
-from model_store.article import MAX_ABSTRACT, Article
+from model_store.article import MAX_ABSTRACT, Article, moment
 from model_store.errors import InputError, describe
 
 MAX_FEED_BYTES = 32 * 2**20
@@ -114,7 +114,7 @@ def _article(entry: Any, site: str) -> Article:
         category=terms[0] if terms else "",
         tags=terms[:100],
         url=link if link and is_url(link) else None,
-        published_at=datetime(*time[:5], min(time[5], 59), tzinfo=UTC) if time else None,
+        published_at=moment(calendar.timegm(time)) if time else None,
     )
 
 

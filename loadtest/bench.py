@@ -5,7 +5,7 @@ import importlib.util
 import json
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +47,7 @@ def measure(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
     workload = Workload.prepare(bundle, data, folder / "models")
     source = Workload.prepare(bundle, larger, folder / "larger") if larger else workload
     threadpool_limits(1)
-    steps = {
+    steps: dict[str, Callable[[], dict[Any, Any]]] = {
         "eager": lambda: inference.against_eager(workload, READERS),
         "paper": lambda: inference.paper_against_ungated(workload, folder / "paper", readers=5),
         "accuracy": lambda: inference.accuracy(workload),

@@ -86,7 +86,7 @@ def request_times(
     ]
 
     def answer(body: dict[str, Any], **changes: Any) -> list[str]:
-        job = Job(Query.model_construct(**body | changes), "", now)
+        job = Job(Query.model_construct(**body | changes), "", time.time())
         return [item["id"] for item in recommender.answer([job])[0]["items"]]
 
     runs = {

@@ -1,7 +1,8 @@
 """The article: one schema for training files, bundles, stores and the API."""
 
 import hashlib
-from datetime import UTC, datetime
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 import orjson
@@ -15,8 +16,15 @@ from pydantic import (
     field_validator,
 )
 
+from model_store.config import TEXT_FIELDS
+
 MAX_ABSTRACT = 20_000
 MAX_METADATA_BYTES = 4096
+
+
+def moment(seconds: float) -> datetime:
+    """Unlike `fromtimestamp`, it takes times before 1970 on every platform."""
+    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)
 
 
 def _digits(value: Any) -> Any:
@@ -81,6 +89,10 @@ class Article(BaseModel):
 
     @property
     def text_hash(self) -> str:
-        """Names the text that the networks read, so that equal texts share one encoding."""
-        text = orjson.dumps([self.title, self.category, self.abstract])
-        return hashlib.blake2b(text, digest_size=16).hexdigest()
+        return text_hash(vars(self))
+
+
+def text_hash(fields: Mapping[str, Any]) -> str:
+    """Names the text that the networks read, so that equal texts share one encoding."""
+    text = orjson.dumps([fields.get(name, "") for name in TEXT_FIELDS])
+    return hashlib.blake2b(text, digest_size=16).hexdigest()

@@ -108,9 +108,11 @@ class Bundle:
         return np.asarray(np.load(self.path / name, mmap_mode="r"))
 
     def articles(self) -> Iterator[Article]:
-        """The training articles, in the order of the rows of `ENCODINGS`."""
-        with (self.path / ARTICLES).open("rb") as lines:
-            yield from map(Article.model_validate_json, lines)
+        return map(Article.model_validate_json, self.article_bodies())
+
+    def article_bodies(self) -> list[bytes]:
+        """The training articles as JSON, in the order of the rows of `ENCODINGS`."""
+        return (self.path / ARTICLES).read_bytes().splitlines()
 
 
 def tensor_places(path: Path) -> dict[str, tuple[int, tuple[int, ...]]]:

@@ -97,7 +97,7 @@ class ModelConfig(Architecture):
         layers = self.backbone.layers
         return layers if self.end_to_end else min(self.reader_layers, layers)
 
-    @property
+    @cached_property
     def reader_layer(self) -> LayerShape:
         return self.backbone.pruned(1 if self.end_to_end else self.reader_share)
 

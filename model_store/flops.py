@@ -3,7 +3,8 @@
 As in PyTorch's FLOP counter, only matrix products count, and a multiply-add is two operations.
 """
 
-from collections.abc import Iterable
+import operator
+from collections.abc import Sequence
 
 from model_store.config import ModelConfig
 
@@ -19,13 +20,13 @@ def gate(config: ModelConfig, articles: int, tokens: int, folded: bool) -> int:
 
 def transformer(config: ModelConfig, tokens: int) -> int:
     """Eq. 7 and 8 over one sequence, and the head."""
-    return _layers(config, tokens) + _pooling(config, tokens)
+    return _layers(config, tokens, tokens * tokens) + _pooling(config, tokens)
 
 
-def ungated(config: ModelConfig, lengths: Iterable[int]) -> int:
+def ungated(config: ModelConfig, lengths: Sequence[int]) -> int:
     """The same transformer over every token, one article at a time, as in the paper's EBNR."""
-    lengths = list(lengths)
-    return sum(_layers(config, length) for length in lengths) + _pooling(config, sum(lengths))
+    tokens, pairs = sum(lengths), sum(map(operator.mul, lengths, lengths))
+    return _layers(config, tokens, pairs) + _pooling(config, tokens)
 
 
 def pooled(config: ModelConfig, articles: int) -> int:
@@ -37,10 +38,10 @@ def scoring(config: ModelConfig, candidates: int) -> int:
     return 2 * candidates * config.width
 
 
-def _layers(config: ModelConfig, tokens: int) -> int:
+def _layers(config: ModelConfig, tokens: int, pairs: int) -> int:
     layer = config.reader_layer
     projections = 2 * tokens * config.width * (4 * layer.attention + 2 * layer.inner)
-    attention = 2 * 2 * tokens * tokens * layer.attention
+    attention = 2 * 2 * pairs * layer.attention
     return config.reader_depth * (projections + attention)
 
 

@@ -125,7 +125,7 @@ def encodings(config: ModelConfig, vectors: Floats, gate_input: GateInput) -> ND
     return records
 
 
-def pad(rows: Sequence[Sequence[int]]) -> NDArray[np.int64]:
+def pad(rows: Sequence[NDArray[np.integer]]) -> NDArray[np.int64]:
     """Rows of unequal length as one matrix, with zeros on the right."""
     matrix = np.zeros((len(rows), max(map(len, rows))), np.int64)
     for target, row in zip(matrix, rows, strict=True):

@@ -22,7 +22,7 @@ NO_SECTION = 0
 
 
 class Catalogue:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, expected: int = 0) -> None:
         self._config = config = runtime.bundle.config
         # The vectors of an end-to-end model are not centred, and all point much the same way.
         self._origin = runtime.bundle.weight("mft.centre") * config.end_to_end
@@ -31,8 +31,10 @@ class Catalogue:
         self.section_of = {"": NO_SECTION}
         self.tagged: defaultdict[str, set[int]] = defaultdict(set)
         self._bodies: list[bytes] = []
-        self._titles: list[str] = []
+        self._titles: list[str | None] = []  # as phrases, once a request has muted a word
         self._free: list[int] = []
+        self.prospects: LRUCache[Any, Any] = LRUCache(2)
+        """For `Scorer.prospects`."""
         self._titled: LRUCache[str, Rows] = LRUCache(1024)
 
         self.vectors = np.zeros((0, config.width), np.float32)
@@ -45,6 +47,7 @@ class Catalogue:
         self.published = np.zeros(0)  # NaN where there is no date
         self.expires = np.zeros(0)
         self.recency = np.zeros(0)  # when it was published or, if undated, stored
+        self._grow(expected)
         self.dense = runtime.new_index(self._origin)
         self.sparse = KeywordIndex(self.tokens, self.roles)
 
@@ -67,7 +70,12 @@ class Catalogue:
     def titled(self, words: str) -> Rows:
         """The rows whose title holds this phrase."""
         if words not in self._titled:
-            found = [row for row, title in enumerate(self._titles) if words in title]
+            if None in self._titles:
+                self._titles = [
+                    phrase(self.article(row)["title"]) if title is None else title
+                    for row, title in enumerate(self._titles)
+                ]
+            found = [row for row, title in enumerate(self._titles) if title and words in title]
             self._titled[words] = np.array(found, np.intp)
         return self._titled[words]
 
@@ -79,15 +87,17 @@ class Catalogue:
         fields = [orjson.loads(article.body) for article in articles]
         rows = np.array([self._place(*both) for both in zip(articles, fields, strict=True)])
         if self.size > len(self.present):
-            self._grow()
+            self._grow(self.size)
         records = b"".join(article.encoding or b"" for article in articles)
         encoded = np.frombuffer(records, encoding_type(self._config))
         self.vectors[rows] = encoded["vector"]
         self.tokens[rows], self.roles[rows] = encoded["tokens"], encoded["roles"]
-        categories = [label_key(article.get("category", "")) for article in fields]
-        self.skip_rows[rows] = list(map(self._config.category_row, categories))
-        known = self.section_of
-        self.sections[rows] = [known.setdefault(name, len(known)) for name in categories]
+        categories, known = [article.get("category", "") for article in fields], self.section_of
+        codes = {
+            name: (self._config.category_row(name), known.setdefault(label_key(name), len(known)))
+            for name in set(categories)
+        }
+        self.skip_rows[rows], self.sections[rows] = zip(*map(codes.get, categories), strict=True)
         self.keys[rows] = np.array([key_of(article.id) for article in articles], np.uint64)
         self.present[rows] = True
         self.published[rows] = published = _times(fields, "published_at")
@@ -115,20 +125,20 @@ class Catalogue:
         if self._free:
             row = self._free.pop()
         else:
-            row = self.size
+            row = len(self._bodies)
             self._bodies.append(b"")
             self._titles.append("")
         self.row_of[article.id] = row
-        self._bodies[row], self._titles[row] = article.body, phrase(fields["title"])
+        self._bodies[row], self._titles[row] = article.body, None
         for tag in fields.get("tags", ()):
             self.tagged[label_key(tag)].add(row)
         return row
 
-    def _grow(self) -> None:
-        """Double every column. Rows that were never written take no memory."""
+    def _grow(self, rows: int) -> None:
+        """Make room for twice as many. Rows that were never written take no memory."""
         for name, column in vars(self).items():
             if isinstance(column, np.ndarray) and not name.startswith("_"):
-                grown = np.zeros((2 * self.size, *column.shape[1:]), column.dtype)
+                grown = np.zeros((2 * rows, *column.shape[1:]), column.dtype)
                 grown[: len(column)] = column
                 setattr(self, name, grown)
 

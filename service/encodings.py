@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
+import orjson
 
-from model_store.article import Article
+from model_store.article import Article, text_hash
 from model_store.bundle import ENCODINGS
 from model_store.tokens import encodings
 from service.metrics import Metrics
@@ -36,10 +37,10 @@ class Encodings:
     def seed(self, now: float) -> None:
         """Give a store that was never written to the bundle's articles."""
         if not self._store.head().number:
-            rows = self._bundled_rows()
+            bodies, rows = self._bundle.article_bodies(), self._bundled_rows()
             uploads = [
-                Upload(article.id, article.to_json(), article.text_hash, row.data)
-                for article, row in zip(self._bundle.articles(), rows, strict=True)
+                Upload(fields["id"], body, text_hash(fields), row.data)
+                for body, fields, row in zip(bodies, map(orjson.loads, bodies), rows, strict=True)
             ]
             if uploads:
                 self._store.put_articles(uploads, self.encoder, now, seed=True)

@@ -82,7 +82,8 @@ class Follower:
         """Read the whole store. The old catalogue serves until the new one is complete."""
         activity = self._store.activity(TREND_WINDOW)
         trends, pins = Trends(activity.counts, activity.latest), self._pins()
-        catalogue = self._queue.call(lambda: Catalogue(self._runtime)).result()
+        expected = self._store.article_count()
+        catalogue = self._queue.call(lambda: Catalogue(self._runtime, expected)).result()
         for page in self._store.scan_articles(self._encodings.encoder):
             articles = self._encodings.completed(list({a.id: a for a in page}.values()))
             self._apply(lambda: catalogue.put(articles))  # noqa: B023

@@ -26,7 +26,7 @@ class Page:
         self._catalogue, self._size = catalogue, size
         self._per_section, self._similarity = per_section, similarity
         self._sections: Counter[int] = Counter()
-        self._seen = catalogue.directions(seen) if similarity else None
+        self._seen = catalogue.directions(seen if similarity else [])
 
     @property
     def room(self) -> int:
@@ -51,7 +51,7 @@ class Page:
 
     def _fill_block(self, rows: Rows) -> None:
         repeats, alike = np.zeros(len(rows), bool), np.zeros((len(rows), len(rows)), bool)
-        if self._seen is not None:
+        if self._similarity:
             directions = self._catalogue.directions(rows)
             for earlier in (self._seen, self._catalogue.directions(self.rows)):
                 repeats |= (directions @ earlier.T >= self._similarity).any(1)

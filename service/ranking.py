@@ -44,7 +44,7 @@ class Ranker:
             earlier = np.isin(catalogue.keys[: catalogue.size], served)
             seen = np.append(seen, np.flatnonzero(earlier & catalogue.present[: catalogue.size]))
         allowed[seen] = False
-        left = np.count_nonzero(allowed)
+        left = int(np.count_nonzero(allowed))
 
         similarity = self.similarity if query.applies(query.collapse_duplicates) else None
         page = Page(catalogue, query.k, query.max_per_category, similarity, seen)

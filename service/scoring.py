@@ -25,6 +25,11 @@ class Terms(NamedTuple):
     trending: NDArray[np.bool_]
 
 
+class Prospects(NamedTuple):
+    terms: Terms
+    total: Floats
+
+
 @dataclass
 class Scorer:
     catalogue: Catalogue
@@ -56,9 +61,19 @@ class Scorer:
         freshness = weights.freshness * live.freshness(ages)
         return Terms(weights.trend * trend, freshness, trend > TRENDING_FROM)
 
-    @cached_property
-    def all_terms(self) -> Terms:
-        return self.terms(slice(self.catalogue.size))
+    def prospects(self) -> Prospects:
+        """Retrieval needs every row's terms, so requests within one second share them."""
+        key = (
+            self.catalogue.revision,
+            self.trends,
+            self.trends and self.trends.revision,
+            self.clock // 1,
+        )
+        if key not in self.catalogue.prospects:
+            terms = self.terms(slice(self.catalogue.size))
+            total = np.add(terms.trend, terms.freshness, dtype=np.float32)
+            self.catalogue.prospects[key] = Prospects(terms, total)
+        return self.catalogue.prospects[key]
 
     def ranked(self, rows: Rows, count: int | None = None) -> Rows:
         """The best `count` of these rows, best first.

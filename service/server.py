@@ -49,7 +49,7 @@ def serve(settings: Settings) -> None:
             access_log=False,
             log_level="warning",
             timeout_keep_alive=75,
-            timeout_worker_healthcheck=120,
+            timeout_worker_healthcheck=10,
             ws="none",
         )
         if config.workers == 1:
@@ -83,7 +83,9 @@ class Worker:
     shared: Path
 
     def __call__(self) -> Any:
-        logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+        (log := logging.getLogger("gateformer")).setLevel(logging.INFO)
+        gc.disable()  # starting makes many objects and next to no garbage
         try:
             with one_line_errors():
                 from service.api.app import create_app
@@ -97,6 +99,7 @@ class Worker:
         engine.run_upkeep(self.settings.retention)
         app = create_app(engine)
         gc.freeze()  # a full collection would otherwise walk every imported module, mid-request
+        gc.enable()
         address = f"http://{self.settings.host}:{self.settings.port}"
-        logging.getLogger("gateformer").info("serving %s at %s/docs", engine.version, address)
+        log.info("serving %s at %s/docs", engine.version, address)
         return app

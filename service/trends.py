@@ -22,6 +22,7 @@ class Trends:
     def __init__(self, counts: Sequence[Any] = (), latest: float | None = None) -> None:
         self.latest = -np.inf
         """The time of the latest event."""
+        self.revision = 0
         self._reference = -np.inf
         self._slot_of: dict[str, int] = {}
         self._counts, self._totals = np.zeros((0, 2)), np.zeros(2)
@@ -33,7 +34,7 @@ class Trends:
 
     def add(self, counts: Sequence[Any], latest: float) -> None:
         """Each count is a bucket, an article's id, its impressions and its clicks."""
-        self.latest = max(self.latest, latest)
+        self.latest, self.revision = max(self.latest, latest), self.revision + 1
         if self.latest - self._reference > live.TREND_HALF_LIFE:
             self._move_reference()
         if not counts:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -26,7 +26,7 @@ class Task:
     loss: Callable[[Rows], Tensor]
     validate: Callable[[], float]
     """Higher is better."""
-    parameters: dict[float, Iterable[nn.Parameter]]
+    parameters: Mapping[float, Iterable[nn.Parameter]]
     """By their multiple of the learning rate."""
     sizes: Rows | None = None
     """Of each example. Similar sizes share a batch, which saves work on padding."""

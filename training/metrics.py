@@ -36,7 +36,7 @@ def report(slates: Iterable[tuple[NDArray[Any], NDArray[np.bool_]]]) -> dict[str
             skipped += 1
     values = 100 * np.array(rows)
     errors = values.std(0, ddof=1) / np.sqrt(len(rows)) if len(rows) > 1 else np.full(4, 100 / 1.96)
-    figures = {}
+    figures: dict[str, float] = {}
     for name, mean, error in zip(NAMES, values.mean(0), errors, strict=True):
         figures |= {name: round(float(mean), 2), f"{name}_ci95": round(1.96 * float(error), 2)}
     return figures | {"impressions": len(rows), "skipped": skipped}

@@ -77,10 +77,15 @@ def progress_folder(accelerator: Accelerator, models: Path, fingerprint: str) ->
             for stale in {*models.glob(".resume/*/"), *models.glob(".*.partial")} - {folder}:
                 shutil.rmtree(stale)
             folder.mkdir(exist_ok=True)
-            held.callback(lambda: any(folder.glob("*")) or shutil.rmtree(folder.parent))
+            held.callback(_remove_unless_saved, folder)
         accelerator.wait_for_everyone()
         if not folder.is_dir():
             raise InputError(f"--out {models} must be a folder that all machines share")
         yield folder
         if accelerator.is_main_process:
             shutil.rmtree(folder)
+
+
+def _remove_unless_saved(folder: Path) -> None:
+    if not any(folder.glob("*")):
+        shutil.rmtree(folder.parent)

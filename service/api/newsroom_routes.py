@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from model_store.article import Article
+from model_store.article import Article, moment
 from service.api import examples
 from service.api.schemas import (
     ArticleBatch,
@@ -15,7 +15,6 @@ from service.api.schemas import (
     ReportedEvent,
     StoredClick,
     StoredReader,
-    moment,
 )
 from service.api.transport import JsonRoute, as_json, engine_of
 from service.query import Pins

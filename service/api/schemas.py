@@ -1,6 +1,6 @@
 """The bodies that are particular to HTTP. `service.query` has those of the ranking routes."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, field_validator
@@ -147,7 +147,3 @@ class Health(BaseModel):
 class Readiness(Health):
     model_version: str
     degraded: list[str]
-
-
-def moment(seconds: float) -> datetime:
-    return datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds)

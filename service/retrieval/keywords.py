@@ -56,7 +56,7 @@ class KeywordIndex:
         if len(self._changed) > MOST_RECENT_ROWS:
             self._settled, self._changed = None, set()
 
-    def scores(self, keywords: Ints, weights: Floats, size: int) -> NDArray[np.float64]:
+    def scores(self, keywords: Ints, weights: Floats, size: int) -> NDArray[Any]:
         """BM25 of the first `size` rows, each keyword counting by its weight; 0 for no match."""
         if self._settled is None:
             self._settled = Postings.of(self._tokens, self._roles, np.arange(size))

@@ -22,8 +22,7 @@ def dense(scorer: Scorer) -> Recall:
     def recall(allowed: Mask, count: int) -> Rows:
         if scorer.vector is None:
             return scorer.ranked(np.flatnonzero(allowed), count)
-        index, terms = scorer.catalogue.dense, scorer.all_terms
-        bias = np.add(terms.trend, terms.freshness, dtype=np.float32)
+        index, bias = scorer.catalogue.dense, scorer.prospects().total.copy()
         bias[~allowed] = -np.inf
         scorer.flops += index.scan_flops(len(bias))
         return scorer.ranked(index.search(scorer.query, bias, count), count)
@@ -41,14 +40,14 @@ def by_keywords(
     matches = scorer.catalogue.sparse.scores(keywords, weights, scorer.catalogue.size)
 
     def recall(allowed: Mask, count: int) -> Rows:
-        def leaders(values: Floats, depth: int) -> Rows:
+        def leaders(values: np.ndarray, depth: int) -> Rows:
             return best(np.where(allowed & (values > 0), values, -np.inf), depth)
 
         found = leaders(matches, max(HYBRID_DEPTH, 10 * count) if rerank else count)
         if not len(found):
             exhausted()
             return dense(scorer)(allowed, count)
-        terms = scorer.all_terms
+        terms = scorer.prospects().terms
         joined = [leaders(terms.trend * terms.trending, JOINED), leaders(terms.freshness, JOINED)]
         return scorer.ranked(np.unique(np.concatenate([found, *joined])))
 

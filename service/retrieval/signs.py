@@ -15,7 +15,8 @@ from model_store.tokens import Floats
 from service.retrieval.index import Index, Rows, best
 
 EXACT_UP_TO = 8000
-SHORTLIST = 500
+SHORTLIST = 400
+SAMPLED = 7
 
 
 class SignIndex(Index):
@@ -40,7 +41,14 @@ class SignIndex(Index):
         if len(bias) <= EXACT_UP_TO:
             return best(self._vectors[: len(bias)] @ query + bias, count)
         depth = SHORTLIST + 5 * count + len(bias) // 500
-        shortlist = best(self._estimates(query, len(bias)) + bias, depth)
+        estimates = self._estimates(query, len(bias))
+        estimates += bias
+        # A sample places the cut well enough, unless a filter has left too few rows in it.
+        sample = estimates[::SAMPLED]
+        cut = np.partition(sample, -(rank := min(depth // SAMPLED, len(sample))))[-rank]
+        shortlist = np.flatnonzero(estimates > cut)
+        if len(shortlist) < 0.75 * depth:
+            shortlist = best(estimates, depth)
         return shortlist[best(self.scores(query, shortlist) + bias[shortlist], count)]
 
     def scan_flops(self, rows: int) -> int:
@@ -57,10 +65,12 @@ class SignIndex(Index):
         spread = math.sqrt(query @ query / len(query))
         planes = _signs(np.stack([query, query - np.copysign(spread, query)]))
         distances = np.empty((2, rows), np.int32)
-        pointers = map(faiss.swig_ptr, (planes, self._signs))
-        faiss.hammings(*pointers, 2, rows, planes.shape[1], faiss.swig_ptr(distances))
+        queries, signs, out = map(faiss.swig_ptr, (planes, self._signs, distances))
+        faiss.hammings(queries, signs, 2, rows, planes.shape[1], out)  # type: ignore[attr-defined]
         unit = -math.pi / 2 * spread * self._magnitudes[0] / self._magnitudes[1]
-        return np.multiply(2 * distances[0] + distances[1], np.float32(unit), dtype=np.float32)
+        distances[1] += distances[0]
+        distances[1] += distances[0]
+        return np.multiply(distances[1], np.float32(unit), dtype=np.float32)
 
 
 def _signs(vectors: Floats) -> NDArray[np.uint8]:

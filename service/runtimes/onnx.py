@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+from onnxruntime import OrtValue
 
 from model_store import bundle as files
 from model_store.bundle import Bundle
@@ -13,12 +14,18 @@ from model_store.tokens import Floats, GateInput, Ints
 from service.runtimes.base import Keywords, Reading, Runtime, Split
 from service.runtimes.folded_gate import choose_keywords, read_articles, run_lstm
 
-LSTM = "gateformer.gate.lstm"
+LSTM, WORDS = "gateformer.gate.lstm", "mft.words.weight"
 
 
-def open_session(path: Path) -> onnxruntime.InferenceSession:
+def open_session(
+    path: Path, words: OrtValue | None = None, arena: bool = True
+) -> onnxruntime.InferenceSession:
+    """An arena makes calls quicker, and never gives back what the largest of them took."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
+    if words is not None:
+        options.add_initializer(WORDS, words)
+    options.enable_cpu_mem_arena = arena
     options.enable_mem_pattern = False  # it would keep a plan for every length
     return onnxruntime.InferenceSession(
         path,
@@ -40,8 +47,9 @@ class OnnxRuntime(Runtime):
         self._inputs = np.ascontiguousarray(bundle.weight(f"{LSTM}.weight_ih_l0").T)
         self._recurrent = np.ascontiguousarray(bundle.weight(f"{LSTM}.weight_hh_l0").T)
         self._bias = bundle.weight(f"{LSTM}.bias_ih_l0") + bundle.weight(f"{LSTM}.bias_hh_l0")
-        self._reader = open_session(bundle.path / files.reader_graph("int8"))
-        self._mft = open_session(bundle.path / files.MFT_GRAPH)
+        self._words = OrtValue.ortvalue_from_numpy(bundle.weight(WORDS))  # one mapping for both
+        self._reader = open_session(bundle.path / files.reader_graph("int8"), self._words)
+        self._mft = open_session(bundle.path / files.MFT_GRAPH, self._words, arena=False)
 
     def read(self, histories: Sequence[GateInput], split: bool = False) -> list[Reading]:
         # One at a time: int8 activations are scaled per call, so batch mates would move a score.

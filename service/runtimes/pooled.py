@@ -23,6 +23,6 @@ class PooledReader:
         weights = np.exp(logits - logits.max())
         weights /= weights.sum()
         raw = self._head[0] @ (weights @ vectors) + self._head[1]
-        gain = self._length / max(float(np.linalg.norm(raw)), 1e-12)
+        gain = self._length / np.linalg.norm(raw, keepdims=True).clip(1e-12)
         parts = Split.of(weights, vectors, gain) if split else None
         return Reading(gain * raw, None, parts, {"pooled": time.perf_counter() - began})

@@ -114,6 +114,9 @@ class Store(ABC):
         """Those of these articles that exist."""
 
     @abstractmethod
+    def article_count(self) -> int: ...
+
+    @abstractmethod
     def scan_articles(self, encoder: str) -> Iterator[list[StoredArticle]]:
         """Every article, a page at a time. One may come twice."""
 

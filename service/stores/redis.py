@@ -91,6 +91,10 @@ class RedisStore(Store):
                 for id_, body, stored_at, encoding in self._read_articles(keys, page)
             ]
 
+    def article_count(self) -> int:
+        with self._client() as client:
+            return int(client.hlen(PREFIX + "articles"))
+
     def scan_articles(self, encoder: str) -> Iterator[list[StoredArticle]]:
         return (self.articles(ids, encoder) for ids in self._scan("stored"))
 

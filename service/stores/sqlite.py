@@ -63,6 +63,8 @@ class SqliteStore(Store):
         with self._transaction(self._writer) as db:
             if seed and _head(db).number:
                 return
+            if seed:  # in the order of the index on hashes, which then grows and is read in turn
+                uploads = sorted(uploads, key=lambda upload: upload.text_hash)
             db.executemany(
                 "INSERT OR IGNORE INTO encodings VALUES (?, ?, ?)",
                 ((encoder, upload.text_hash, upload.encoding) for upload in uploads),
@@ -84,6 +86,9 @@ class SqliteStore(Store):
     def articles(self, ids: Sequence[str], encoder: str) -> list[StoredArticle]:
         rows = self._among(f"{ARTICLES} WHERE id", encoder, ids)
         return [StoredArticle(*row[:-1]) for row in rows]
+
+    def article_count(self) -> int:
+        return int(self._select("SELECT count(*) FROM articles")[0][0])
 
     def scan_articles(self, encoder: str) -> Iterator[list[StoredArticle]]:
         for page in self._scan(ARTICLES, "articles.rowid", 0, encoder):

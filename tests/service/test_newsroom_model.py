@@ -9,9 +9,8 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
-from model_store.article import Article
+from model_store.article import Article, moment
 from model_store.live import HOUR
-from service.api.schemas import moment
 from service.engine import Engine
 from service.query import Pin, Pins, Query
 from service.settings import Settings

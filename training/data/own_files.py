@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +13,13 @@ import duckdb
 import orjson
 from pydantic import ValidationError
 
-from model_store.article import Article
+from model_store.article import Article, moment
 from model_store.errors import InputError, describe
 from training.data.tables import Columns, Table
 from training.data.times import parse_times
 
 ARTICLE_TIMES = ("published_at", "expires_at")
 MEMORY_LIMIT = "2GB"
-EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 @dataclass
@@ -59,7 +57,7 @@ def read_articles(path: Path, reading: Reading) -> list[Article]:
         for column in ARTICLE_TIMES:
             parse_times(table, "articles", column, reading.time_format)
             times = table.run("SELECT text, seconds FROM times")
-            moments[column] = {text: EPOCH + timedelta(seconds=seconds) for text, seconds in times}
+            moments[column] = {text: moment(seconds) for text, seconds in times}
 
         articles: dict[str, Article] = {}
         for row, (*cells, blank) in enumerate(table.run("FROM articles ORDER BY rowid")):

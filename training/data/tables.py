@@ -188,7 +188,7 @@ class Table:
                 yield from (number for number, line in enumerate(file, 1) if line.strip())
                 return
             csv.field_size_limit(2**31 - 1)
-            quoting = csv.QUOTE_MINIMAL if self._quote else csv.QUOTE_NONE
+            quoting: Any = csv.QUOTE_MINIMAL if self._quote else csv.QUOTE_NONE
             rest = islice(file, self._header_line, None)
             rows, ended = csv.reader(rest, delimiter=self._separator, quoting=quoting), 0
             for cells in rows:

@@ -1,5 +1,7 @@
 """Fit the pooled encoder to clicks, against the frozen vectors."""
 
+from typing import Any
+
 from torch import Tensor
 
 from training.corpus import Corpus
@@ -14,7 +16,7 @@ def pooled_task(corpus: Corpus, train: Rows, valid: Rows) -> Task:
     def loss(batch: Rows) -> Tensor:
         return click_loss(corpus, corpus.pooled([corpus.history(row) for row in batch]), batch)
 
-    parameters = {
+    parameters: dict[float, list[Any]] = {
         1.0: [encoder.head.weight, encoder.head.bias],
         3.0: [*encoder.hidden.parameters(), encoder.query.weight, encoder.head.log_length],
     }

@@ -4,8 +4,8 @@ import math
 
 import pytest
 
+from model_store.article import moment
 from model_store.live import HOUR
-from service.api.schemas import moment
 from service.stores.base import Retention
 from tests.servers import ids, post, report, upload
 

@@ -60,6 +60,7 @@ def test_articles_come_back_as_stored_whatever_their_id(store):
 def test_a_scan_covers_many_pages(store):
     store.put_articles([article(str(number)) for number in range(1234)], "mft", 0)
     assert len({found.id for found in everything(store.scan_articles("mft"))}) == 1234
+    assert store.article_count() == 1234
 
 
 def test_encodings_belong_to_one_article_encoder(store):
