@@ -16,7 +16,6 @@ from training.data.tables import Table
 from training.data.times import parse_times
 
 CLICK_COLUMNS = ["user_id", "article_id", "timestamp", "clicked", "impression_id"]
-YES, NO = ("1", "1.0", "true", "t", "yes", "y"), ("0", "0.0", "false", "f", "no", "n")
 
 
 @dataclass(frozen=True)
@@ -85,14 +84,15 @@ def _load(table: Table, articles: list[Article], reading: Reading) -> None:
         FROM (SELECT from_json(?, '["TEXT"]') AS ids)""",
         [orjson.dumps([article.id for article in articles]).decode()],
     )
-    word = "lower(clicked)" if "clicked" in table.present else "'1'"
+    word = "clicked" if "clicked" in table.present else "'1'"
     timed = "timestamp" in table.present
     table.load(
         "raw",
         f"""SELECT blank, user_id IS NOT NULL AS known, hash(user_id) AS reader, timestamp,
             hash(article_id) AS article_key, hash(impression_id) AS shown,
             impression_id IS NULL AS loose,
-            CASE WHEN {word} IN {YES} THEN true WHEN {word} IN {NO} THEN false END AS clicked
+            coalesce(TRY_CAST({word} AS BOOL),
+                CASE {word} WHEN '1.0' THEN true WHEN '0.0' THEN false END) AS clicked
         FROM source""",
     )
     faults = {"clicked IS NULL": "clicked must be 1 or 0, true or false, yes or no"}

@@ -10,8 +10,8 @@ from array import array
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
-from functools import lru_cache
+from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -23,7 +23,8 @@ from model_store.errors import InputError, describe
 from training.data.dataset import Dataset, Ragged
 
 NEWS, BEHAVIORS = "news.tsv", "behaviors.tsv"
-TIME_FORMAT = "%m/%d/%Y %I:%M:%S %p"
+DAY_FORMAT, CLOCK_FORMAT = "%m/%d/%Y", "%I:%M:%S %p"
+TIME_FORMAT = f"{DAY_FORMAT} {CLOCK_FORMAT}"
 NEWS_COLUMNS = ("id", "category", "subcategory", "title", "abstract", "url", "entities", "entities")
 BEHAVIOR_COLUMNS = ("impression id", "user id", "time", "history", "impressions")
 
@@ -33,15 +34,24 @@ def read_split(split: Path, *, labelled: bool = True) -> Dataset:
     skipped: Counter[str] = Counter()
     with _member(split, NEWS) as lines:
         articles = _articles(split / NEWS, lines, skipped)
-    row_of = {article.id: row for row, article in enumerate(articles)}
-    entry_of = {} if labelled else {id_: 2 * row for id_, row in row_of.items()}
-    entry_of |= {
-        f"{id_}-{label}": 2 * row + label for id_, row in row_of.items() for label in (0, 1)
+    # Ids map straight to the bytes of their numbers, so no int object is made per entry.
+    row_of = {article.id: np.int32(row).tobytes() for row, article in enumerate(articles)}
+    endings = [("-0", 0), ("-1", 1)] if labelled else [("", 0), ("-0", 0), ("-1", 1)]
+    entry_of = {
+        article.id + ending: np.int32(2 * row + label).tobytes()
+        for ending, label in endings
+        for row, article in enumerate(articles)
     }
 
-    @lru_cache(4096)
+    @cache  # a day and a time of day each repeat far more often than both together
+    def since_1900(text: str, layout: str) -> float:
+        return (datetime.strptime(text, layout) - datetime(1900, 1, 1)).total_seconds()
+
     def seconds(time: str) -> float:
-        return datetime.strptime(time, TIME_FORMAT).replace(tzinfo=UTC).timestamp()
+        day, clock = time.split(" ", 1)
+        return (
+            since_1900(day, DAY_FORMAT) + since_1900(clock, CLOCK_FORMAT) - since_1900("1970", "%Y")
+        )
 
     times, readers, read, shown = array("d"), array("q"), array("i"), array("i")
     read_ends, shown_ends = array("q", [0]), array("q", [0])
@@ -52,8 +62,8 @@ def read_split(split: Path, *, labelled: bool = True) -> Dataset:
         ):
             try:
                 times.append(seconds(time))
-                read.extend(map(row_of.__getitem__, history.split()))
-                shown.extend(map(entry_of.__getitem__, slate.split()))
+                read.frombytes(b"".join(map(row_of.__getitem__, history.split())))
+                shown.frombytes(b"".join(map(entry_of.__getitem__, slate.split())))
             except ValueError:
                 cause = f"the time {time!r} is not like 11/15/2019 8:55:22 AM"
                 raise InputError(f"{path}, line {line}: {cause}") from None
@@ -148,7 +158,7 @@ def _rows(
         if not text:
             skipped["empty rows"] += 1
             continue
-        cells = [cell.strip() for cell in text.split("\t")]
+        cells = list(map(str.strip, text.split("\t")))
         if not required <= len(cells) <= len(columns):
             raise InputError(
                 f"{path}, line {number}: {len(cells)} tab-separated columns; expected"

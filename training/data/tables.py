@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, islice, product
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -172,7 +172,7 @@ class Table:
         self.present, used = set(places), {found[0] for found in places.values()}
         self.ignored = [header for n, header in enumerate(headers) if n not in used and header]
         selected = [
-            f"{_stripped(cells[places[name][0]]) if name in places else 'NULL::TEXT'} AS {name}"
+            f"nullif(trim({cells[places[name][0]] if name in places else 'NULL'}), '') AS {name}"
             for name in names
         ]
         blank = f"coalesce({', '.join(places)}) IS NULL AS blank"
@@ -214,10 +214,3 @@ def literal(text: str) -> str:
 
 def _key(header: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", header).casefold())
-
-
-def _stripped(cell: str) -> str:
-    # The test spares most cells the trim, which costs more than reading them.
-    ends = product(("starts_with", "ends_with"), ("' '", "chr(160)"))
-    padded = " OR ".join(f"{test}({cell}, {space})" for test, space in ends)
-    return f"nullif(CASE WHEN {padded} THEN trim({cell}) ELSE {cell} END, '')"
