@@ -57,7 +57,9 @@ def measure(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
         steps |= {
             "stages": lambda: inference.stages(workload, READERS),
             "catalogues": lambda: {
-                size: catalogues.request_times(workload, source, size, READERS)
+                size: catalogues.request_times(
+                    workload, source, size, READERS if size < 10**6 else 40
+                )
                 for size in CATALOGUE_SIZES
             },
             "worker": lambda: catalogues.one_worker(

@@ -102,14 +102,8 @@ class Recommender:
         )
 
     def _respond(self, job: Job, scorer: Scorer, ranking: Ranking, unknown: list[str]) -> Answer:
-        catalogue, terms = self.catalogue, scorer.terms(ranking.rows)
-        relevance = scorer.relevance(ranking.rows)
-        columns = (
-            ranking.rows,
-            relevance,
-            relevance + terms.trend + terms.freshness,
-            terms.trending,
-        )
+        catalogue, scores = self.catalogue, scorer.scores(ranking.rows)
+        columns = scores.rows, scores.relevance, scores.total, scores.trending
         items = []
         for row, relevant, score, trending in zip(*(c.tolist() for c in columns), strict=True):
             article = catalogue.article(row)

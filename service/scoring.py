@@ -25,6 +25,18 @@ class Terms(NamedTuple):
     trending: NDArray[np.bool_]
 
 
+class Scores(NamedTuple):
+    rows: Rows
+    total: NDArray[Any]
+    relevance: Floats
+    trend: NDArray[Any]
+    freshness: NDArray[Any]
+    trending: NDArray[np.bool_]
+
+    def taken(self, places: Rows | slice) -> "Scores":
+        return self._make(column[places] for column in self)
+
+
 class Prospects(NamedTuple):
     terms: Terms
     total: Floats
@@ -40,6 +52,7 @@ class Scorer:
     """None leaves out both live terms."""
     clock: float
     flops: int = 0
+    _last_ranked: Scores | None = None
 
     @cached_property
     def query(self) -> Floats:
@@ -75,21 +88,28 @@ class Scorer:
             self.catalogue.prospects[key] = Prospects(terms, total)
         return self.catalogue.prospects[key]
 
+    def scores(self, rows: Rows) -> Scores:
+        """A page is most often the top of the last ranking, and is then not scored again."""
+        if self._last_ranked and np.array_equal(self._last_ranked.rows[: len(rows)], rows):
+            return self._last_ranked.taken(slice(len(rows)))
+        relevance, terms = self.relevance(rows), self.terms(rows)
+        return Scores(rows, relevance + terms.trend + terms.freshness, relevance, *terms)
+
     def ranked(self, rows: Rows, count: int | None = None) -> Rows:
         """The best `count` of these rows, best first.
 
         Without a reader, trending articles lead. A tie goes to the newer article and then by a
         hash of the id, so neither the input's order nor the worker decides it.
         """
-        terms, catalogue = self.terms(rows), self.catalogue
-        score = self.relevance(rows) + terms.trend + terms.freshness
-        keys = [score, catalogue.recency[rows], catalogue.keys[rows]]
+        scores = self.scores(rows)
+        keys = [scores.total, self.catalogue.recency[rows], self.catalogue.keys[rows]]
         if self.vector is None:
-            keys.insert(0, terms.trending)
+            keys.insert(0, scores.trending)
         if count is not None and count < len(rows):
             kept = _top(keys, count)
-            rows, keys = rows[kept], [key[kept] for key in keys]
-        return rows[np.lexsort(keys[::-1])[::-1]]
+            scores, keys = scores.taken(kept), [key[kept] for key in keys]
+        self._last_ranked = scores.taken(np.lexsort(keys[::-1])[::-1])
+        return self._last_ranked.rows
 
 
 def _top(keys: list[NDArray[Any]], count: int) -> Rows:

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import ipaddress
 import logging
 import os
 import signal
@@ -37,6 +38,8 @@ def serve(settings: Settings) -> None:
     version = Bundle.open(settings.model).path
     open_store(settings.state, settings.redis).close()
     listener = _bind(settings)
+    if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+        print(f"warning: anyone who reaches {settings.host} can read and write", file=sys.stderr)
 
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     # uvicorn drains and then raises the signal again, which would skip the clean-up below.

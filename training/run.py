@@ -60,7 +60,12 @@ class Run:
 def new_accelerator(device: torch.device) -> Accelerator:
     """Mixed precision on a GPU that has bfloat16, which needs no loss scaling."""
     mixed = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return Accelerator(cpu=device.type == "cpu", mixed_precision="bf16" if mixed else "no")
+    if device.index is not None and device.type == "cuda":
+        torch.cuda.set_device(device)
+    accelerator = Accelerator(cpu=device.type == "cpu", mixed_precision="bf16" if mixed else None)
+    if accelerator.mixed_precision not in ("no", "bf16"):
+        raise InputError("accelerate's mixed precision must be bf16 or no")
+    return accelerator
 
 
 @contextmanager

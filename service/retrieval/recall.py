@@ -11,6 +11,7 @@ from service.scoring import Scorer
 
 HYBRID_DEPTH = 500
 JOINED = 20
+NO_LONGER_FRESH = 0.001
 
 Recall = Callable[[Mask, int], Rows]
 """Given the allowed rows, of which there is at least one, and a count: rows in rank order."""
@@ -48,7 +49,8 @@ def by_keywords(
             exhausted()
             return dense(scorer)(allowed, count)
         terms = scorer.prospects().terms
-        joined = [leaders(terms.trend * terms.trending, JOINED), leaders(terms.freshness, JOINED)]
+        live = terms.trend * terms.trending, terms.freshness - NO_LONGER_FRESH
+        joined = [leaders(values, JOINED) for values in live]
         return scorer.ranked(np.unique(np.concatenate([found, *joined])))
 
     return recall

@@ -63,7 +63,7 @@ class SqliteStore(Store):
         with self._transaction(self._writer) as db:
             if seed and _head(db).number:
                 return
-            if seed:  # in the order of the index on hashes, which then grows and is read in turn
+            if seed:  # so that the index on hashes is written, and later read, in order
                 uploads = sorted(uploads, key=lambda upload: upload.text_hash)
             db.executemany(
                 "INSERT OR IGNORE INTO encodings VALUES (?, ?, ?)",

@@ -180,8 +180,9 @@ def test_a_killed_run_leaves_the_bundle_alone_and_resumes_to_the_same_weights(
     assert not (models / ".resume").exists()
 
 
-def test_two_processes_train_one_bundle(bundle, split, recipe, tmp_path):
+def test_two_processes_in_mixed_precision_train_one_bundle(bundle, split, recipe, tmp_path):
     launch = ["-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", 2]
+    launch += ["--mixed_precision", "bf16"]
     flags = ["--device", "cpu", "--data", split, "--config", recipe, "--out", tmp_path]
     command = [
         sys.executable,

@@ -118,3 +118,10 @@ def test_an_empty_catalogue_gives_an_empty_list(start):
             == []
         )
     assert post(client)["next_cursor"] is None
+
+
+def test_a_second_page_costs_no_inference_unless_the_cache_is_off(start):
+    for size, misses in ((10, 1), (0, 2)):
+        client = start(reader_cache=size)
+        post(client, history=HISTORY, cursor=post(client, history=HISTORY)["next_cursor"])
+        assert f"gateformer_reader_cache_misses_total {misses}.0" in client.get("/metrics").text
