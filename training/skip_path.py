@@ -59,19 +59,21 @@ def fit_to_keywords(skip: SkipPath, corpus: Corpus) -> None:
         real = kept.any(-1)
         tokens.append(inputs.tokens.gather(-1, places)[real])
         weights.append(beta[real] / kept[real].sum(-1, keepdim=True))
-    bags = _bags(torch.cat(tokens), torch.cat(weights), len(skip.words))
+    chosen, numbers = torch.cat(tokens).unique(return_inverse=True)
+    bags = _bags(numbers, torch.cat(weights), len(chosen))
     categories = _column(corpus, corpus.gate_input.categories[articles])
     remainders = corpus.vectors[articles] - skip.categories[categories]
 
-    guess = bags @ skip.words
-    start_rows = skip.words * (guess * remainders).sum() / guess.square().sum().clamp_min(1e-12)
+    guess = bags @ skip.words[chosen]
+    skip.words.mul_((guess * remainders).sum() / guess.square().sum().clamp_min(1e-12))
+    start_rows = skip.words[chosen]
     # Jacobi steps, each row's scaled by its sum in the normal equations, which always converge.
     ridge = ROW_RIDGE / corpus.model.config.keywords**2
     scale = bags.T @ (bags @ start_rows.new_ones(len(start_rows), 1)) + ridge
     rows = start_rows.clone()
     for _ in range(ITERATIONS):
         rows += (bags.T @ (remainders - bags @ rows) - ridge * (rows - start_rows)) / scale
-    skip.words.copy_(rows)
+    skip.words[chosen] = rows
 
 
 def _bags(tokens: Tensor, weights: Tensor, vocabulary: int) -> Tensor:
