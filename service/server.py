@@ -95,8 +95,11 @@ class Worker:
                 from service.engine import Engine
 
                 engine = Engine(self.settings, self.shared)
-        except SystemExit as stop:
-            print(stop.code, file=sys.stderr)
+        except (SystemExit, Exception) as stop:
+            if isinstance(stop, SystemExit):
+                print(stop.code, file=sys.stderr)
+            else:
+                log.exception("the worker could not start")
             (self.shared / "failed").touch()
             sys.exit(STARTUP_FAILURE)  # uvicorn stops, and starts no other worker
         engine.run_upkeep(self.settings.retention)
