@@ -39,6 +39,7 @@ def measure(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
     larger = data.with_articles(read_news(args.catalogue)) if args.catalogue else None
     if not importlib.util.find_spec("litserve"):
         raise ModuleNotFoundError(name="litserve")
+    import torch
     from threadpoolctl import threadpool_limits
 
     from loadtest import catalogues, inference, throughput
@@ -47,6 +48,7 @@ def measure(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
     workload = Workload.prepare(bundle, data, folder / "models")
     source = Workload.prepare(bundle, larger, folder / "larger") if larger else workload
     threadpool_limits(1)
+    torch.set_num_threads(1)  # its own MKL is out of threadpoolctl's reach
     steps: dict[str, Callable[[], dict[Any, Any]]] = {
         "eager": lambda: inference.against_eager(workload, READERS),
         "paper": lambda: inference.paper_against_ungated(workload, folder / "paper", readers=5),

@@ -56,7 +56,8 @@ def request_times(
 ) -> dict[str, float]:
     """A whole request but for HTTP, with a 50-article history and live terms."""
     settings = EngineSettings(model=workload.bundle.path, reader_cache=0)
-    recommender = Recommender(OnnxRuntime(workload.bundle), Metrics(), settings)
+    runtime = OnnxRuntime(workload.bundle)
+    recommender = Recommender(runtime, Metrics(), settings)
     catalogue, now, rng = recommender.catalogue, time.time(), np.random.default_rng(0)
     for articles, records in articles_of(source, size):
         pairs = zip(articles, records, strict=True)
@@ -94,6 +95,7 @@ def request_times(
         "dense_ms": lambda body: answer(body, candidates=None),
         "hybrid_ms": lambda body: answer(body, candidates=None, recall="hybrid"),
     }
+    runtime.warm_up()
     times = interleaved(runs, bodies)
     everything = list(catalogue.row_of)
     plain = {"collapse_duplicates": False, "exclude_read": True}

@@ -9,13 +9,13 @@ import torch
 
 from loadtest.workload import Workload, interleaved, median_ms
 from model_store import flops
-from model_store.bundle import Bundle, reader_graph
+from model_store.bundle import Bundle
 from model_store.config import Backbone, LiveWeights
 from model_store.networks.gateformer import Histories
 from model_store.networks.model import Model
 from model_store.tokens import GateInput, encoding_type
 from model_store.writer import write_bundle
-from service.runtimes.onnx import OnnxRuntime, open_session
+from service.runtimes.onnx import OnnxRuntime
 from training import metrics
 from training.recipe import load_recipe
 
@@ -25,6 +25,7 @@ BERT_BASE = Backbone(vocabulary=30_522, width=768, layers=12, heads=12, inner=30
 @torch.inference_mode()
 def against_eager(workload: Workload, readers: int) -> dict[str, float]:
     tuned, network = OnnxRuntime(workload.bundle), workload.corpus.model.gateformer
+    tuned.warm_up()
     runs = {
         "tuned_ms": lambda history: tuned.read([history]),
         "eager_ms": lambda history: network(Histories.stack([history])),
@@ -36,9 +37,10 @@ def against_eager(workload: Workload, readers: int) -> dict[str, float]:
 def paper_against_ungated(
     workload: Workload, folder: Path, readers: int, backbone: Backbone = BERT_BASE
 ) -> dict[str, float]:
-    """Both sides run the same int8 graph. The ungated one gets the faster of two batch sizes."""
+    """Both sides run the same int8 session. The ungated one gets the faster of two batch sizes."""
     bundle = _random_paper_bundle(workload.bundle, folder, backbone)
-    tuned, session = OnnxRuntime(bundle), open_session(bundle.path / reader_graph("int8"))
+    tuned = OnnxRuntime(bundle)
+    tuned.warm_up()
 
     def ungated(history: GateInput, calls: int) -> None:
         for tokens in np.array_split(history.tokens, calls):
@@ -48,7 +50,7 @@ def paper_against_ungated(
                 "categories": np.zeros_like(tokens),
                 "beta": np.ones(tokens.shape, np.float32),
             }
-            session.run(["vector"], inputs)
+            tuned.reader_session.run(["vector"], inputs)
 
     runs = {
         "gated": lambda history: tuned.read([history]),

@@ -1,7 +1,8 @@
 """The tuned CPU path: the folded gate, then an int8 transformer in ONNX Runtime."""
 
+import mmap
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,17 +15,17 @@ from model_store.tokens import Floats, GateInput, Ints
 from service.runtimes.base import Keywords, Reading, Runtime, Split
 from service.runtimes.folded_gate import choose_keywords, read_articles, run_lstm
 
-LSTM, WORDS = "gateformer.gate.lstm", "mft.words.weight"
+LSTM, WORDS, SKIP_WORDS = "gateformer.gate.lstm", "mft.words.weight", "gateformer.skip.words"
 
 
 def open_session(
-    path: Path, words: OrtValue | None = None, arena: bool = True
+    path: Path, tables: Mapping[str, OrtValue] | None = None, arena: bool = True
 ) -> onnxruntime.InferenceSession:
     """An arena makes calls quicker, and never gives back what the largest of them took."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
-    if words is not None:
-        options.add_initializer(WORDS, words)
+    for name, table in (tables or {}).items():
+        options.add_initializer(name, table)
     options.enable_cpu_mem_arena = arena
     options.enable_mem_pattern = False  # it would keep a plan for every length
     return onnxruntime.InferenceSession(
@@ -47,9 +48,19 @@ class OnnxRuntime(Runtime):
         self._inputs = np.ascontiguousarray(bundle.weight(f"{LSTM}.weight_ih_l0").T)
         self._recurrent = np.ascontiguousarray(bundle.weight(f"{LSTM}.weight_hh_l0").T)
         self._bias = bundle.weight(f"{LSTM}.bias_ih_l0") + bundle.weight(f"{LSTM}.bias_hh_l0")
-        self._words = OrtValue.ortvalue_from_numpy(bundle.weight(WORDS))  # one mapping for both
-        self._reader = open_session(bundle.path / files.reader_graph("int8"), self._words)
-        self._mft = open_session(bundle.path / files.MFT_GRAPH, self._words, arena=False)
+        # Mapped here, so that both sessions share one mapping and `warm_up` can reach it.
+        names = [WORDS] if config.end_to_end else [WORDS, SKIP_WORDS]
+        self._mapped = {name: bundle.weight(name) for name in names}
+        self._values = {name: OrtValue.ortvalue_from_numpy(self._mapped[name]) for name in names}
+        self.reader_session = open_session(bundle.path / files.reader_graph("int8"), self._values)
+        words = {WORDS: self._values[WORDS]}
+        self._mft = open_session(bundle.path / files.MFT_GRAPH, words, arena=False)
+
+    def warm_up(self) -> None:
+        """Also touch every page of the tables, or each new word would cost a reader a fault."""
+        for table in (self._tables, *self._mapped.values()):
+            table.ravel()[:: mmap.PAGESIZE // table.itemsize].sum()
+        super().warm_up()
 
     def read(self, histories: Sequence[GateInput], split: bool = False) -> list[Reading]:
         # One at a time: int8 activations are scaled per call, so batch mates would move a score.
@@ -72,7 +83,7 @@ class OnnxRuntime(Runtime):
             "beta": keywords.beta[None],
         }
         names = ["vector", "weights", "features", "gain"] if split else ["vector"]
-        vector, *rest = (output[0] for output in self._reader.run(names, inputs))
+        vector, *rest = (output[0] for output in self.reader_session.run(names, inputs))
         seconds = {"gate": gated - began, "transformer": time.perf_counter() - gated}
         return Reading(vector, keywords, Split.of(*rest) if split else None, seconds)
 
