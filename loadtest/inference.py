@@ -103,7 +103,7 @@ def stages(workload: Workload, readers: int) -> dict[str, Any]:
     tuned.warm_up()
     readings = tuned.read(workload.full_histories(readers))
     times = {stage: median_ms(r.seconds[stage] for r in readings) for stage in readings[0].seconds}
-    square = np.ones((1024, 1024), np.float32)
+    square = torch.ones(1024, 1024)
     peak = 2 * 1024**3 / interleaved({"": lambda _: square @ square}, range(20))[""] / 1e6
     reached = (
         flops.transformer(config, config.history * config.keywords) / times["transformer"] / 1e6
