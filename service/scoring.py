@@ -34,7 +34,7 @@ class Scores(NamedTuple):
     trending: NDArray[np.bool_]
 
     def taken(self, places: Rows | slice) -> "Scores":
-        return self._make(column[places] for column in self)
+        return Scores(*(np.asarray(column)[places] for column in self))
 
 
 class Prospects(NamedTuple):

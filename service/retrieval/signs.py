@@ -46,7 +46,7 @@ class SignIndex(Index):
         # A sample places the cut well enough, unless a filter has left too few rows in it.
         sample = estimates[::SAMPLED]
         cut = np.partition(sample, -(rank := min(depth // SAMPLED, len(sample))))[-rank]
-        shortlist = np.flatnonzero(estimates > cut)
+        shortlist: Rows = np.flatnonzero(estimates > cut)
         if len(shortlist) < 0.75 * depth:
             shortlist = best(estimates, depth)
         return shortlist[best(self.scores(query, shortlist) + bias[shortlist], count)]
@@ -65,7 +65,8 @@ class SignIndex(Index):
         spread = math.sqrt(query @ query / len(query))
         planes = _signs(np.stack([query, query - np.copysign(spread, query)]))
         distances = np.empty((2, rows), np.int32)
-        queries, signs, out = map(faiss.swig_ptr, (planes, self._signs, distances))
+        queries, signs = faiss.swig_ptr(planes), faiss.swig_ptr(self._signs)
+        out = faiss.swig_ptr(distances)
         faiss.hammings(queries, signs, 2, rows, planes.shape[1], out)  # type: ignore[attr-defined]
         unit = -math.pi / 2 * spread * self._magnitudes[0] / self._magnitudes[1]
         distances[1] += distances[0]

@@ -1,6 +1,8 @@
 """The pooled encoder in NumPy. It is small enough to need no runtime of its own."""
 
+import math
 import time
+from typing import Any
 
 import numpy as np
 
@@ -23,6 +25,6 @@ class PooledReader:
         weights = np.exp(logits - logits.max())
         weights /= weights.sum()
         raw = self._head[0] @ (weights @ vectors) + self._head[1]
-        gain = self._length / np.linalg.norm(raw, keepdims=True).clip(1e-12)
+        gain: Any = self._length / max(math.sqrt(raw @ raw), 1e-12)
         parts = Split.of(weights, vectors, gain) if split else None
         return Reading(gain * raw, None, parts, {"pooled": time.perf_counter() - began})
