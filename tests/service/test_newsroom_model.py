@@ -7,7 +7,7 @@ from pathlib import Path
 import redis
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from model_store.article import Article, moment
 from model_store.live import HOUR
@@ -57,6 +57,7 @@ def test_no_item_is_ineligible_repeated_or_missing(bundle, either_store):
             self.articles, self.clicks = {}, set()
 
         def teardown(self):
+            self.check_feed(self.engine, {"k": 4, "history": ["a0"]})  # whatever state was reached
             self.engine.close()
             self.other.close()
             self.folder.cleanup()
@@ -79,6 +80,13 @@ def test_no_item_is_ineligible_repeated_or_missing(bundle, either_store):
             }
             self.engine.put_articles(list(new.values()))
             self.articles |= new
+
+        @initialize()
+        def start_with_articles(self):
+            """Hypothesis turns rules off at random, which would leave many runs with no article."""
+            self.upload(
+                {f"a{n}": (WORDS[n % 5], "food" * (n % 2), ["x"], None, None) for n in range(16)}
+            )
 
         @rule(id_=ids)
         def delete(self, id_):
