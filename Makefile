@@ -15,7 +15,7 @@ test: .venv/installed-test
 	$(BIN)/pytest
 
 .venv/installed-demo: EXTRAS := cpu,train
-.venv/installed-test: EXTRAS := cpu,train,loadtest,dev
+.venv/installed-test: EXTRAS := cpu,train,loadtest,ray,dev
 .venv/installed-%: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[$(EXTRAS)]'
