@@ -1,5 +1,6 @@
 """A worker's copy of the articles, as columns. An article is known by its row."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -32,6 +33,8 @@ class Catalogue:
         self.tagged: defaultdict[str, set[int]] = defaultdict(set)
         self._bodies: list[bytes] = []
         self._titles: list[str | None] = []  # as phrases, once a request has muted a word
+        self._texts: list[str] = []  # in one case, once a request has searched
+        self._unsearched: set[int] = set()
         self._free: list[int] = []
         self.prospects: LRUCache[Any, Any] = LRUCache(2)
         """For `Scorer.prospects`."""
@@ -59,6 +62,14 @@ class Catalogue:
     def article(self, row: int) -> dict[str, Any]:
         return orjson.loads(self._bodies[row])
 
+    def rows(self, ids: Iterable[str], until: float) -> list[int | None]:
+        """None for an article that is unknown, or is published after `until`."""
+        rows = list(map(self.row_of.get, ids))
+        if until == np.inf:
+            return rows
+        published = self.published.item
+        return [None if row is None or published(row) > until else row for row in rows]
+
     def gate_input(self, rows: Rows) -> GateInput:
         return GateInput(self.tokens[rows], self.roles[rows], self.skip_rows[rows])
 
@@ -78,6 +89,18 @@ class Catalogue:
             found = [row for row, title in enumerate(self._titles) if title and words in title]
             self._titled[words] = np.array(found, np.intp)
         return self._titled[words]
+
+    def texts(self) -> list[str]:
+        """Each row's title and abstract, in one case."""
+        stale = [row for row in self._unsearched if self.present[row]]
+        stale += range(len(self._texts), self.size)
+        self._texts += [""] * (self.size - len(self._texts))
+        for row in stale:
+            fields = orjson.loads(self._bodies[row] or b"{}")
+            text = f"{fields.get('title', '')}\n{fields.get('abstract', '')}"
+            self._texts[row] = unicodedata.normalize("NFKC", text).casefold()
+        self._unsearched = set()
+        return self._texts
 
     def put(self, articles: Sequence[StoredArticle]) -> None:
         """Add or replace articles with distinct ids, each with its encoding."""
@@ -124,6 +147,7 @@ class Catalogue:
     def _place(self, article: StoredArticle, fields: dict[str, Any]) -> int:
         if self._free:
             row = self._free.pop()
+            self._unsearched.add(row)
         else:
             row = len(self._bodies)
             self._bodies.append(b"")

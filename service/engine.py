@@ -17,6 +17,7 @@ from threadpoolctl import threadpool_limits
 from model_store.article import Article
 from model_store.bundle import Bundle
 from model_store.live import TREND_WINDOW
+from service.catalogue import Catalogue
 from service.encodings import Encodings
 from service.follower import POLL_SECONDS, Follower, WriteSignal
 from service.metrics import Metrics
@@ -122,6 +123,9 @@ class Engine:
 
     def related(self, article_id: str, job: Job) -> Future[Answer | None]:
         return self._queue.call(lambda: self._recommender.related(article_id, job))
+
+    def inspect(self, look: Callable[[Catalogue], Found]) -> Future[Found]:
+        return self._queue.call(lambda: look(self._recommender.catalogue))
 
     def recommend(self, query: Query, *, explain: bool = False) -> Answer:
         """`job` and `submit` in one blocking call."""

@@ -14,6 +14,8 @@ S = TypeVar("S", bound=StoreSettings)
 def add_flags(parser: argparse.ArgumentParser, settings: type[StoreSettings]) -> None:
     stores = parser.add_mutually_exclusive_group()
     for name, field in settings.model_fields.items():
+        if field.description is None:
+            continue
         add = (stores if name in StoreSettings.model_fields else parser).add_argument
         if field.annotation is bool:
             add(_flag(name), action="store_true", default=None, help=field.description)
@@ -26,7 +28,7 @@ def add_flags(parser: argparse.ArgumentParser, settings: type[StoreSettings]) ->
 
 
 def from_flags(args: argparse.Namespace, settings: type[S]) -> S:
-    given = {name: getattr(args, name) for name in settings.model_fields}
+    given = {name: getattr(args, name, None) for name in settings.model_fields}
     given = {name: value for name, value in given.items() if value is not None}
     if "state" in given:
         given["redis"] = None  # the flag also wins over the other store's variable
@@ -35,7 +37,10 @@ def from_flags(args: argparse.Namespace, settings: type[S]) -> S:
     except ValidationError as error:
         finding = error.errors()[0]
         name = str(finding["loc"][0])
-        raise InputError(f"{_flag(name)} (GATEFORMER_{name.upper()}): {finding['msg']}") from None
+        where = f"GATEFORMER_{name.upper()}"
+        if settings.model_fields[name].description:
+            where = f"{_flag(name)} ({where})"
+        raise InputError(f"{where}: {finding['msg']}") from None
 
 
 def _flag(name: str) -> str:

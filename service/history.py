@@ -13,14 +13,19 @@ from service.words import phrase, phrase_spans, whole_word
 
 class History:
     def __init__(
-        self, catalogue: Catalogue, tokenizer: ArticleTokenizer, items: Sequence[str | Article]
+        self,
+        catalogue: Catalogue,
+        tokenizer: ArticleTokenizer,
+        items: Sequence[str | Article],
+        until: float,
     ) -> None:
+        """An article that is published after `until` is unknown."""
         self._catalogue, self._tokenizer = catalogue, tokenizer
         self.unknown: list[str] = []
         known: list[int | Article] = []
         read = []
-        for item in items:
-            row = catalogue.row_of.get(item if isinstance(item, str) else item.id)
+        rows = catalogue.rows([item if isinstance(item, str) else item.id for item in items], until)
+        for item, row in zip(items, rows, strict=True):
             if row is not None:
                 read.append(row)
             if not isinstance(item, str):

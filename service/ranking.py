@@ -24,6 +24,7 @@ class Ranking:
     dropped: dict[int, str]
     """Explicit candidates that a rule left out, with its name."""
     next_cursor: str | None
+    personal: bool
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Ranker:
         more = left > len(rows) + list(page.refused.values()).count("duplicate")
         more = more and (len(rows) == query.k or bool(page.full_sections))
         cursor = write_cursor(np.append(served, catalogue.keys[ranked])) if more else None
-        return Ranking(ranked, set(places), dropped, cursor)
+        return Ranking(ranked, set(places), dropped, cursor, self.scorer.vector is not None)
 
     def _eligible(self, candidates: Rows | None) -> tuple[Mask, dict[int, str]]:
         catalogue = self.scorer.catalogue

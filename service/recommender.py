@@ -1,5 +1,6 @@
 """The path of a request. All of it runs on the worker's one inference thread."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ from service.readers import Reader, ReaderEncoder
 from service.retrieval import recall
 from service.retrieval.index import Rows
 from service.runtimes.base import Runtime
-from service.scoring import Scorer
+from service.scoring import Scorer, Scores
 from service.settings import EngineSettings
 from service.trends import Trends
 
@@ -36,6 +37,13 @@ class Job:
     past_trends: Trends | None = None
     degraded: list[str] = field(default_factory=list)
     queued_at: float = field(default_factory=time.perf_counter)
+    trusted: bool = True
+    """Whether the caller may learn of embargoed articles and of a reader's stored clicks."""
+
+    @property
+    def until(self) -> float:
+        """What is published later is unknown to this caller."""
+        return math.inf if self.trusted else self.clock
 
 
 class Recommender:
@@ -58,38 +66,51 @@ class Recommender:
             trends = job.past_trends or self.trends
             scorer = Scorer(self.catalogue, self._bundle.manifest, vector, trends, job.clock)
             ranker = Ranker(scorer, job.query, reader.history.read, self.pins, self._similarity)
-            ranking = ranker.page(self._source(job, reader, scorer))
-            answer = self._respond(job, scorer, ranking, reader.history.unknown)
+            candidates = self._candidates(job)
+            ranking = ranker.page(self._source(job, reader, scorer, candidates))
+            missing = [id_ for id_, row in candidates.items() if row is None]
+            scores = scorer.scores(ranking.rows)
+            answer = self._respond(job, scores, ranking, reader.history.unknown, missing)
             reader.cost.seconds |= {"queue": began - job.queued_at}
             self._account(reader.cost, scorer, time.perf_counter() - encoded)
             if job.explain:
-                self._explain(answer, reader, scorer, ranking.rows)
+                self._explain(answer, reader, scores)
                 answer["cost"]["ms"] = 1000 * (time.perf_counter() - began)
             answers.append(answer)
         return answers
 
     def related(self, article_id: str, job: Job) -> Answer | None:
         """The articles nearest to one, by text alone. None if the catalogue lacks it."""
-        began, row = time.perf_counter(), self.catalogue.row_of.get(article_id)
+        began, (row,) = time.perf_counter(), self.catalogue.rows([article_id], job.until)
         if row is None:
             return None
         vector = self.catalogue.directions([row])[0] * np.float32(self._bundle.config.width**0.5)
         scorer = Scorer(self.catalogue, self._bundle.manifest, vector, None, job.clock)
         ranker = Ranker(scorer, job.query, np.array([row]), (), self._similarity)
-        answer = self._respond(job, scorer, ranker.page(recall.dense(scorer), [row]), [])
+        ranking = ranker.page(recall.dense(scorer), [row])
+        answer = self._respond(job, scorer.scores(ranking.rows), ranking, [], [])
         self._account(Cost(), scorer, time.perf_counter() - began)
         items = [item | {"source": "related"} for item in answer["items"]]
         return answer | {"encoder": "mft", "items": items}
 
     def _resolve(self, job: Job) -> Reader:
-        history = History(self.catalogue, self._bundle.tokenizer, [*job.clicks, *job.query.history])
+        items = [*job.clicks, *job.query.history]
+        history = History(self.catalogue, self._bundle.tokenizer, items, job.until)
+        if job.clicks and not job.trusted:
+            given = {item for item in job.query.history if isinstance(item, str)}
+            history.unknown = [id_ for id_ in history.unknown if id_ in given]
         return Reader(job.query, history, job.explain)
 
-    def _source(self, job: Job, reader: Reader, scorer: Scorer) -> Rows | recall.Recall:
-        query, row_of = job.query, self.catalogue.row_of
+    def _candidates(self, job: Job) -> dict[str, int | None]:
+        ids = job.query.candidates or []
+        return dict(zip(ids, self.catalogue.rows(ids, job.until), strict=True))
+
+    def _source(
+        self, job: Job, reader: Reader, scorer: Scorer, candidates: dict[str, int | None]
+    ) -> Rows | recall.Recall:
+        query = job.query
         if query.candidates is not None:
-            rows = [row_of[id_] for id_ in dict.fromkeys(query.candidates) if id_ in row_of]
-            return np.array(rows, np.intp)
+            return np.array([row for row in candidates.values() if row is not None], np.intp)
         keywords = reader.reading.keywords if reader.reading else None
         if query.recall == "dense" or keywords is None or reader.gate_input is None:
             return recall.dense(scorer)
@@ -101,15 +122,15 @@ class Recommender:
             exhausted=lambda: job.degraded.append("too_few_keyword_matches"),
         )
 
-    def _respond(self, job: Job, scorer: Scorer, ranking: Ranking, unknown: list[str]) -> Answer:
-        catalogue, scores = self.catalogue, scorer.scores(ranking.rows)
+    def _respond(
+        self, job: Job, scores: Scores, ranking: Ranking, unknown: list[str], missing: list[str]
+    ) -> Answer:
+        catalogue = self.catalogue
         columns = scores.rows, scores.relevance, scores.total, scores.trending
         items = []
         for row, relevant, score, trending in zip(*(c.tolist() for c in columns), strict=True):
             article = catalogue.article(row)
-            unpinned = (
-                "personal" if scorer.vector is not None else "trending" if trending else "fresh"
-            )
+            unpinned = "personal" if ranking.personal else "trending" if trending else "fresh"
             items.append(
                 {
                     "id": article["id"],
@@ -123,7 +144,6 @@ class Recommender:
                     "source": "pinned" if row in ranking.pinned else unpinned,
                 }
             )
-        missing = [id_ for id_ in job.query.candidates or () if id_ not in catalogue.row_of]
         dropped = dict.fromkeys(missing, "unknown")
         dropped |= {catalogue.article(row)["id"]: why for row, why in ranking.dropped.items()}
         degraded = list(dict.fromkeys(job.degraded))
@@ -140,11 +160,12 @@ class Recommender:
             "items": items,
         }
 
-    def _explain(self, answer: Answer, reader: Reader, scorer: Scorer, rows: Rows) -> None:
+    def _explain(self, answer: Answer, reader: Reader, scores: Scores) -> None:
+        vectors = self.catalogue.vectors[scores.rows]
         answer["history"], splits = self._explainer.explain(
-            reader.query.encoder, reader.history, reader.reading, self.catalogue.vectors[rows]
+            reader.query.encoder, reader.history, reader.reading, vectors
         )
-        trends, freshnesses, _ = (column.tolist() for column in scorer.terms(rows))
+        trends, freshnesses = scores.trend.tolist(), scores.freshness.tolist()
         for item, split, trend, fresh in zip(
             answer["items"], splits, trends, freshnesses, strict=True
         ):

@@ -106,16 +106,16 @@ class Scorer:
         if self.vector is None:
             keys.insert(0, scores.trending)
         if count is not None and count < len(rows):
-            kept = _top(keys, count)
+            kept = top(keys, count)
             scores, keys = scores.taken(kept), [key[kept] for key in keys]
         self._last_ranked = scores.taken(np.lexsort(keys[::-1])[::-1])
         return self._last_ranked.rows
 
 
-def _top(keys: list[NDArray[Any]], count: int) -> Rows:
+def top(keys: list[NDArray[Any]], count: int) -> Rows:
     """The places of the highest `count` by the first key, with ties left to the next keys."""
     cut = np.sort(keys[0])[-count]  # unlike a partition, a sort stays quick among many ties
     above, tied = np.flatnonzero(keys[0] > cut), np.flatnonzero(keys[0] == cut)
     if len(keys) > 1 and len(above) + len(tied) > count:
-        tied = tied[_top([key[tied] for key in keys[1:]], count - len(above))]
+        tied = tied[top([key[tied] for key in keys[1:]], count - len(above))]
     return np.concatenate([above, tied])[:count]

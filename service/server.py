@@ -38,7 +38,13 @@ def serve(settings: Settings) -> None:
     version = Bundle.open(settings.model).path
     open_store(settings.state, settings.redis).close()
     listener = _bind(settings)
-    if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback:
+    if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback and not settings.keys:
+        if not settings.no_auth:
+            listener.close()
+            raise InputError(
+                f"--host {settings.host} is beyond loopback: set GATEFORMER_WRITE_KEY, or give"
+                " --no-auth"
+            )
         print(f"warning: anyone who reaches {settings.host} can read and write", file=sys.stderr)
 
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -103,7 +109,7 @@ class Worker:
             (self.shared / "failed").touch()
             sys.exit(STARTUP_FAILURE)  # uvicorn stops, and starts no other worker
         engine.run_upkeep(self.settings.retention)
-        app = create_app(engine)
+        app = create_app(engine, self.settings)
         gc.freeze()  # a full collection would otherwise walk every imported module, mid-request
         gc.enable()
         address = f"http://{self.settings.host}:{self.settings.port}"

@@ -2,10 +2,11 @@
 
 import math
 import os
+import re
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, SecretStr, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from service.stores.base import Retention
@@ -14,9 +15,13 @@ DAY = 86_400
 MOST_DEFAULT_WORKERS = 8
 
 
-class StoreSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="GATEFORMER_", env_ignore_empty=True, frozen=True)
+class Variables(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="GATEFORMER_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
 
+
+class StoreSettings(Variables):
     state: Path = Field(Path("state"), description="the folder of the SQLite store")
     redis: str | None = Field(None, description="a Redis URL, to store there instead", repr=False)
 
@@ -32,8 +37,33 @@ class EngineSettings(StoreSettings):
     )
 
 
-class Settings(EngineSettings):
+class ApiSettings(Variables):
+    # The keys have no flags, since every user of a machine can read a command line.
+    read_key: SecretStr | None = None
+    events_key: SecretStr | None = None
+    write_key: SecretStr | None = None
+
+    @field_validator("read_key", "events_key", "write_key")
+    @classmethod
+    def _fits_a_header(cls, key: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        if key is None:
+            return None
+        key = SecretStr(key.get_secret_value().strip())
+        if not re.fullmatch("[!-~]+", key.get_secret_value()):
+            raise ValueError("a key is printable ASCII with no spaces")
+        if info.field_name == "write_key" and key in info.data.values():
+            raise ValueError("must differ from the other keys, or they would allow everything")
+        return key
+
+    @property
+    def keys(self) -> dict[str, str]:
+        given = {"read": self.read_key, "events": self.events_key, "write": self.write_key}
+        return {role: key.get_secret_value() for role, key in given.items() if key}
+
+
+class Settings(ApiSettings, EngineSettings):
     host: str = Field("127.0.0.1", description="the address to listen on")
+    no_auth: bool = Field(False, description="listen beyond loopback though no key is set")
     port: int = Field(8000, ge=1, le=65_535, description="the port to listen on")
     workers: int | None = Field(
         None, ge=1, description="processes; by default one per core up to 8, and one on a GPU"

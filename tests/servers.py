@@ -107,9 +107,9 @@ def start(bundle, tmp_path, clock):
     with contextlib.ExitStack() as stack:
 
         def start(**settings):
-            settings = {"model": bundle.path, "state": tmp_path / "state"} | settings
-            engine = Engine(Settings(**settings), clock=clock)
-            client = stack.enter_context(TestClient(create_app(engine)))
+            settings = Settings(**{"model": bundle.path, "state": tmp_path / "state"} | settings)
+            engine = Engine(settings, clock=clock)
+            client = stack.enter_context(TestClient(create_app(engine, settings)))
             client.engine = engine
             return client
 

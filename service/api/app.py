@@ -8,9 +8,12 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic.json_schema import models_json_schema
 
+from service import console
 from service.api import newsroom_routes, probe_routes, problems, ranking_routes
+from service.api.access import RULES, Keys
 from service.api.transport import Measured
 from service.engine import Engine
+from service.settings import ApiSettings
 
 
 class App(FastAPI):
@@ -21,10 +24,18 @@ class App(FastAPI):
             [(problems.Problem, "serialization")], ref_template="#/components/schemas/{model}"
         )
         document["components"]["schemas"] |= schemas["$defs"]
+        if self.state.keys:
+            document["components"]["securitySchemes"] = {
+                "key": {"type": "http", "scheme": "bearer"}
+            }
+            for path, operations in document["paths"].items():
+                for method, operation in operations.items():
+                    if RULES[f"{method.upper()} {path}"]:
+                        operation["security"] = [{"key": []}]
         return document
 
 
-def create_app(engine: Engine) -> FastAPI:
+def create_app(engine: Engine, settings: ApiSettings) -> FastAPI:
     """The engine is closed when the application shuts down."""
 
     @asynccontextmanager
@@ -41,11 +52,12 @@ def create_app(engine: Engine) -> FastAPI:
         redoc_url=None,
         responses=problems.documented(),
     )
-    app.state.engine = engine
+    app.state.engine, app.state.keys = engine, Keys(settings)
     # One upload encodes at a time, so that readers keep their share of the core and the threads.
     app.state.upload_turn = asyncio.Lock()
     for routes in (ranking_routes, newsroom_routes, probe_routes):
         app.include_router(routes.router)
+    console.mount(app)
     problems.handle_errors(app)
     app.add_middleware(Measured)
     return app

@@ -1,25 +1,33 @@
 """The routes for articles, pins, events and readers."""
 
-from asyncio import to_thread
-from typing import Annotated
+import math
+from asyncio import to_thread, wrap_future
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any
 
+import fastapi
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from model_store.article import Article, moment
 from service.api import examples
 from service.api.schemas import (
     ArticleBatch,
+    ArticleList,
     ArticlesStored,
+    CategoryList,
     EventBatch,
     EventsStored,
     ReportedEvent,
     StoredClick,
     StoredReader,
 )
-from service.api.transport import JsonRoute, as_json, engine_of
+from service.api.transport import Route, as_json, engine_of, is_trusted
+from service.catalogue import Catalogue
+from service.listing import Search, list_articles, list_categories
 from service.query import Pins
 
-router = APIRouter(route_class=JsonRoute, tags=["newsroom"])
+router = APIRouter(route_class=Route, tags=["newsroom"])
 ArticleId = Annotated[str, examples.ARTICLE]
 ReaderId = Annotated[str, examples.READER]
 
@@ -34,9 +42,22 @@ async def put_articles(
     return as_json({"stored": len(body.articles), "encoded": encoded})
 
 
+@router.get("/articles", response_model=ArticleList)
+async def get_articles(request: Request, search: Annotated[Search, fastapi.Query()]) -> Response:
+    """List or search the catalogue, newest first. Only the write key sees embargoed articles."""
+    return await _inspect(request, partial(list_articles, search=search, until=_until(request)))
+
+
+@router.get("/categories", response_model=CategoryList)
+async def get_categories(request: Request) -> Response:
+    """The catalogue's categories, the largest first."""
+    return await _inspect(request, partial(list_categories, until=_until(request)))
+
+
 @router.get("/articles/{id:any}")
 def get_article(request: Request, id: ArticleId) -> Article:
-    if (article := engine_of(request).article(id)) is None:
+    article, until = engine_of(request).article(id), _until(request)
+    if article is None or (article.published_at and article.published_at.timestamp() > until):
         raise HTTPException(404, f"no article has the id {id!r}")
     return article
 
@@ -83,3 +104,15 @@ def get_reader(request: Request, id: ReaderId) -> StoredReader:
 def delete_reader(request: Request, id: ReaderId) -> None:
     """Remove a reader's history and events. It succeeds also when nothing is held."""
     engine_of(request).store.delete_reader(id)
+
+
+def _until(request: Request) -> float:
+    """What is published later is unknown to this caller."""
+    return math.inf if is_trusted(request) else engine_of(request).clock()
+
+
+async def _inspect(request: Request, look: Callable[[Catalogue], Any]) -> Response:
+    engine = engine_of(request)
+    if engine.follower.behind:
+        await to_thread(engine.follower.catch_up)
+    return as_json(await wrap_future(engine.inspect(look)))

@@ -7,27 +7,28 @@ import fastapi
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from service.api import examples
+from service.api.access import forbidden
 from service.api.schemas import Explanation, Recommendations
-from service.api.transport import JsonRoute, as_json, engine_of
-from service.engine import Engine, new_request_id
+from service.api.transport import Route, as_json, engine_of, is_trusted
+from service.engine import new_request_id
 from service.query import Filters, Query
 from service.recommender import Job
 
-router = APIRouter(route_class=JsonRoute, tags=["ranking"])
+router = APIRouter(route_class=Route, tags=["ranking"])
 
 
 @router.post("/recommend", response_model=Recommendations)
 async def recommend(request: Request, body: Annotated[Query, examples.QUERY]) -> Response:
     """Rank the catalogue, or the given candidates, for one reader."""
     engine = engine_of(request)
-    return as_json(await wrap_future(engine.submit(await _job(engine, body))))
+    return as_json(await wrap_future(engine.submit(await _job(request, body))))
 
 
 @router.post("/explain", response_model=Explanation)
 async def explain(request: Request, body: Annotated[Query, examples.QUERY]) -> Response:
     """As `/recommend`, with the history's keywords and what each adds to each score."""
     engine = engine_of(request)
-    return as_json(await wrap_future(engine.submit(await _job(engine, body, explain=True))))
+    return as_json(await wrap_future(engine.submit(await _job(request, body, explain=True))))
 
 
 @router.get("/related/{id:any}", response_model=Recommendations)
@@ -38,13 +39,21 @@ async def related(
 ) -> Response:
     """The articles whose text is nearest to this one's."""
     engine = engine_of(request)
-    job = await _job(engine, Query.model_construct(**dict(filters)))
+    job = await _job(request, Query.model_construct(**dict(filters)))
     if (answer := await wrap_future(engine.related(id, job))) is None:
         raise HTTPException(404, f"no article has the id {id!r}")
     return as_json(answer)
 
 
-async def _job(engine: Engine, query: Query, *, explain: bool = False) -> Job:
+async def _job(request: Request, query: Query, *, explain: bool = False) -> Job:
+    engine, trusted = engine_of(request), is_trusted(request)
+    if not trusted and query.as_of is not None:
+        raise forbidden("as_of")
+    if not trusted and explain and query.user_id is not None:
+        raise forbidden("/explain with user_id")
     if engine.needs_store(query):
-        return await to_thread(engine.job, query, new_request_id(), explain=explain)
-    return engine.job_from_memory(query, new_request_id(), explain=explain)
+        job = await to_thread(engine.job, query, new_request_id(), explain=explain)
+    else:
+        job = engine.job_from_memory(query, new_request_id(), explain=explain)
+    job.trusted = trusted
+    return job

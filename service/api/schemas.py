@@ -56,6 +56,21 @@ class ArticlesStored(BaseModel):
     encoded: int = Field(description="Texts that no instance had encoded before.")
 
 
+class ArticleList(BaseModel):
+    articles: list[Article]
+    next_cursor: str | None
+    total: int = Field(description="The matches on all pages.")
+
+
+class Category(BaseModel):
+    name: str
+    articles: int
+
+
+class CategoryList(BaseModel):
+    categories: list[Category]
+
+
 class EventsStored(BaseModel):
     stored: int
     duplicates: int

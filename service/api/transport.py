@@ -14,6 +14,7 @@ from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from service.api.access import RULES, Keys
 from service.engine import Engine
 
 MAX_BODY_BYTES = 8 * 2**20
@@ -27,19 +28,26 @@ class AnyText(PathConvertor):
 register_url_convertor("any", AnyText())
 
 
-class JsonRoute(APIRoute):
-    """Parses a body straight from bytes into its model, with a limit on its size.
+class Route(APIRoute):
+    """Checks the caller's key, and then parses the body straight from bytes into its model.
 
     An endpoint with a body is `async (request, body) -> Response`. FastAPI still documents it,
     but its general dependency solver stays off the hot path.
     """
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        (method,) = self.methods or ()
+        needed = RULES[f"{method} {self.path_format}"]  # so no route can be added without a rule
         model: type[BaseModel] | None = get_type_hints(self.endpoint).get("body")
-        if model is None:
-            return super().get_route_handler()
+        general = super().get_route_handler()
 
         async def handle(request: Request) -> Response:
+            keys: Keys = request.app.state.keys
+            if keys and needed:
+                authorization = request.headers.get("authorization", "")
+                request.scope["trusted"] = keys.admit(authorization, needed)
+            if model is None:
+                return await general(request)
             try:
                 body = model.model_validate_json(await _read_body(request) or b"{}")
             except ValidationError as error:
@@ -47,6 +55,11 @@ class JsonRoute(APIRoute):
             return await self.endpoint(request, body)
 
         return handle
+
+
+def is_trusted(request: Request) -> bool:
+    """Whether the caller has the write key, or needs none."""
+    return request.scope.get("trusted", not request.app.state.keys)
 
 
 async def _read_body(request: Request) -> bytes:

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from service.api.access import RULES
 from service.api.problems import Problem
 
 JSON = {"Content-Type": "application/json"}
@@ -81,7 +82,7 @@ def test_every_openapi_example_works(client):
     document = client.get("/openapi.json").json()
     assert "Problem" in document["components"]["schemas"]
     operations = [(m, p, o) for p, methods in document["paths"].items() for m, o in methods.items()]
-    assert len(operations) == 14
+    assert {f"{method.upper()} {path}" for method, path, _ in operations} == set(RULES)
     for method, path, operation in sorted(operations, key=lambda entry: entry[0], reverse=True):
         for parameter in operation.get("parameters", []):
             if parameter["in"] == "path":

@@ -1,0 +1,79 @@
+"""The catalogue as a list to browse and search, newest first. It runs on the inference thread."""
+
+import re
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from model_store.article import Article, Label
+from model_store.config import label_key
+from service.catalogue import NO_SECTION, Catalogue
+from service.eligibility import Mask
+from service.query import Strict
+from service.scoring import top
+from service.words import phrase
+
+BLANK = Article(id="-", title="-").model_dump()
+
+
+class Search(Strict):
+    q: Label = Field("", description="Each word must start a word of the title or the abstract.")
+    category: Label = Field("", description="Only articles in this one.")
+    limit: int = Field(20, ge=1, le=1000, description="How many articles to return.")
+    cursor: str | None = Field(
+        None, pattern="^[0-9a-f]{32}$", description="The last page's `next_cursor`."
+    )
+
+
+def list_articles(catalogue: Catalogue, search: Search, until: float) -> dict[str, Any]:
+    """A cursor is the last article's place in the order, so changes shift no page."""
+    wanted = _published(catalogue, until)
+    if search.category:
+        section = catalogue.section_of.get(label_key(search.category), -1)
+        wanted &= catalogue.sections[: catalogue.size] == section
+    rows = np.flatnonzero(wanted)
+    if search.q.strip():
+        rows = np.array(_matching(catalogue, rows.tolist(), search.q), np.intp)
+    total = len(rows)
+    if search.cursor:
+        time, key = np.frombuffer(bytes.fromhex(search.cursor), "<f8, <u8")[0]
+        times = catalogue.recency[rows]
+        rows = rows[(times < time) | ((times == time) & (catalogue.keys[rows] < key))]
+    if more := len(rows) > search.limit:
+        rows = rows[top([catalogue.recency[rows], catalogue.keys[rows]], search.limit)]
+    rows = rows[np.lexsort([catalogue.keys[rows], catalogue.recency[rows]])[::-1]]
+    places = [(catalogue.recency[row], catalogue.keys[row]) for row in rows[-1:]]
+    return {
+        "articles": [BLANK | catalogue.article(row) for row in rows.tolist()],
+        "next_cursor": np.array(places, "<f8, <u8").tobytes().hex() if more else None,
+        "total": total,
+    }
+
+
+def list_categories(catalogue: Catalogue, until: float) -> dict[str, Any]:
+    """The largest first. Spellings that differ only in case are one category."""
+    rows = np.flatnonzero(_published(catalogue, until) & _in_a_section(catalogue))
+    _, first, counts = np.unique(catalogue.sections[rows], return_index=True, return_counts=True)
+    names = [catalogue.article(row)["category"].strip() for row in rows[first].tolist()]
+    ordered = sorted(zip(names, counts.tolist(), strict=True), key=lambda c: (-c[1], c[0]))
+    return {"categories": [{"name": name, "articles": count} for name, count in ordered]}
+
+
+def _published(catalogue: Catalogue, until: float) -> Mask:
+    return catalogue.present[: catalogue.size] & ~(catalogue.published[: catalogue.size] > until)
+
+
+def _in_a_section(catalogue: Catalogue) -> Mask:
+    return catalogue.sections[: catalogue.size] != NO_SECTION
+
+
+def _matching(catalogue: Catalogue, rows: list[int], text: str) -> list[int]:
+    words, texts = sorted(set(phrase(text).split()), key=len, reverse=True), catalogue.texts()
+    for word in words:
+        # Literal first, which is quick. A character of an unspaced script is a word anywhere.
+        unspaced = len(phrase(word * 2).split()) > 1
+        start = "" if unspaced else rf"(?<![^\W_].{{{len(word)}}})"
+        found = re.compile(re.escape(word) + start).search
+        rows = [row for row in rows if word in texts[row] and found(texts[row])]
+    return rows if words else []

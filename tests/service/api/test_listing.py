@@ -1,0 +1,55 @@
+from model_store.article import moment
+from tests.servers import upload
+
+
+def listed(client, **params):
+    response = client.get("/articles", params=params)
+    assert response.status_code == 200, response.text
+    return response.json()
+
+
+def found(client, q, **params):
+    return {article["id"] for article in listed(client, q=q, **params)["articles"]}
+
+
+def test_pages_run_newest_first_and_neither_repeat_nor_skip_while_articles_come(client, clock):
+    dated = [
+        {"id": f"d{n}", "title": "Ferry", "published_at": moment(clock.now + 9 - n).isoformat()}
+        for n in range(3)
+    ]
+    upload(client, *dated)
+    page = listed(client, limit=150)
+    assert (page["total"], page["articles"][0]) == (403, client.get("/articles/d0").json())
+    seen = [article["id"] for article in page["articles"]]
+    clock.now += 60
+    upload(client, {"id": "later", "title": "Comet"})
+    while cursor := page["next_cursor"]:
+        page = listed(client, limit=150, cursor=cursor)
+        seen += [article["id"] for article in page["articles"]]
+    assert (seen[:3], len(seen), len(set(seen))) == (["d0", "d1", "d2"], 403, 403)
+    assert client.get("/articles?cursor=made-up").status_code == 422
+
+
+def test_a_search_matches_the_starts_of_words_and_follows_edits(start):
+    client = start(no_seed=True)
+    assert listed(client) == {"articles": [], "next_cursor": None, "total": 0}
+    upload(
+        client,
+        {"id": "a", "title": "Art of the STRASSE", "abstract": "Cafés (open)", "category": "Arts"},
+        {"id": "b", "title": "Heart of the harbour", "category": "arts "},
+        {"id": "c", "title": "東京の天気", "category": "Weather"},
+        {"id": "d", "title": "Uncategorised"},
+    )
+    assert found(client, "art") == found(client, "CAFÉ (straß") == {"a"}
+    assert found(client, "the", category="ARTS") == {"a", "b"}
+    assert found(client, "天気") == {"c"}
+    assert found(client, ".*") == found(client, "art harbour") == found(client, "", category="x")
+    assert found(client, ".*") == set()
+    assert client.get("/categories").json()["categories"] == [
+        {"name": "Arts", "articles": 2},
+        {"name": "Weather", "articles": 1},
+    ]
+    client.delete("/articles/a")
+    assert found(client, "art") == set()
+    upload(client, {"id": "b", "title": "Artichokes"}, {"id": "e", "title": "Artists"})
+    assert (found(client, "art"), found(client, "harbour")) == ({"b", "e"}, set())
