@@ -19,7 +19,7 @@ from pydantic import (
 from model_store.config import TEXT_FIELDS
 
 MAX_ABSTRACT = 20_000
-MAX_METADATA_BYTES = 4096
+MAX_METADATA_BYTES, MAX_METADATA_DEPTH = 4096, 32
 
 
 def moment(seconds: float) -> datetime:
@@ -29,6 +29,12 @@ def moment(seconds: float) -> datetime:
 
 def _digits(value: Any) -> Any:
     return str(value) if type(value) is int else value
+
+
+def _depth(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
 
 
 def _in_utc(moment: datetime) -> datetime:
@@ -81,6 +87,8 @@ class Article(BaseModel):
             raise ValueError("holds a value that JSON has no form for, such as NaN")
         if (size := len(text)) > MAX_METADATA_BYTES:
             raise ValueError(f"takes {size} bytes as JSON; the limit is {MAX_METADATA_BYTES}")
+        if _depth(metadata) > MAX_METADATA_DEPTH:
+            raise ValueError(f"is nested more than {MAX_METADATA_DEPTH} deep")
         return metadata
 
     def to_json(self) -> bytes:

@@ -1,7 +1,6 @@
 """The bundle: one immutable, versioned folder that holds all that serving needs."""
 
 import hashlib
-import os
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -19,14 +18,16 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 from tokenizers import Tokenizer
 
+from model_store import pointer
 from model_store.article import Article
 from model_store.config import LiveWeights, ModelConfig
 from model_store.errors import InputError, describe
+from model_store.files import publish
 from model_store.tokens import ArticleTokenizer, Floats
 
 FORMAT = 1
 
-CURRENT = "CURRENT"
+CURRENT = pointer.CURRENT
 MANIFEST = "manifest.json"
 WEIGHTS = "weights.safetensors"
 GATE_TABLES = "gate_tables.npy"
@@ -65,9 +66,7 @@ class Bundle:
     @classmethod
     def open(cls, models: Path) -> Self:
         """The current version in `models`, or the version that `models` itself is."""
-        path = models
-        if (models / CURRENT).is_file():
-            path = models / (models / CURRENT).read_text("utf-8-sig").strip()
+        path = models / (pointer.current(models) or "")
         if not (path / MANIFEST).is_file():
             raise InputError(
                 f"{path} holds no bundle; write one with: python -m training.fit --out {models}"
@@ -140,15 +139,10 @@ def new_version(models: Path, promote: bool) -> Iterator[tuple[Path, str]]:
     aside.mkdir(parents=True)
     try:
         yield aside, version
-        (aside / CURRENT).write_text(version + "\n")
         for path in aside.iterdir():
-            path.chmod((aside / CURRENT).stat().st_mode)  # safetensors ignores the umask
-            with path.open("rb") as file:
-                os.fsync(file.fileno())
-        aside.rename(models / version)
+            path.chmod(aside.stat().st_mode & 0o666)  # safetensors ignores the umask
+        publish(aside, models / version)
         if promote:
-            (models / version / CURRENT).replace(models / CURRENT)
-        else:
-            (models / version / CURRENT).unlink()
+            pointer.move(models, version)
     finally:
         shutil.rmtree(aside, ignore_errors=True)
