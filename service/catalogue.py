@@ -36,8 +36,6 @@ class Catalogue:
         self._texts: list[str] = []  # in one case, once a request has searched
         self._unsearched: set[int] = set()
         self._free: list[int] = []
-        self.prospects: LRUCache[Any, Any] = LRUCache(2)
-        """For `Scorer.prospects`."""
         self._titled: LRUCache[str, Rows] = LRUCache(1024)
 
         self.vectors = np.zeros((0, config.width), np.float32)
@@ -49,6 +47,7 @@ class Catalogue:
         self.present = np.zeros(0, bool)
         self.published = np.zeros(0)  # NaN where there is no date
         self.expires = np.zeros(0)
+        self.stored_at = np.zeros(0)
         self.recency = np.zeros(0)  # when it was published or, if undated, stored
         self._grow(expected)
         self.dense = runtime.new_index(self._origin)
@@ -61,6 +60,20 @@ class Catalogue:
 
     def article(self, row: int) -> dict[str, Any]:
         return orjson.loads(self._bodies[row])
+
+    def find(self, article_id: str, until: float = np.inf) -> dict[str, Any] | None:
+        (row,) = self.rows([article_id], until)
+        return None if row is None else self.article(row)
+
+    def stored(self, rows: list[int]) -> list[StoredArticle]:
+        """These rows as `put` was given them."""
+        records = np.empty(len(rows), encoding_type(self._config))
+        records["vector"] = self.vectors[rows]
+        records["tokens"], records["roles"] = self.tokens[rows], self.roles[rows]
+        return [
+            StoredArticle(self.article(row)["id"], self._bodies[row], at, record.tobytes())
+            for row, at, record in zip(rows, self.stored_at[rows].tolist(), records, strict=True)
+        ]
 
     def rows(self, ids: Iterable[str], until: float) -> list[int | None]:
         """None for an article that is unknown, or is published after `until`."""
@@ -125,7 +138,7 @@ class Catalogue:
         self.present[rows] = True
         self.published[rows] = published = _times(fields, "published_at")
         self.expires[rows] = _times(fields, "expires_at")
-        stored = [article.stored_at for article in articles]
+        self.stored_at[rows] = stored = [article.stored_at for article in articles]
         self.recency[rows] = np.where(np.isnan(published), stored, published)
         self.dense.update(self.vectors, rows)
         self.sparse.update(self.tokens, self.roles, rows)

@@ -1,7 +1,8 @@
 """Encode each text once: the store remembers what any instance has encoded."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 import orjson
@@ -9,9 +10,10 @@ import orjson
 from model_store.article import Article, text_hash
 from model_store.bundle import ENCODINGS
 from model_store.tokens import encodings
+from service.catalogue import Catalogue
 from service.metrics import Metrics
 from service.runtimes.base import Runtime
-from service.stores.base import Store, StoredArticle, Upload
+from service.stores.base import Rows, Store, StoredArticle, Upload, pages
 
 
 class Encodings:
@@ -20,7 +22,7 @@ class Encodings:
         self._runtime, self._bundle = runtime, runtime.bundle
         self._store, self._metrics = store, metrics
 
-    def upload(self, articles: Sequence[Article], now: float) -> int:
+    def upload(self, articles: Sequence[Article], clock: Callable[[], float]) -> int:
         """Store the articles with their encodings. Returns how many texts had to be encoded."""
         texts = [article.text_hash for article in articles]
         known = self._store.encodings(self.encoder, texts)
@@ -30,20 +32,31 @@ class Encodings:
             Upload(article.id, article.to_json(), text, known[text])
             for article, text in zip(articles, texts, strict=True)
         ]
-        self._store.put_articles(uploads, self.encoder, now)
+        self._store.put_articles(uploads, self.encoder, clock())
         self._metrics.vector_hits.inc(len(articles) - len(new))
         return len(new)
 
     def seed(self, now: float) -> None:
         """Give a store that was never written to the bundle's articles."""
-        if not self._store.head().number:
-            bodies, rows = self._bundle.article_bodies(), self._bundled_rows()
-            uploads = [
-                Upload(fields["id"], body, text_hash(fields), row.data)
-                for body, fields, row in zip(bodies, map(orjson.loads, bodies), rows, strict=True)
-            ]
-            if uploads:
-                self._store.put_articles(uploads, self.encoder, now, seed=True)
+        bodies, rows = self._bundle.article_bodies(), self._bundled_rows()
+        articles = [
+            (text_hash(fields), StoredArticle(fields["id"], body, now, row.data))
+            for body, fields, row in zip(bodies, map(orjson.loads, bodies), rows, strict=True)
+        ]
+        # By hash, so that SQLite's index on them is written, and later read, in order.
+        articles.sort(key=itemgetter(0))
+        if articles:
+            self._store.fill(rows for page in pages(articles) for rows in self._tables(page))
+
+    def refill(self, catalogue: Catalogue, pins: bytes) -> bool:
+        """Give a store that has lost its data what memory holds. False if another worker did."""
+
+        def contents() -> Iterator[Rows]:
+            yield "head", [(None, pins, self.encoder)]
+            for page in map(catalogue.stored, map(list, pages([*catalogue.row_of.values()]))):
+                yield from self._tables([(text_hash(orjson.loads(a.body)), a) for a in page])
+
+        return self._store.fill(contents())
 
     def completed(self, stored: list[StoredArticle]) -> list[StoredArticle]:
         """Fill in what was stored under another article encoder."""
@@ -58,6 +71,10 @@ class Encodings:
             s if s.encoding else s._replace(encoding=found[lacking[s.id].text_hash]) for s in stored
         ]
 
+    def _tables(self, articles: Sequence[tuple[str, StoredArticle]]) -> Iterator[Rows]:
+        yield "articles", [(a.id, text, a.stored_at, a.body) for text, a in articles]
+        yield "encodings", [(self.encoder, text, a.encoding) for text, a in articles]
+
     def _encode(self, articles: Iterable[Article]) -> dict[str, bytes]:
         by_text, tokenizer = {a.text_hash: a for a in articles}, self._bundle.tokenizer
         fields = list(map(tokenizer.fields, by_text.values()))
@@ -71,4 +88,5 @@ class Encodings:
 
     @cached_property
     def _bundled(self) -> dict[str, int]:
-        return {article.text_hash: row for row, article in enumerate(self._bundle.articles())}
+        bodies = self._bundle.article_bodies()
+        return {text_hash(orjson.loads(body)): row for row, body in enumerate(bodies)}

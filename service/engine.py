@@ -2,36 +2,38 @@
 
 import logging
 import os
-import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from cachetools import TTLCache
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
+from model_store import pointer
 from model_store.article import Article
 from model_store.bundle import Bundle
-from model_store.live import TREND_WINDOW
+from model_store.errors import InputError
 from service.catalogue import Catalogue
-from service.encodings import Encodings
-from service.follower import POLL_SECONDS, Follower, WriteSignal
+from service.follower import Follower
+from service.lookups import Lookups
 from service.metrics import Metrics
+from service.model import Model
 from service.query import Pins, Query
 from service.queue import Queue
-from service.recommender import Answer, Job, Recommender
-from service.runtimes import load_runtime
+from service.recommender import Answer, Job
 from service.settings import EngineSettings
 from service.stores import open_store
-from service.stores.base import BUCKET, Event, Retention, StoreError
-from service.trends import Trends
+from service.stores.base import BeingFilled, Event, Retention, StoreError
+from service.threads import Upkeep
+from service.write_signal import WriteSignal
 
 Found = TypeVar("Found")
-PRUNE_SECONDS = 300
+POLL_SECONDS, PROMOTION_SECONDS, PRUNE_SECONDS = 0.2, 0.5, 300
+FILL_WAIT_SECONDS = 60
 log = logging.getLogger("gateformer")
 
 
@@ -43,34 +45,28 @@ class Engine:
         clock: Callable[[], float] = time.time,
     ) -> None:
         """`shared` is a folder that all workers of this instance are given."""
-        self.bundle, self.clock = Bundle.open(settings.model).verify(), clock
-        self.store, self.metrics = open_store(settings.state, settings.redis), Metrics()
-        runtime = load_runtime(self.bundle, settings.runtime, settings.device)
-        threadpool_limits(1)
-        self.metrics.model.labels(self.version, settings.runtime, settings.device).set(1)
-        self._recommender = Recommender(runtime, self.metrics, settings)
-        self._queue = Queue(self._recommender.answer, runtime.token_budget)
-        self._encodings = Encodings(runtime, self.store, self.metrics)
+        self.clock, self.metrics, self.upkeep = clock, Metrics(), Upkeep()
+        self._settings, self._shared = settings, shared
+        self._refused: tuple[str, int] | None = None
         self._signal = WriteSignal(shared / "writes" if shared else None)
-        self.follower = Follower(
-            self.store,
-            runtime,
-            self._encodings,
-            self._recommender,
-            self._queue,
-            self._signal,
-            self.metrics,
-        )
-        self._stopping = threading.Event()
-        self._threads: list[threading.Thread] = []
-        self._past_turn = threading.Lock()
-        self._past: TTLCache[tuple[float, object], Trends] = TTLCache(4, 60)
+        bundle = Bundle.open(settings.model)
+        with ExitStack() as opened:
+            self.store = opened.enter_context(closing(open_store(settings.state, settings.redis)))
+            self.queue = Queue(self._answer, 0, self.metrics.queue_depth.set)
+            opened.callback(self.queue.close)
+            model = self._open(bundle)
+            self.follower = Follower(self.store, model, self.queue, self._signal, self.metrics)
+            opened.callback(self.follower.close)
+            opened.callback(self.upkeep.stop)
+            self.lookups = Lookups(self.store, self.follower)
+            with self._loading_turn():
+                self._load()
+            self._announce(model, 1)
+            self.close = opened.pop_all().close
 
-        self._queue.call(runtime.warm_up).result()
-        with FileLock(shared / "start") if shared else nullcontext():  # one worker encodes for all
-            if not settings.no_seed:
-                self._encodings.seed(clock())
-            self.follower.load()
+    @property
+    def bundle(self) -> Bundle:
+        return self.follower.model.bundle
 
     @property
     def version(self) -> str:
@@ -78,67 +74,75 @@ class Engine:
 
     @property
     def degraded(self) -> list[str]:
-        return [] if self.follower.connected else ["stale_catalogue"]
+        return ["stale_catalogue"] * self.follower.stale + ["stale_model"] * bool(self._refused)
 
     def run_upkeep(self, retention: Retention) -> None:
-        """Follow other instances and prune the store, in the background, until closed."""
-        self._repeat(POLL_SECONDS, self.follower.poll)
-        self._repeat(PRUNE_SECONDS, lambda: self.prune(retention))
+        """Follow other instances and promotions, and prune, in the background, until closed."""
+        for risk in (risks := self.store.risks()):
+            log.warning("%s", risk)
+        self.metrics.store_risks.set(len(risks))
+        self._adopt_encoder()
+        self.upkeep.repeat(POLL_SECONDS, self.follower.poll)
+        self.upkeep.repeat(PROMOTION_SECONDS, self.follow_promotion, heavy=True)
+        self.upkeep.repeat(PRUNE_SECONDS, partial(self.prune, retention))
 
-    def close(self) -> None:
-        self._stopping.set()
-        for thread in self._threads:
-            thread.join()
-        self._queue.close()
-        self.store.close()
-
-    def needs_store(self, query: Query) -> bool:
-        """Whether the query needs `job`, which blocks, and not just `job_from_memory`."""
-        return query.user_id is not None or self._replays(query) or self.follower.behind
+    def follow_promotion(self) -> None:
+        """Switch to the current version. One that fails is not tried until it is promoted again."""
+        models = self._settings.model
+        if (name := pointer.current(models)) is None or models / name == self.bundle.path:
+            self._refused = None
+            return
+        promotion = name, (models / pointer.CURRENT).stat().st_mtime_ns
+        if promotion == self._refused or self.follower.stale:
+            return
+        try:
+            with self._loading_turn(timeout=0):
+                self._switch(Bundle.open(models / name))
+        except Timeout:
+            return
+        except StoreError:
+            raise
+        except Exception as error:
+            reason = error if isinstance(error, InputError) else repr(error)
+            log.error("still serving %s, as %s cannot be loaded: %s", self.version, name, reason)
+            self._refused = promotion
+            self.metrics.switches.labels("refused").inc()
 
     def job(self, query: Query, request_id: str, *, explain: bool = False) -> Job:
-        """Fetch what the query needs from the store, so that the inference thread need not."""
+        """With all that it needs from the store, however long that takes."""
         if self.follower.behind:
-            self.follower.catch_up()
-        job = self.job_from_memory(query, request_id, explain=explain)
-        as_of = job.clock if query.as_of else None
-        if (user_id := query.user_id) is not None:
-            clicks = self._fetch(
-                job, "no_stored_history", lambda: self.store.history(user_id, as_of)
-            )
-            job.clicks = [click.article_id for click in clicks or ()]
-        if self._replays(query):
-            past = self._fetch(job, "no_trends", lambda: self._trends_before(job.clock))
-            job.past_trends = past or Trends()
-        return job
+            self.follower.poll()
+        return self.lookups.completed(self.bare_job(query, request_id, explain=explain))
 
-    def job_from_memory(self, query: Query, request_id: str, *, explain: bool = False) -> Job:
+    def bare_job(self, query: Query, request_id: str, *, explain: bool = False) -> Job:
         clock = query.as_of.timestamp() if query.as_of else self.clock()
         return Job(query, request_id, clock, explain, degraded=self.degraded)
 
     def submit(self, job: Job) -> Future[Answer]:
         config, job.queued_at = self.bundle.config, time.perf_counter()
         articles = min(len(job.clicks) + len(job.query.history), config.history)
-        return self._queue.submit(job, articles * config.keywords)
+        return self.queue.submit(job, articles * config.keywords)
 
     def related(self, article_id: str, job: Job) -> Future[Answer | None]:
-        return self._queue.call(lambda: self._recommender.related(article_id, job))
+        return self.queue.call(lambda: self.follower.model.recommender.related(article_id, job))
 
     def inspect(self, look: Callable[[Catalogue], Found]) -> Future[Found]:
-        return self._queue.call(lambda: look(self._recommender.catalogue))
+        return self.queue.call(lambda: look(self.follower.model.recommender.catalogue))
 
     def recommend(self, query: Query, *, explain: bool = False) -> Answer:
         """`job` and `submit` in one blocking call."""
         return self.submit(self.job(query, new_request_id(), explain=explain)).result()
 
     def article(self, article_id: str) -> Article | None:
-        found = self.store.articles([article_id], self._encodings.encoder)
-        return Article.model_validate_json(found[0].body) if found else None
+        if self.follower.behind:
+            self.follower.poll()
+        found = self.inspect(lambda catalogue: catalogue.find(article_id)).result()
+        return None if found is None else Article(**found)
 
     def put_articles(self, articles: Sequence[Article]) -> int:
         """Returns how many had to be encoded."""
         with self._writing():
-            return self._encodings.upload(articles, self.clock()) if articles else 0
+            return self.follower.model.encodings.upload(articles, self.clock) if articles else 0
 
     def delete_article(self, article_id: str) -> bool:
         with self._writing():
@@ -160,17 +164,55 @@ class Engine:
         with self._writing():
             self.store.prune(retention, self.clock())
 
-    def _replays(self, query: Query) -> bool:
-        return query.as_of is not None and query.as_of.timestamp() < self._recommender.trends.latest
+    def _answer(self, jobs: Sequence[Job]) -> list[Answer]:
+        """A job holds nothing of a model's, so the one that is current answers all of it."""
+        return self.follower.model.recommender.answer(jobs)
 
-    def _trends_before(self, clock: float) -> Trends:
-        """From the buckets that had ended by then, so that a replay never sees its future."""
-        last = clock // BUCKET * BUCKET - BUCKET
-        with self._past_turn:
-            key = last, self.store.head()
-            if key not in self._past:
-                self._past[key] = Trends(self.store.counts(last - TREND_WINDOW, last), last)
-            return self._past[key]
+    def _open(self, bundle: Bundle) -> Model:
+        model = Model(bundle, self._settings, self.store, self.queue, self.metrics)
+        threadpool_limits(1)
+        return model
+
+    def _load(self) -> None:
+        """Another instance may be seeding the store just now."""
+        deadline = time.monotonic() + FILL_WAIT_SECONDS
+        while True:
+            try:
+                if not self.store.head().number and not self._settings.no_seed:
+                    self.follower.model.encodings.seed(self.clock())
+                return self.follower.load()
+            except BeingFilled:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(POLL_SECONDS)
+
+    def _switch(self, bundle: Bundle) -> None:
+        old, new = self.follower.model, self._open(bundle)
+        for _ in self.follower.switch(new):
+            if self.upkeep.stopping.is_set():
+                return
+        self._refused = None
+        self._announce(old, 0)
+        self._announce(new, 1)
+        self.metrics.switches.labels("done").inc()
+        log.info("now serving %s", self.version)
+        self._adopt_encoder()
+
+    def _announce(self, model: Model, serving: int) -> None:
+        labels = model.bundle.manifest.version, self._settings.runtime, self._settings.device
+        self.metrics.model.labels(*labels).set(serving)
+        self.queue.budget = model.runtime.token_budget
+
+    def _adopt_encoder(self) -> None:
+        """A store too full for this must not stop a worker that can serve from it."""
+        try:
+            self.store.adopt_encoder(self.bundle.manifest.article_encoder)
+        except StoreError as error:
+            log.warning("the vectors of older article encoders were not removed: %s", error)
+
+    def _loading_turn(self, timeout: float = -1) -> AbstractContextManager[Any]:
+        """One worker loads at a time: it encodes for all, and the others keep their speed."""
+        return FileLock(self._shared / "loading", timeout) if self._shared else nullcontext()
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -178,27 +220,6 @@ class Engine:
             yield
         finally:
             self._signal.change()
-
-    def _fetch(self, job: Job, fallback: str, read: Callable[[], Found]) -> Found | None:
-        """A reader does not wait for a store that is known to be down."""
-        if self.follower.connected:
-            with suppress(StoreError):
-                return read()
-        job.degraded.append(fallback)
-        return None
-
-    def _repeat(self, seconds: float, work: Callable[[], None]) -> None:
-        def loop() -> None:
-            while not self._stopping.wait(seconds):
-                try:
-                    work()
-                except StoreError as error:
-                    log.warning("upkeep is put off: %s", error)
-                except Exception:
-                    log.exception("upkeep failed")
-
-        self._threads.append(threading.Thread(target=loop, daemon=True))
-        self._threads[-1].start()
 
 
 def new_request_id() -> str:

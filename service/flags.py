@@ -36,6 +36,8 @@ def from_flags(args: argparse.Namespace, settings: type[S]) -> S:
         return settings(**given)
     except ValidationError as error:
         finding = error.errors()[0]
+        if not finding["loc"]:
+            raise InputError(finding["msg"]) from None
         name = str(finding["loc"][0])
         where = f"GATEFORMER_{name.upper()}"
         if settings.model_fields[name].description:

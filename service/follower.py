@@ -1,142 +1,158 @@
 """Keep a worker's memory in step with the store's change log."""
 
 import logging
-import mmap
-import os
 import threading
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from model_store.live import TREND_WINDOW
 from service.catalogue import Catalogue
-from service.encodings import Encodings
 from service.metrics import Metrics
+from service.model import Model
 from service.query import Pin, Pins
 from service.queue import Queue
-from service.recommender import Job, Recommender
-from service.runtimes.base import Runtime
-from service.stores.base import Change, Position, Store, StoreError, pages
+from service.recommender import Job
+from service.stores.base import Change, Position, Store, StoredArticle, StoreError
 from service.trends import Trends
+from service.write_signal import WriteSignal
 
-POLL_SECONDS = 0.2
 log = logging.getLogger("gateformer")
 
 
-class WriteSignal:
-    """Eight bytes that the workers of an instance share, and that change with every write.
-
-    They are random, not a count, so two writers need no lock.
-    """
-
-    def __init__(self, path: Path | None = None) -> None:
-        if path is None:
-            self._memory = mmap.mmap(-1, 8)
-        else:
-            with path.open("a+b") as file:
-                file.truncate(8)
-                self._memory = mmap.mmap(file.fileno(), 8)
-
-    def change(self) -> None:
-        self._memory[:] = os.urandom(8)
-
-    def value(self) -> bytes:
-        return self._memory[:]
-
-
 class Follower:
-    """Reads the store on its caller's thread, and changes memory on the inference thread."""
+    """Reads the store on a thread of its own, and changes memory on the inference thread."""
 
     def __init__(
-        self,
-        store: Store,
-        runtime: Runtime,
-        encodings: Encodings,
-        recommender: Recommender,
-        queue: Queue[Job],
-        signal: WriteSignal,
-        metrics: Metrics,
+        self, store: Store, model: Model, queue: Queue[Job], signal: WriteSignal, metrics: Metrics
     ) -> None:
-        self.connected = True
-        self._store, self._runtime, self._encodings = store, runtime, encodings
-        self._recommender, self._queue = recommender, queue
-        self._signal, self._metrics = signal, metrics
+        self.model = model
+        self.outage: str | None = None
+        """Why the store could not be read when last tried."""
+        self._store, self._queue, self._signal, self._metrics = store, queue, signal, metrics
         self._position, self._signalled = Position(), signal.value()
-        self._turn = threading.Lock()
+        self._reloading = False
+        self._touched: set[str] | None = None  # articles that changed while another model loaded
+        self._turn, self._asking = threading.Lock(), threading.Lock()
+        self._thread = ThreadPoolExecutor(1, "follower")
+        self._round: Future[None] | None = None
+
+    @property
+    def stale(self) -> bool:
+        return self._reloading or self.outage is not None
 
     @property
     def behind(self) -> bool:
         """Whether this instance has acknowledged a write that this worker can and must read."""
-        return self.connected and self._signalled != self._signal.value()
+        return self._signalled != self._signal.value() and not self.stale
 
-    def catch_up(self) -> None:
-        with self._turn:
-            if self.behind:
-                self._follow()
+    def catch_up(self) -> Future[None]:
+        """A reading of the log that begins after now. All who ask before it begins share it."""
+        with self._asking:
+            if self._round is None or self._round.running() or self._round.done():
+                self._round = self._thread.submit(self._follow_or_note_outage)
+            return self._round
 
     def poll(self) -> None:
-        """Also picks up the writes of other instances, and a store that has come back."""
-        with self._turn:
-            self._follow()
+        """Picks up the writes of other instances, and a store that has come back."""
+        self.catch_up().result()
+
+    def close(self) -> None:
+        self._thread.shutdown()
 
     def load(self) -> None:
         """Read the whole store. The old catalogue serves until the new one is complete."""
         activity = self._store.activity(TREND_WINDOW)
+        self._store.holds_data |= activity.position.number > 0
         trends, pins = Trends(activity.counts, activity.latest), self._pins()
-        expected = self._store.article_count()
-        catalogue = self._queue.call(lambda: Catalogue(self._runtime, expected)).result()
-        for page in self._store.scan_articles(self._encodings.encoder):
-            articles = self._encodings.completed(list({a.id: a for a in page}.values()))
-            self._apply(lambda: catalogue.put(articles))  # noqa: B023
+        catalogue, target = self.model.new_catalogue(), self.model.recommender
+        for _ in self.model.fill(catalogue):
+            pass
+        if self._store.head().number < activity.position.number:
+            raise StoreError("the store was emptied while it was being read")
 
         def swap() -> None:
-            target = self._recommender
             target.catalogue, target.trends, target.pins = catalogue, trends, pins
 
         self._apply(swap)
         self._position = activity.position
         self._metrics.catalogue_size.set(len(catalogue.row_of))
+        self._metrics.store_up.set(1)
+
+    def switch(self, model: Model) -> Iterator[None]:
+        """Go over to another model between two batches. It yields wherever it may be given up."""
+        catalogue = model.new_catalogue()
+        try:
+            with self._turn:
+                self._touched, served = set(), self.model.recommender.catalogue
+            yield from model.fill(catalogue)
+            with self._turn:
+                self._follow()
+                ids, self._touched = list(self._touched), set()
+            self._apply(_update(catalogue, ids, model.read_articles(ids)))
+            with self._turn:  # readers wait for this turn, so most of the work is done by now
+                self._follow()
+                old, new, ids = self.model.recommender, model.recommender, list(self._touched)
+                if old.catalogue is not served:
+                    raise StoreError("the store was reloaded meanwhile")
+                self._apply(_update(catalogue, ids, model.read_articles(ids)))
+
+                def swap() -> None:
+                    new.catalogue, new.trends, new.pins = catalogue, old.trends, old.pins
+                    self.model = model
+
+                self._apply(swap)
+        finally:
+            with self._turn:
+                self._touched = None
+
+    def _follow_or_note_outage(self) -> None:
+        with self._turn:
+            try:
+                self._follow()
+            except StoreError as error:
+                if not self.outage:
+                    log.warning("serving from memory, as the store cannot be read: %s", error)
+                self.outage = str(error)
+            else:
+                if self.outage:
+                    log.info("the store can be read again")
+                self.outage = None
+            self._metrics.store_up.set(not self.outage)
 
     def _follow(self) -> None:
-        signalled = self._signal.value()
-        try:
-            while True:
-                head, changes = self._store.changes(self._position)
-                if changes is None:
-                    log.warning("lost the place in the store's change log; reloading")
-                    self._metrics.reloads.inc()
-                    self.load()
-                    continue
-                if changes:
-                    self._take(changes)
-                if self._position == head:
-                    break
-        except StoreError as error:
-            if self.connected:
-                log.warning("serving from memory, as the store cannot be read: %s", error)
-            self.connected = False
-        else:
-            if not self.connected:
-                log.info("the store can be read again")
-            self.connected, self._signalled = True, signalled
+        """Up to the log's head as it stood at the start, however fast more is written."""
+        signalled, goal = self._signal.value(), None
+        while goal is None or self._position.number < goal:
+            head, changes = self._store.changes(self._position)
+            if changes is None:
+                self._reloading, goal = True, None
+                self._recover(head)
+                continue
+            goal = head.number if goal is None else goal
+            if changes:
+                self._take(changes)
+        self._signalled, self._reloading = signalled, False
+
+    def _recover(self, head: Position) -> None:
+        target = self.model.recommender
+        if not head.number:
+            pins = Pins(pins=target.pins).model_dump_json().encode()
+            if self.model.encodings.refill(target.catalogue, pins):
+                log.error("the store lost its data: articles and pins are back, events are gone")
+                self._metrics.refills.inc()
+        log.warning("lost the place in the store's change log; reloading")
+        self._metrics.reloads.inc()
+        self.load()
 
     def _take(self, changes: list[Change]) -> None:
         """Articles and pins are read as they now stand, so taking them twice is harmless."""
-        target = self._recommender
+        self._store.holds_data, target = True, self.model.recommender
         ids = list(dict.fromkeys(id_ for c in changes for id_ in c.payload.get("articles", ())))
-        stored = [
-            article
-            for page in pages(ids)
-            for article in self._encodings.completed(
-                self._store.articles(page, self._encodings.encoder)
-            )
-        ]
         pins = self._pins() if any("pins" in change.payload for change in changes) else target.pins
+        update = _update(target.catalogue, ids, self.model.read_articles(ids))
 
         def change_memory() -> None:
-            if ids:
-                target.catalogue.remove(ids)
-                target.catalogue.put(stored)
-                self._metrics.catalogue_size.set(len(target.catalogue.row_of))
+            update()
             for _, _, payload in changes:
                 if "counts" in payload:
                     target.trends.add(payload["counts"], float(payload["latest"]))
@@ -144,9 +160,22 @@ class Follower:
 
         self._apply(change_memory)
         self._position = changes[-1].position
+        if ids:
+            self._metrics.catalogue_size.set(len(target.catalogue.row_of))
+        if self._touched is not None:
+            self._touched.update(ids)
 
     def _pins(self) -> list[Pin]:
         return Pins.load(self._store.pins()).pins
 
     def _apply(self, change: Callable[[], None]) -> None:
-        self._queue.call(change).result()
+        self._queue.call(change, urgent=True).result()
+
+
+def _update(catalogue: Catalogue, ids: list[str], found: list[StoredArticle]) -> Callable[[], None]:
+    def update() -> None:
+        if ids:
+            catalogue.remove(ids)
+            catalogue.put(found)
+
+    return update

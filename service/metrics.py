@@ -2,7 +2,10 @@
 
 import logging
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
 from cachetools import TTLCache
 from prometheus_client import (
@@ -15,6 +18,14 @@ from prometheus_client import (
 )
 
 SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
+FALLBACKS = (
+    "overloaded",
+    "stale_catalogue",
+    "stale_model",
+    "no_stored_history",
+    "no_trends",
+    "too_few_keyword_matches",
+)
 BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
 
 
@@ -41,14 +52,14 @@ class Metrics:
                 name, meaning, [label], "gateformer", registry=registry, buckets=BUCKETS
             )
 
-        def gauge(name: str, meaning: str, *labels: str) -> Gauge:
+        def gauge(name: str, meaning: str, *labels: str, mode: Any = "mostrecent") -> Gauge:
             return Gauge(
                 name,
                 meaning,
                 labels,
                 "gateformer",
                 registry=registry,
-                multiprocess_mode="mostrecent",
+                multiprocess_mode=mode,
             )
 
         self.requests = counter("requests", "HTTP requests answered", "route", "method", "status")
@@ -66,7 +77,24 @@ class Metrics:
         self._degraded = counter("degraded", "Answers that used a fallback", "reason")
         self.reloads = counter("catalogue_reloads", "Times a worker lost its place in the log")
         self.catalogue_size = gauge("catalogue_articles", "Articles in the catalogue")
-        self.model = gauge("model_info", "The model being served", "version", "runtime", "device")
+        self.model = gauge(
+            "model_info", "A model being served", "version", "runtime", "device", mode="livemax"
+        )
+        self.switches = counter("model_switches", "Promotions that a worker met", "result")
+        self.queue_depth = gauge("queue_depth", "Requests waiting for inference", mode="livesum")
+        self.refused = counter("refused", "Requests that found their queue full", "queue")
+        self.abandoned = counter("abandoned", "Requests dropped because their client had gone")
+        self.store_up = gauge("store_up", "Whether all workers can read the store", mode="livemin")
+        self.store_risks = gauge("store_unsafe_settings", "Settings that can lose a write")
+        self.refills = counter("store_refills", "Times the store lost its data and was refilled")
+        # A series that first appears at 1 shows no increase, so these start at 0.
+        for labelled, values in [
+            (self.switches, ("done", "refused")),
+            (self.events, ("stored", "duplicate")),
+            (self._degraded, FALLBACKS),
+        ]:
+            for value in values:
+                labelled.labels(value)
         self._logged: TTLCache[str, bool] = TTLCache(64, 60)
         working = ("gate", "transformer", "pooled", "scoring")
         self._flops = {stage: flops.labels(stage) for stage in working}
@@ -81,12 +109,13 @@ class Metrics:
         self._tokens.inc(cost.tokens)
         self._kept_tokens.inc(cost.kept_tokens)
 
-    def note_fallback(self, reason: str) -> None:
+    def note_fallback(self, reason: str, request_id: str) -> None:
         """Count it, and log it at most once a minute."""
         self._degraded.labels(reason).inc()
         if reason not in self._logged:
             self._logged[reason] = True
-            logging.getLogger("gateformer").warning("answers are degraded: %s", reason)
+            facts = {"facts": {"request_id": request_id}}
+            logging.getLogger("gateformer").warning("answers are degraded: %s", reason, extra=facts)
 
     def render(self) -> bytes:
         """All workers' figures, whichever worker is asked."""
@@ -94,3 +123,13 @@ class Metrics:
         if SHARED_FOLDER_VARIABLE in os.environ:
             multiprocess.MultiProcessCollector(registry := CollectorRegistry())
         return generate_latest(registry)
+
+
+def forget_dead_workers(folder: Path) -> None:
+    """Their counts stay, but their gauges must go."""
+    for pid in {int(path.stem.rpartition("_")[2]) for path in folder.glob("gauge_live*.db")}:
+        try:
+            os.kill(pid, 0)
+        except ProcessLookupError:
+            with suppress(FileNotFoundError):  # another new worker was quicker
+                multiprocess.mark_process_dead(pid, folder)

@@ -20,20 +20,36 @@ class _Entry(NamedTuple):
 class Queue(Generic[Job]):
     """First in, first out. A batch takes what is waiting, up to a budget, and never waits."""
 
-    def __init__(self, run_batch: Callable[[Sequence[Job]], Sequence[Any]], budget: int) -> None:
-        self._run_batch, self._budget = run_batch, budget
+    def __init__(
+        self,
+        run_batch: Callable[[Sequence[Job]], Sequence[Any]],
+        budget: int,
+        report_depth: Callable[[int], object] = lambda _: None,
+    ) -> None:
+        self._run_batch, self.budget, self._report_depth = run_batch, budget, report_depth
         self._entries: deque[_Entry] = deque()
         self._arrival = threading.Condition(threading.Lock())
         self._closed = False
         self._thread = threading.Thread(target=self._work, name="inference", daemon=True)
         self._thread.start()
 
+    @property
+    def depth(self) -> int:
+        return len(self._entries)
+
     def submit(self, job: Job, tokens: int) -> Future[Any]:
         return self._add(_Entry(job, max(tokens, 1), Future()))
 
-    def call(self, function: Callable[[], Result]) -> Future[Result]:
-        """Run a function between batches, after all that is already queued."""
-        return self._add(_Entry(function, None, Future()))
+    def call(self, function: Callable[[], Result], *, urgent: bool = False) -> Future[Result]:
+        """Run a function between batches: after all that is already queued, unless `urgent`."""
+        return self._add(_Entry(function, None, Future()), urgent)
+
+    def withdraw(self, future: Future[Any]) -> bool:
+        """Drop work that has not begun."""
+        with self._arrival:
+            self._entries = deque(entry for entry in self._entries if entry.future is not future)
+            self._report_depth(len(self._entries))
+        return future.cancel()
 
     def close(self) -> None:
         """Finish what is queued, then stop."""
@@ -42,11 +58,12 @@ class Queue(Generic[Job]):
             self._arrival.notify()
         self._thread.join()
 
-    def _add(self, entry: _Entry) -> Future[Any]:
+    def _add(self, entry: _Entry, urgent: bool = False) -> Future[Any]:
         with self._arrival:
             if self._closed:
                 raise RuntimeError("the queue is closed")
-            self._entries.append(entry)
+            (self._entries.appendleft if urgent else self._entries.append)(entry)
+            self._report_depth(len(self._entries))
             self._arrival.notify()
         return entry.future
 
@@ -54,6 +71,7 @@ class Queue(Generic[Job]):
         while batch := self._next_batch():
             if wanted := [entry for entry in batch if entry.future.set_running_or_notify_cancel()]:
                 self._run(wanted)
+            del batch, wanted  # or an idle thread would keep a retired model alive
 
     def _next_batch(self) -> list[_Entry]:
         with self._arrival:
@@ -63,9 +81,10 @@ class Queue(Generic[Job]):
             batch = [self._entries.popleft()]
             spent = batch[0].tokens
             while spent and self._entries and (more := self._entries[0].tokens):
-                if (spent := spent + more) > self._budget:
+                if (spent := spent + more) > self.budget:
                     break
                 batch.append(self._entries.popleft())
+            self._report_depth(len(self._entries))
             return batch
 
     def _run(self, batch: list[_Entry]) -> None:

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache
 
+from model_store.tokens import Floats
 from service.catalogue import Catalogue
 from service.explanation import Explainer
 from service.history import History
@@ -18,7 +20,7 @@ from service.readers import Reader, ReaderEncoder
 from service.retrieval import recall
 from service.retrieval.index import Rows
 from service.runtimes.base import Runtime
-from service.scoring import Scorer, Scores
+from service.scoring import Prospects, Scorer, Scores
 from service.settings import EngineSettings
 from service.trends import Trends
 
@@ -53,6 +55,7 @@ class Recommender:
         self._bundle, self._metrics = runtime.bundle, metrics
         self._encoder = ReaderEncoder(runtime, metrics, settings.reader_cache)
         self._explainer = Explainer(runtime.bundle)
+        self._prospects: LRUCache[object, Prospects] = LRUCache(2)
         self._similarity = settings.duplicate_similarity
 
     def answer(self, jobs: Sequence[Job]) -> list[Answer]:
@@ -64,7 +67,7 @@ class Recommender:
             encoded = time.perf_counter()
             vector = reader.reading.vector if reader.reading else None
             trends = job.past_trends or self.trends
-            scorer = Scorer(self.catalogue, self._bundle.manifest, vector, trends, job.clock)
+            scorer = self._scorer(job, vector, trends)
             ranker = Ranker(scorer, job.query, reader.history.read, self.pins, self._similarity)
             candidates = self._candidates(job)
             ranking = ranker.page(self._source(job, reader, scorer, candidates))
@@ -85,7 +88,7 @@ class Recommender:
         if row is None:
             return None
         vector = self.catalogue.directions([row])[0] * np.float32(self._bundle.config.width**0.5)
-        scorer = Scorer(self.catalogue, self._bundle.manifest, vector, None, job.clock)
+        scorer = self._scorer(job, vector, None)
         ranker = Ranker(scorer, job.query, np.array([row]), (), self._similarity)
         ranking = ranker.page(recall.dense(scorer), [row])
         answer = self._respond(job, scorer.scores(ranking.rows), ranking, [], [])
@@ -100,6 +103,10 @@ class Recommender:
             given = {item for item in job.query.history if isinstance(item, str)}
             history.unknown = [id_ for id_ in history.unknown if id_ in given]
         return Reader(job.query, history, job.explain)
+
+    def _scorer(self, job: Job, vector: Floats | None, trends: Trends | None) -> Scorer:
+        manifest = self._bundle.manifest
+        return Scorer(self.catalogue, manifest, vector, trends, job.clock, self._prospects)
 
     def _candidates(self, job: Job) -> dict[str, int | None]:
         ids = job.query.candidates or []
@@ -148,7 +155,7 @@ class Recommender:
         dropped |= {catalogue.article(row)["id"]: why for row, why in ranking.dropped.items()}
         degraded = list(dict.fromkeys(job.degraded))
         for reason in degraded:
-            self._metrics.note_fallback(reason)
+            self._metrics.note_fallback(reason, job.request_id)
         return {
             "request_id": job.request_id,
             "model_version": self._bundle.manifest.version,

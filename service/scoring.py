@@ -1,6 +1,7 @@
 """One request's scores: relevance, plus the live terms."""
 
 import math
+from collections.abc import MutableMapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -51,6 +52,8 @@ class Scorer:
     trends: Trends | None
     """None leaves out both live terms."""
     clock: float
+    shared: MutableMapping[object, Prospects]
+    """Prospects that other requests have computed."""
     flops: int = 0
     _last_ranked: Scores | None = None
 
@@ -77,16 +80,17 @@ class Scorer:
     def prospects(self) -> Prospects:
         """Retrieval needs every row's terms, so requests within one second share them."""
         key = (
+            self.catalogue,
             self.catalogue.revision,
             self.trends,
             self.trends and self.trends.revision,
             self.clock // 1,
         )
-        if key not in self.catalogue.prospects:
+        if key not in self.shared:
             terms = self.terms(slice(self.catalogue.size))
             total = np.add(terms.trend, terms.freshness, dtype=np.float32)
-            self.catalogue.prospects[key] = Prospects(terms, total)
-        return self.catalogue.prospects[key]
+            self.shared[key] = Prospects(terms, total)
+        return self.shared[key]
 
     def scores(self, rows: Rows) -> Scores:
         """A page is most often the top of the last ranking, and is then not scored again."""

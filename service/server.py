@@ -9,10 +9,11 @@ import signal
 import socket
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import uvicorn
 from uvicorn.config import STARTUP_FAILURE
@@ -20,9 +21,15 @@ from uvicorn.supervisors import Multiprocess
 
 from model_store.bundle import Bundle
 from model_store.errors import InputError, one_line_errors
+from service.api.protocol import LimitedHeads
 from service.flags import add_flags, from_flags
+from service.logs import flush_log, log_as_json
+from service.metrics import forget_dead_workers
 from service.settings import Settings
 from service.stores import open_store
+
+DRAIN_SECONDS = 25
+log = logging.getLogger("gateformer")
 
 
 def main(argv: Sequence[str] | None = None, prog: str = "python -m service") -> None:
@@ -35,9 +42,10 @@ def main(argv: Sequence[str] | None = None, prog: str = "python -m service") -> 
 
 def serve(settings: Settings) -> None:
     # Find what is wrong once, here, and not once in every worker.
-    version = Bundle.open(settings.model).path
+    Bundle.open(settings.model)
     open_store(settings.state, settings.redis).close()
     listener = _bind(settings)
+    log_as_json()
     if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback and not settings.keys:
         if not settings.no_auth:
             listener.close()
@@ -45,18 +53,21 @@ def serve(settings: Settings) -> None:
                 f"--host {settings.host} is beyond loopback: set GATEFORMER_WRITE_KEY, or give"
                 " --no-auth"
             )
-        print(f"warning: anyone who reaches {settings.host} can read and write", file=sys.stderr)
+        log.warning("anyone who reaches %s can read and write", settings.host)
 
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     # uvicorn drains and then raises the signal again, which would skip the clean-up below.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with listener, tempfile.TemporaryDirectory(prefix="gateformer-") as shared:
         config = uvicorn.Config(
-            Worker(settings.model_copy(update={"model": version}), Path(shared)),
+            Worker(settings, Path(shared), os.getpid()),
             factory=True,
             workers=settings.worker_count,
             access_log=False,
+            log_config=None,
             log_level="warning",
+            http=LimitedHeads,
+            timeout_graceful_shutdown=DRAIN_SECONDS,
             timeout_keep_alive=75,
             timeout_worker_healthcheck=10,
             ws="none",
@@ -90,28 +101,47 @@ class Worker:
 
     settings: Settings
     shared: Path
+    supervisor: int
 
     def __call__(self) -> Any:
-        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
-        (log := logging.getLogger("gateformer")).setLevel(logging.INFO)
+        log_as_json()
         gc.disable()  # starting makes many objects and next to no garbage
         try:
             with one_line_errors():
                 from service.api.app import create_app
                 from service.engine import Engine
 
+                forget_dead_workers(self.shared)
                 engine = Engine(self.settings, self.shared)
+                engine.run_upkeep(self.settings.retention)
         except (SystemExit, Exception) as stop:
-            if isinstance(stop, SystemExit):
-                print(stop.code, file=sys.stderr)
-            else:
-                log.exception("the worker could not start")
-            (self.shared / "failed").touch()
-            sys.exit(STARTUP_FAILURE)  # uvicorn stops, and starts no other worker
-        engine.run_upkeep(self.settings.retention)
+            self._give_up(stop)
+        if os.getpid() != self.supervisor:
+            engine.upkeep.repeat(0.2, self._stop_if_orphaned)
         app = create_app(engine, self.settings)
         gc.freeze()  # a full collection would otherwise walk every imported module, mid-request
         gc.enable()
+        with (self.shared / "started").open("ab") as started:
+            started.write(b".")
         address = f"http://{self.settings.host}:{self.settings.port}"
         log.info("serving %s at %s/docs", engine.version, address)
         return app
+
+    def _give_up(self, stop: BaseException) -> NoReturn:
+        """A service that cannot start stops. One that runs keeps trying to replace a worker."""
+        if isinstance(stop, SystemExit) and not stop.code:  # SIGTERM
+            raise stop
+        reason = stop.code if isinstance(stop, SystemExit) else f"error: {stop!r}"
+        log.error("%s", reason, exc_info=None if isinstance(stop, SystemExit) else stop)
+        flush_log()
+        started = self.shared / "started"
+        if started.exists() and started.stat().st_size >= self.settings.worker_count:
+            time.sleep(2)
+            sys.exit(1)
+        (self.shared / "failed").touch()
+        sys.exit(STARTUP_FAILURE)  # uvicorn stops, and starts no other worker
+
+    def _stop_if_orphaned(self) -> None:
+        """Or the port would stay taken after the supervisor was killed."""
+        if os.getppid() != self.supervisor:
+            os.kill(os.getpid(), signal.SIGTERM)

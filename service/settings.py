@@ -4,9 +4,9 @@ import math
 import os
 import re
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, SecretStr, ValidationInfo, field_validator
+from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from service.stores.base import Retention
@@ -38,6 +38,15 @@ class EngineSettings(StoreSettings):
 
 
 class ApiSettings(Variables):
+    pooled_from: int = Field(
+        12, ge=0, description="requests in a worker's queue from which the pooled encoder answers"
+    )
+    queue_limit: int = Field(64, ge=1, description="requests in a worker's queue; more get a 429")
+    store_wait_ms: float = Field(
+        500, gt=0, le=1e6, description="how long a reader waits for the store before memory answers"
+    )
+    cors_origins: str = Field("", description="origins whose pages may call, with commas between")
+    no_access_log: bool = Field(False, description="do not log a line for each request")
     # The keys have no flags, since every user of a machine can read a command line.
     read_key: SecretStr | None = None
     events_key: SecretStr | None = None
@@ -54,6 +63,21 @@ class ApiSettings(Variables):
         if info.field_name == "write_key" and key in info.data.values():
             raise ValueError("must differ from the other keys, or they would allow everything")
         return key
+
+    @field_validator("cors_origins")
+    @classmethod
+    def _are_origins(cls, text: str) -> str:
+        origins = [origin.strip().rstrip("/").lower() for origin in text.split(",")]
+        for origin in filter(None, origins):
+            if not re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://[^/\s*?#]+", origin):
+                raise ValueError(f"{origin!r} is not an origin such as https://example.org")
+        return ",".join(filter(None, origins))
+
+    @model_validator(mode="after")
+    def _opens_to_pages_only_with_keys(self) -> Self:
+        if "*" in self.cors_origins and not self.keys:
+            raise ValueError("--cors-origins '*' needs keys, or any web page could write here")
+        return self
 
     @property
     def keys(self) -> dict[str, str]:

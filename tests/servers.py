@@ -105,9 +105,11 @@ def clock():
 def start(bundle, tmp_path, clock):
     """Starts an instance in this process and returns its client."""
     with contextlib.ExitStack() as stack:
+        # A busy machine must not make an answer degraded.
+        defaults = {"model": bundle.path, "state": tmp_path / "state", "store_wait_ms": 60_000}
 
         def start(**settings):
-            settings = Settings(**{"model": bundle.path, "state": tmp_path / "state"} | settings)
+            settings = Settings(**defaults | settings)
             engine = Engine(settings, clock=clock)
             client = stack.enter_context(TestClient(create_app(engine, settings)))
             client.engine = engine

@@ -1,18 +1,20 @@
 """The FastAPI application around one engine."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
 from pydantic.json_schema import models_json_schema
 
 from service import console
 from service.api import newsroom_routes, probe_routes, problems, ranking_routes
 from service.api.access import RULES, Keys
-from service.api.transport import Measured
+from service.api.admission import Admission
+from service.api.observed import Observed
 from service.engine import Engine
+from service.logs import flush_log
 from service.settings import ApiSettings
 
 
@@ -38,10 +40,14 @@ class App(FastAPI):
 def create_app(engine: Engine, settings: ApiSettings) -> FastAPI:
     """The engine is closed when the application shuts down."""
 
+    admission = Admission(engine, settings)
+
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
+        admission.close()
         engine.close()
+        flush_log()
 
     app = App(
         title="GateFormer",
@@ -53,11 +59,18 @@ def create_app(engine: Engine, settings: ApiSettings) -> FastAPI:
         responses=problems.documented(),
     )
     app.state.engine, app.state.keys = engine, Keys(settings)
-    # One upload encodes at a time, so that readers keep their share of the core and the threads.
-    app.state.upload_turn = asyncio.Lock()
+    app.state.admission = admission
     for routes in (ranking_routes, newsroom_routes, probe_routes):
         app.include_router(routes.router)
     console.mount(app)
     problems.handle_errors(app)
-    app.add_middleware(Measured)
+    app.add_middleware(Observed, engine.metrics, not settings.no_access_log)
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins.split(","),
+            allow_methods=["GET", "POST", "PUT", "DELETE"],
+            allow_headers=["Authorization", "X-Request-ID"],
+            expose_headers=["Retry-After", "X-Degraded", "X-Request-ID"],
+        )
     return app

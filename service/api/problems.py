@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from http import HTTPStatus
+from http.client import responses
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
@@ -35,7 +35,9 @@ def problem(
     errors: Sequence[Finding] = (),
     headers: Mapping[str, str] | None = None,
 ) -> Response:
-    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, errors=[*errors])
+    body = Problem(
+        title=responses.get(status, "Refused"), status=status, detail=detail, errors=[*errors]
+    )
     return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
 
 
@@ -61,7 +63,3 @@ def handle_errors(app: FastAPI) -> None:
     async def unavailable(_: Request, error: StoreError) -> Response:
         logging.getLogger("gateformer").error("%s", error)
         return problem(503, f"the store is unavailable: {error}", headers={"Retry-After": "1"})
-
-    @app.exception_handler(Exception)
-    async def failed(_: Request, __: Exception) -> Response:
-        return problem(500, "the service failed; its log has the cause")

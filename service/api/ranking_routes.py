@@ -1,6 +1,5 @@
 """The routes that rank."""
 
-from asyncio import to_thread, wrap_future
 from typing import Annotated
 
 import fastapi
@@ -9,8 +8,8 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from service.api import examples
 from service.api.access import forbidden
 from service.api.schemas import Explanation, Recommendations
-from service.api.transport import Route, as_json, engine_of, is_trusted
-from service.engine import new_request_id
+from service.api.transport import Route, admission_of, as_json, engine_of, is_trusted
+from service.logs import REQUEST_ID
 from service.query import Filters, Query
 from service.recommender import Job
 
@@ -20,15 +19,13 @@ router = APIRouter(route_class=Route, tags=["ranking"])
 @router.post("/recommend", response_model=Recommendations)
 async def recommend(request: Request, body: Annotated[Query, examples.QUERY]) -> Response:
     """Rank the catalogue, or the given candidates, for one reader."""
-    engine = engine_of(request)
-    return as_json(await wrap_future(engine.submit(await _job(request, body))))
+    return await _ranked(request, await _job(request, body))
 
 
 @router.post("/explain", response_model=Explanation)
 async def explain(request: Request, body: Annotated[Query, examples.QUERY]) -> Response:
     """As `/recommend`, with the history's keywords and what each adds to each score."""
-    engine = engine_of(request)
-    return as_json(await wrap_future(engine.submit(await _job(request, body, explain=True))))
+    return await _ranked(request, await _job(request, body, explain=True))
 
 
 @router.get("/related/{id:any}", response_model=Recommendations)
@@ -38,22 +35,27 @@ async def related(
     filters: Annotated[Filters, fastapi.Query()],
 ) -> Response:
     """The articles whose text is nearest to this one's."""
-    engine = engine_of(request)
     job = await _job(request, Query.model_construct(**dict(filters)))
-    if (answer := await wrap_future(engine.related(id, job))) is None:
+    answer = await admission_of(request).queued(
+        request, lambda: engine_of(request).related(id, job)
+    )
+    if answer is None:
         raise HTTPException(404, f"no article has the id {id!r}")
     return as_json(answer)
 
 
 async def _job(request: Request, query: Query, *, explain: bool = False) -> Job:
-    engine, trusted = engine_of(request), is_trusted(request)
+    trusted = is_trusted(request)
     if not trusted and query.as_of is not None:
         raise forbidden("as_of")
     if not trusted and explain and query.user_id is not None:
         raise forbidden("/explain with user_id")
-    if engine.needs_store(query):
-        job = await to_thread(engine.job, query, new_request_id(), explain=explain)
-    else:
-        job = engine.job_from_memory(query, new_request_id(), explain=explain)
+    job = await admission_of(request).job(query, REQUEST_ID.get() or "", explain=explain)
     job.trusted = trusted
     return job
+
+
+async def _ranked(request: Request, job: Job) -> Response:
+    admission = admission_of(request)
+    admission.lighten(job)
+    return as_json(await admission.queued(request, lambda: engine_of(request).submit(job)))

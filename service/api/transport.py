@@ -1,7 +1,7 @@
-"""What every route shares: reading a body, writing JSON, and being measured."""
+"""What every route shares: checking a key, reading a body and writing JSON."""
 
+import asyncio
 import codecs
-import time
 from collections.abc import Callable, Coroutine
 from typing import Any, get_type_hints
 
@@ -12,13 +12,22 @@ from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
 from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.requests import ClientDisconnect
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.api.access import RULES, Keys
+from service.api.admission import Admission
 from service.engine import Engine
 
 MAX_BODY_BYTES = 8 * 2**20
-METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"}
+BODY_SECONDS = 60
+MOST_FAULTS = 1000
+LINES = {
+    "/recommend": "ranking",
+    "/explain": "ranking",
+    "/events": "events",
+    "/articles": "uploads",
+    "/pins": "edits",
+}
+"""Where a request with a body will wait, so that it can be refused before that is read."""
 
 
 class AnyText(PathConvertor):
@@ -36,7 +45,7 @@ class Route(APIRoute):
     """
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        (method,) = self.methods or ()
+        (method,) = set(self.methods or ())
         needed = RULES[f"{method} {self.path_format}"]  # so no route can be added without a rule
         model: type[BaseModel] | None = get_type_hints(self.endpoint).get("body")
         general = super().get_route_handler()
@@ -48,9 +57,12 @@ class Route(APIRoute):
                 request.scope["trusted"] = keys.admit(authorization, needed)
             if model is None:
                 return await general(request)
+            admission_of(request).check(LINES[self.path_format])
             try:
                 body = model.model_validate_json(await _read_body(request) or b"{}")
             except ValidationError as error:
+                if (faults := error.error_count()) > MOST_FAULTS:  # listing them would take long
+                    raise HTTPException(422, f"the body has {faults} faults; see /docs") from None
                 raise RequestValidationError(error.errors(include_input=False)) from None
             return await self.endpoint(request, body)
 
@@ -71,10 +83,13 @@ async def _read_body(request: Request) -> bytes:
         raise HTTPException(415, "send the header Content-Type: application/json")
     body = bytearray()
     try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MAX_BODY_BYTES:
-                raise too_large
+        async with asyncio.timeout(BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > MAX_BODY_BYTES:
+                    raise too_large
+    except TimeoutError:
+        raise HTTPException(408, f"the body took over {BODY_SECONDS} seconds to arrive") from None
     except ClientDisconnect:
         raise HTTPException(400, "the connection closed before the body ended") from None
     return bytes(body).removeprefix(codecs.BOM_UTF8)
@@ -88,28 +103,5 @@ def engine_of(request: Request) -> Engine:
     return request.app.state.engine
 
 
-class Measured:
-    """Counts and times requests by their route's template, so that ids never become labels."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            await self._app(scope, receive, send)
-            return
-        began, status = time.perf_counter(), 500
-
-        async def watch(message: Message) -> None:
-            nonlocal status
-            status = message.get("status", status)
-            await send(message)
-
-        try:
-            await self._app(scope, receive, watch)
-        finally:
-            metrics = scope["app"].state.engine.metrics
-            route = getattr(scope.get("route"), "path_format", "other")
-            method = scope["method"] if scope["method"] in METHODS else "other"
-            metrics.requests.labels(route, method, status).inc()
-            metrics.request_seconds.labels(route).observe(time.perf_counter() - began)
+def admission_of(request: Request) -> Admission:
+    return request.app.state.admission

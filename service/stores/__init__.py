@@ -11,7 +11,7 @@ def open_store(state: Path, redis_url: str | None) -> Store:
         from service.stores.redis import RedisStore
 
         return RedisStore(redis_url)
-    return SqliteStore(state)
+    return SqliteStore(state / FILE)
 
 
 def open_existing_store(state: Path, redis_url: str | None) -> Store:

@@ -1,7 +1,7 @@
 """The store's contract. Times are seconds since 1970; every method may raise `StoreError`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from model_store.errors import InputError
@@ -12,9 +12,27 @@ BUCKET = 300
 HISTORY_LIMIT = 1000
 PAGE = 500
 
+TABLES = {
+    "head": "latest_event, pins, encoder",
+    "articles": "id, text_hash, stored_at, body",
+    "encodings": "encoder, text_hash, encoding",
+    "events": "received_at, type, user_id, article_id, at, position, event_id, request_id",
+    "readers": "user_id, seen_at",
+    "clicks": "user_id, article_id, at",
+    "buckets": "bucket, seen_at",
+    "counts": "bucket, article_id, impressions, clicks",
+}
+"""All that a store holds but its change log, in the form in which it moves between stores."""
+Rows = tuple[str, Sequence[Sequence[Any]]]
+"""The name of one of `TABLES`, and some of its rows. Events and clicks are in order of arrival."""
+
 
 class StoreError(InputError):
     """The store cannot be reached or refused the work. A write that raises is not acknowledged."""
+
+
+class BeingFilled(StoreError):
+    """Another process is seeding or restoring the store."""
 
 
 def check_format(found: int, where: str) -> None:
@@ -36,7 +54,7 @@ class StoredArticle(NamedTuple):
     id: str
     body: bytes
     stored_at: float
-    encoding: bytes | None
+    encoding: bytes | memoryview | None
     """By the article encoder that was asked for, if it has read this text."""
 
 
@@ -100,11 +118,11 @@ class Retention(NamedTuple):
 class Store(ABC):
     """Each write is atomic, durable once it returns, and adds one entry to the change log."""
 
+    holds_data = False
+    """Once set, a store that turns out to be empty has lost its data, and takes only a `fill`."""
+
     @abstractmethod
-    def put_articles(
-        self, uploads: Sequence[Upload], encoder: str, now: float, *, seed: bool = False
-    ) -> None:
-        """With `seed`, do nothing unless the store has never been written to."""
+    def put_articles(self, uploads: Sequence[Upload], encoder: str, now: float) -> None: ...
 
     @abstractmethod
     def delete_article(self, article_id: str, now: float) -> bool: ...
@@ -126,6 +144,10 @@ class Store(ABC):
     @abstractmethod
     def put_encodings(self, encoder: str, encodings: Mapping[str, bytes]) -> None:
         """Cache what another article encoder made of stored articles. This is not a change."""
+
+    @abstractmethod
+    def adopt_encoder(self, encoder: str) -> None:
+        """On a change, remove the encodings of all but this one and the one that it follows."""
 
     @abstractmethod
     def put_pins(self, pins: bytes, now: float) -> None: ...
@@ -174,7 +196,22 @@ class Store(ABC):
         """Remove what has outlived its retention, and encodings of texts that no article has."""
 
     @abstractmethod
+    def dump(self) -> Iterator[Rows]:
+        """With every write that returned before the call. A reader comes before their clicks."""
+
+    @abstractmethod
+    def fill(self, contents: Iterable[Rows], *, replace: bool = False) -> bool:
+        """Give these contents to a store that was never written to, or with `replace` to any.
+
+        Nobody sees a part of them. The log starts anew, so every follower reloads.
+        """
+
+    @abstractmethod
     def close(self) -> None: ...
+
+    def risks(self) -> list[str]:
+        """The settings of the store's own by which it could lose an acknowledged write."""
+        return []
 
     def head(self) -> Position:
         return self.log(2**62)[0]

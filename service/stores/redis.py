@@ -1,26 +1,26 @@
 """The store that instances share. `scripts/store.lua` has the keys and the writes."""
 
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from importlib import resources
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
 import orjson
-import redis
 
+from service.stores import redis_copy
 from service.stores.base import (
     BUCKET,
     HISTORY_LIMIT,
     PAGE,
     Activity,
+    BeingFilled,
     Change,
     Click,
     Count,
     Event,
     Position,
     Retention,
+    Rows,
     Store,
     StoredArticle,
     StoreError,
@@ -28,67 +28,45 @@ from service.stores.base import (
     check_format,
     pages,
 )
+from service.stores.redis_link import (
+    CLICK_NUMBER_DIGITS,
+    FILLED_ELSEWHERE,
+    FILLING,
+    META,
+    PREFIX,
+    Link,
+)
 
-PREFIX = "gateformer:"
-META = PREFIX + "meta"
-CLICK_NUMBER_DIGITS = 16
-READ_TIMEOUT, WRITE_TIMEOUT = 1, 10
-
-# These run as scripts so that each reads several keys at one instant.
-READ_ARTICLES = """#!lua flags=no-writes
-local found = {}
-for _, id in ipairs(ARGV) do
-  local text = redis.call('HGET', KEYS[1], id)
-  if text then
-    found[#found + 1] = {id, redis.call('HGET', KEYS[2], id), redis.call('ZSCORE', KEYS[3], id),
-      redis.call('HGET', KEYS[4], text) or ''}
-  end
-end
-return found"""
-READ_ACTIVITY = """#!lua flags=no-writes
-local head = redis.call('HMGET', KEYS[1], 'number', 'token', 'latest')
-local last, buckets = tonumber(ARGV[2] or head[3]) or 0, {}
-for _, bucket in ipairs(redis.call('ZRANGE', KEYS[2], last - ARGV[1], last, 'BYSCORE')) do
-  buckets[#buckets + 1] = {bucket, redis.call('HGETALL', KEYS[3] .. bucket)}
-end
-return {head[1] or 0, head[2] or '', head[3] or '', buckets}"""
+REMOVALS = {"delete_article", "delete_reader", "prune"}
+"""The writes that a Redis which is out of memory must still take."""
 
 
 class RedisStore(Store):
     def __init__(self, url: str) -> None:
-        try:
-            # No retries: a write that timed out may have happened, and only its sender can judge.
-            self._quick, self._patient = (
-                redis.Redis.from_url(url, socket_timeout=timeout, socket_connect_timeout=1)
-                for timeout in (READ_TIMEOUT, WRITE_TIMEOUT)
-            )
-        except ValueError as error:
-            raise StoreError(f"--redis: {error}") from None
-        source = resources.files(__package__).joinpath("scripts/store.lua").read_text("utf-8")
-        self._writes, self._read_articles, self._read_activity = map(
-            self._patient.register_script, (source, READ_ARTICLES, READ_ACTIVITY)
-        )
-        with self._client() as client:
+        self._link = link = Link(url)
+        self._client, self._read_articles = link.client, link.script("articles.lua", "no-writes")
+        self._writes = link.script("store.lua")
+        self._removals = link.script("store.lua", "allow-oom")
+        with self._client(patient=True) as client:
             check_format(int(client.hget(META, "format") or 0), "Redis")
             version = str(client.info("server")["redis_version"])
         if int(version.split(".")[0]) < 7:
             raise StoreError(f"Redis {version} is too old; version 7 or later is needed")
 
-    def put_articles(
-        self, uploads: Sequence[Upload], encoder: str, now: float, *, seed: bool = False
-    ) -> None:
-        self._write("put_articles", now, encoder, int(seed), *chain.from_iterable(uploads))
+    def put_articles(self, uploads: Sequence[Upload], encoder: str, now: float) -> None:
+        self._write("put_articles", now, encoder, *chain.from_iterable(uploads))
 
     def delete_article(self, article_id: str, now: float) -> bool:
         return bool(self._write("delete_article", now, article_id))
 
     def articles(self, ids: Sequence[str], encoder: str) -> list[StoredArticle]:
-        keys = [PREFIX + name for name in ("texts", "articles", "stored", f"encodings:{encoder}")]
         with self._client():
             return [
                 StoredArticle(id_.decode(), body, float(stored_at), encoding or None)
                 for page in pages(ids)
-                for id_, body, stored_at, encoding in self._read_articles(keys, page)
+                for id_, body, stored_at, encoding in self._read_articles(
+                    args=[int(self.holds_data), encoder, *page]
+                )
             ]
 
     def article_count(self) -> int:
@@ -106,6 +84,9 @@ class RedisStore(Store):
 
     def put_encodings(self, encoder: str, encodings: Mapping[str, bytes]) -> None:
         self._write("put_encodings", 0, encoder, *chain.from_iterable(encodings.items()))
+
+    def adopt_encoder(self, encoder: str) -> None:
+        self._write("adopt_encoder", 0, encoder)
 
     def put_pins(self, pins: bytes, now: float) -> None:
         self._write("put_pins", now, pins)
@@ -130,17 +111,14 @@ class RedisStore(Store):
         return [Click(member[CLICK_NUMBER_DIGITS:].decode(), at) for member, at in clicks]
 
     def events_of(self, user_id: str) -> list[Event]:
-        with self._client() as client, self._patient.pipeline(transaction=False) as pipeline:
+        with self._client(patient=True) as client, client.pipeline(transaction=False) as pipeline:
             for entry in client.lrange(f"{PREFIX}events:{user_id}", 0, -1):
                 pipeline.xrange(PREFIX + "events", entry, entry)
-            return _events(list(chain.from_iterable(pipeline.execute())))
+            return _events(fields for found in pipeline.execute() for _, fields in found)
 
     def scan_events(self) -> Iterator[list[Event]]:
-        start = b"-"
-        with self._client() as client:
-            while entries := client.xrange(PREFIX + "events", start, count=PAGE):
-                start = b"(" + entries[-1][0]
-                yield _events(entries)
+        with self._client(patient=True) as client:
+            yield from map(_events, redis_copy.event_entries(client))
 
     def scan_readers(self) -> Iterator[list[str]]:
         return self._scan("readers")
@@ -149,16 +127,35 @@ class RedisStore(Store):
         return bool(self._write("delete_reader", 0, user_id))
 
     def counts(self, start: float, end: float) -> list[Count]:
-        return self._activity(end - start, end).counts
+        return [count for _, _, counts in self._buckets(start, end) for count in counts]
 
     def activity(self, window: float) -> Activity:
-        return self._activity(window)
+        """One read of all buckets would block Redis. So each is read on its own, and what the
+        log says was added to it after the first moment is taken off again."""
+        with self._client(patient=True) as client:
+            number, token, latest = client.hmget(META, ["number", "token", "latest"])
+        position = Position(int(number or 0), (token or b"").decode())
+        if latest is None:
+            return Activity(position, None, [])
+        counts, read_at = [], {}
+        for bucket, number, found in self._buckets(float(latest) - window, float(latest)):
+            counts += found
+            read_at[bucket] = number
+        after, late = position.number, list[Count]()
+        while after < max(read_at.values(), default=0) and (changes := self.log(after)[1]):
+            for (after, _), _, payload in changes:
+                added = map(Count._make, payload.get("counts", ()))
+                late += [count for count in added if after <= read_at.get(count.bucket, 0)]
+        return Activity(position, float(latest), _less(counts, late) if late else counts)
 
     def log(self, after: int) -> tuple[Position, list[Change]]:
         with self._client() as client, client.pipeline() as pipeline:
-            pipeline.hmget(META, ["number", "token"])
+            pipeline.exists(FILLING).hmget(META, ["number", "token", "format"])
             pipeline.xrange(PREFIX + "changes", f"{after + 1}-0", count=PAGE // 10)
-            (number, token), entries = pipeline.execute()
+            filling, (number, token, format_), entries = pipeline.execute()
+        if filling:
+            raise BeingFilled(FILLED_ELSEWHERE)
+        check_format(int(format_ or 0), "Redis")
         return Position(int(number or 0), (token or b"").decode()), [
             Change(
                 Position(int(id_.split(b"-")[0]), fields[b"token"].decode()),
@@ -172,45 +169,52 @@ class RedisStore(Store):
         while self._write("prune", now, *(now - kept for kept in retention), PAGE):
             pass
 
-    def close(self) -> None:
-        self._quick.close()
-        self._patient.close()
+    def dump(self) -> Iterator[Rows]:
+        before = self.head()
+        with self._client(patient=True) as client:
+            yield from redis_copy.dump(client)
+        if self.head().number < before.number:
+            raise StoreError("Redis was emptied or restored while it was being read")
 
-    def _activity(self, *window_and_end: float) -> Activity:
-        keys = [META, PREFIX + "buckets", PREFIX + "counts:"]
-        with self._client():
-            number, token, latest, buckets = self._read_activity(keys, window_and_end)
-        counts = []
-        for bucket, flat in buckets:
-            fields = dict(zip(flat[::2], map(int, flat[1::2]), strict=True))
-            counts += [
-                Count(
-                    int(bucket), id_.decode(), fields.get(b"i" + id_, 0), fields.get(b"c" + id_, 0)
-                )
-                for id_ in {field[1:] for field in fields}
-            ]
-        position = Position(int(number), token.decode())
-        return Activity(position, float(latest) if latest else None, counts)
+    def fill(self, contents: Iterable[Rows], *, replace: bool = False) -> bool:
+        return redis_copy.fill(self._link, contents, replace)
+
+    def risks(self) -> list[str]:
+        return self._link.risks()
+
+    def close(self) -> None:
+        self._link.close()
+
+    def _buckets(self, start: float, end: float) -> Iterator[tuple[int, int, list[Count]]]:
+        """Each bucket in the range, the log's number when it was read, and its counts."""
+        with self._client(patient=True) as client:
+            for bucket in map(int, client.zrangebyscore(PREFIX + "buckets", start, end)):
+                both = client.pipeline().hget(META, "number").hgetall(f"{PREFIX}counts:{bucket}")
+                number, fields = both.execute()
+                yield bucket, int(number or 0), redis_copy.counts_of(bucket, fields)
 
     def _scan(self, name: str) -> Iterator[list[str]]:
         cursor = None
-        with self._client() as client:
+        with self._client(patient=True) as client:
             while cursor != 0:
                 cursor, members = client.zscan(PREFIX + name, cursor or 0, count=PAGE)
                 if members:
                     yield [member.decode() for member, _ in members]
 
     def _write(self, operation: str, now: float, *arguments: Any) -> Any:
+        script = self._removals if operation in REMOVALS else self._writes
+        token = secrets.token_hex(8)
         with self._client():
-            return self._writes(args=[operation, now, secrets.token_hex(8), *arguments])
-
-    @contextmanager
-    def _client(self) -> Iterator[Any]:
-        try:
-            yield self._quick
-        except redis.RedisError as error:
-            raise StoreError(f"Redis: {error}") from error
+            return script(args=[operation, now, token, *arguments, int(self.holds_data)])
 
 
-def _events(entries: list[Any]) -> list[Event]:
-    return [Event(*orjson.loads(fields[b"event"])) for _, fields in entries]
+def _events(entries: Iterable[dict[bytes, bytes]]) -> list[Event]:
+    return [Event(*orjson.loads(fields[b"event"])) for fields in entries]
+
+
+def _less(counts: list[Count], late: list[Count]) -> list[Count]:
+    totals = {count[:2]: count[2:] for count in counts}
+    for count in late:
+        if total := totals.get(count[:2]):
+            totals[count[:2]] = total[0] - count.impressions, total[1] - count.clicks
+    return [Count(*key, *total) for key, total in totals.items() if any(total)]

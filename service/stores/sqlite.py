@@ -1,22 +1,19 @@
 """The default store: one SQLite file, shared by the workers of one machine."""
 
 import math
-import secrets
 import sqlite3
 import threading
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 import orjson
 
+from service.stores import sqlite_steps as steps
 from service.stores.base import (
-    BUCKET,
     FORMAT,
-    HISTORY_LIMIT,
     PAGE,
     Activity,
     Change,
@@ -25,6 +22,7 @@ from service.stores.base import (
     Event,
     Position,
     Retention,
+    Rows,
     Store,
     StoredArticle,
     StoreError,
@@ -37,13 +35,14 @@ FILE = "store.sqlite"
 ARTICLES = """SELECT id, body, stored_at, encoding, articles.rowid FROM articles
     LEFT JOIN encodings ON encoder = ? AND encodings.text_hash = articles.text_hash"""
 EVENT_COLUMNS = ", ".join(Event._fields)
+FAILED_WRITES = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE
 COUNTS = "SELECT * FROM counts WHERE bucket BETWEEN ? AND ?"
 
 
 class SqliteStore(Store):
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / FILE
-        folder.mkdir(parents=True, exist_ok=True)
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        path.parent.mkdir(parents=True, exist_ok=True)
         with self._explained():
             # In WAL mode a reader never waits for a writer, given a connection of its own.
             self._writer, self._reader = self._connect(), self._connect()
@@ -57,14 +56,8 @@ class SqliteStore(Store):
                     f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {FORMAT}; COMMIT"
                 )
 
-    def put_articles(
-        self, uploads: Sequence[Upload], encoder: str, now: float, *, seed: bool = False
-    ) -> None:
+    def put_articles(self, uploads: Sequence[Upload], encoder: str, now: float) -> None:
         with self._transaction(self._writer) as db:
-            if seed and _head(db).number:
-                return
-            if seed:  # so that the index on hashes is written, and later read, in order
-                uploads = sorted(uploads, key=lambda upload: upload.text_hash)
             db.executemany(
                 "INSERT OR IGNORE INTO encodings VALUES (?, ?, ?)",
                 ((encoder, upload.text_hash, upload.encoding) for upload in uploads),
@@ -74,13 +67,13 @@ class SqliteStore(Store):
                 ON CONFLICT (id) DO UPDATE SET text_hash = ?2, stored_at = ?3, body = ?4""",
                 ((upload.id, upload.text_hash, now, upload.body) for upload in uploads),
             )
-            _append(db, {"articles": [upload.id for upload in uploads]}, now)
+            steps.append(db, {"articles": [upload.id for upload in uploads]}, now)
 
     def delete_article(self, article_id: str, now: float) -> bool:
         with self._transaction(self._writer) as db:
             found = db.execute("DELETE FROM articles WHERE id = ?", [article_id]).rowcount > 0
             if found:
-                _append(db, {"articles": [article_id]}, now)
+                steps.append(db, {"articles": [article_id]}, now)
             return found
 
     def articles(self, ids: Sequence[str], encoder: str) -> list[StoredArticle]:
@@ -105,10 +98,21 @@ class SqliteStore(Store):
                 ((encoder, *item) for item in encodings.items()),
             )
 
+    def adopt_encoder(self, encoder: str) -> None:
+        ((previous,),) = self._select("SELECT encoder FROM head")
+        if previous == encoder:
+            return
+        older = f"SELECT rowid FROM encodings WHERE encoder NOT IN (?, ?) LIMIT {PAGE}"
+        while previous and (rows := self._select(older, encoder, previous)):
+            with self._transaction(self._writer) as db:
+                db.executemany("DELETE FROM encodings WHERE rowid = ?", rows)
+        with self._transaction(self._writer) as db:
+            db.execute("UPDATE head SET encoder = ?", [encoder])
+
     def put_pins(self, pins: bytes, now: float) -> None:
         with self._transaction(self._writer) as db:
             db.execute("UPDATE head SET pins = ?", [pins])
-            _append(db, {"pins": True}, now)
+            steps.append(db, {"pins": True}, now)
 
     def pins(self) -> bytes | None:
         pins: bytes | None = self._select("SELECT pins FROM head")[0][0]
@@ -119,12 +123,12 @@ class SqliteStore(Store):
         with self._transaction(self._writer) as db:
             new = [event for event in events if db.execute(insert, (now, *event)).rowcount]
             if new:
-                _extend_histories(db, new, now)
+                steps.extend_histories(db, new, now)
                 latest = max(event.at for event in new)
                 db.execute(
                     "UPDATE head SET latest_event = max(ifnull(latest_event, ?1), ?1)", [latest]
                 )
-                _append(db, {"counts": _count(db, new, now), "latest": latest}, now)
+                steps.append(db, {"counts": steps.count(db, new, now), "latest": latest}, now)
             return len(new)
 
     def history(self, user_id: str, until: float | None = None) -> list[Click]:
@@ -161,12 +165,12 @@ class SqliteStore(Store):
         with self._transaction(self._reader) as db:
             (latest,) = db.execute("SELECT latest_event FROM head").fetchone()
             rows = [] if latest is None else db.execute(COUNTS, (latest - window, latest))
-            return Activity(_head(db), latest, list(map(Count._make, rows)))
+            return Activity(steps.head(db), latest, list(map(Count._make, rows)))
 
     def log(self, after: int) -> tuple[Position, list[Change]]:
         query = "SELECT * FROM changes WHERE number > ? ORDER BY number LIMIT ?"
         with self._transaction(self._reader) as db:
-            return _head(db), [
+            return steps.head(db), [
                 Change(Position(number, token), previous, orjson.loads(payload))
                 for number, token, previous, _, payload in db.execute(query, (after, PAGE))
             ]
@@ -187,6 +191,18 @@ class SqliteStore(Store):
                 WHERE text_hash NOT IN (SELECT text_hash FROM articles))"""
             )
 
+    def dump(self) -> Iterator[Rows]:
+        """Of one instant."""
+        with self._explained(), closing(self._connect()) as db:
+            db.execute("BEGIN")
+            yield from steps.dump(db)
+
+    def fill(self, contents: Iterable[Rows], *, replace: bool = False) -> bool:
+        with self._transaction(self._writer) as db:
+            if wanted := replace or not steps.head(db).number:
+                steps.fill(db, contents)
+            return wanted
+
     def close(self) -> None:
         for connection, lock in self._locks.items():
             with lock:
@@ -199,7 +215,7 @@ class SqliteStore(Store):
             keys = db.execute(old, [before]).fetchall()
             db.executemany(f"DELETE FROM {table} WHERE {key} = ?", keys)
             if keys and table == "articles":
-                _append(db, {"articles": [row[0] for row in keys]}, now)
+                steps.append(db, {"articles": [row[0] for row in keys]}, now)
             return bool(keys)
 
     def _select(self, query: str, *values: Any) -> list[Any]:
@@ -236,52 +252,6 @@ class SqliteStore(Store):
         try:
             yield
         except sqlite3.DatabaseError as error:
-            raise StoreError(f"{self._path}: {error}") from error
-
-
-def _head(db: sqlite3.Connection) -> Position:
-    return Position(*db.execute("SELECT number, token FROM head").fetchone())
-
-
-def _append(db: sqlite3.Connection, payload: dict[str, Any], now: float) -> None:
-    head = _head(db)
-    new = Position(head.number + 1, secrets.token_hex(8))
-    db.execute("UPDATE head SET number = ?, token = ?", new)
-    db.execute(
-        "INSERT INTO changes VALUES (?, ?, ?, ?, ?)", (*new, head.token, now, orjson.dumps(payload))
-    )
-
-
-def _extend_histories(db: sqlite3.Connection, events: list[Event], now: float) -> None:
-    clicks = [event for event in events if event.type == "click"]
-    clickers = [(user_id,) for user_id in {click.user_id for click in clicks}]
-    db.executemany("INSERT OR IGNORE INTO readers VALUES (?, 0)", clickers)
-    db.executemany(
-        "UPDATE readers SET seen_at = ? WHERE user_id = ?",
-        ((now, user_id) for user_id in {event.user_id for event in events}),
-    )
-    db.executemany("INSERT INTO clicks VALUES (NULL, ?, ?, ?)", (click[1:4] for click in clicks))
-    db.executemany(
-        f"""DELETE FROM clicks WHERE number IN (SELECT number FROM clicks WHERE user_id = ?
-        ORDER BY at DESC, number DESC LIMIT -1 OFFSET {HISTORY_LIMIT})""",
-        clickers,
-    )
-
-
-def _count(db: sqlite3.Connection, events: list[Event], now: float) -> list[tuple[Any, ...]]:
-    seen = Counter(
-        (int(event.at // BUCKET) * BUCKET, event.article_id, event.type) for event in events
-    )
-    counts = [
-        (*key, seen[*key, "impression"], seen[*key, "click"]) for key in {key[:2] for key in seen}
-    ]
-    db.executemany(
-        "INSERT INTO buckets VALUES (?1, ?2) ON CONFLICT (bucket) DO UPDATE SET seen_at = ?2",
-        ((bucket, now) for bucket in {count[0] for count in counts}),
-    )
-    db.executemany(
-        """INSERT INTO counts VALUES (?1, ?2, ?3, ?4) ON CONFLICT (bucket, article_id)
-        DO UPDATE SET impressions = impressions + ?3, clicks = clicks + ?4""",
-        counts,
-    )
-    return counts
+            failed_write = getattr(error, "sqlite_errorcode", 0) in FAILED_WRITES
+            advice = "; see that its disk has free space" if failed_write else ""
+            raise StoreError(f"{self._path}: {error}{advice}") from error

@@ -5,7 +5,8 @@ CREATE TABLE IF NOT EXISTS head (
     number INTEGER NOT NULL,
     token TEXT NOT NULL,
     latest_event REAL,
-    pins BLOB
+    pins BLOB,
+    encoder TEXT
 );
 INSERT OR IGNORE INTO head (one, number, token) VALUES (1, 0, '');
 

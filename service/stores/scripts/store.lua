@@ -1,10 +1,12 @@
-#!lua
--- The Redis store's writes, each atomic. The first line makes Redis refuse a write up front
--- when it is out of memory, so none stops half-way.
+-- The Redis store's writes, each atomic. It is loaded with a `#!lua` line before it, which makes
+-- Redis refuse a write up front when it is out of memory, so none stops half-way.
 --
--- ARGV: the operation's name, the time, a token for its change, then its own arguments.
+-- ARGV: the operation's name, the time, a token for its change, its own arguments, and last
+-- whether the caller knows the store to hold data.
 -- Every key starts with `gateformer:`:
---   meta                 hash    format, number and token of the log's head, latest, clicks, pins
+--   meta                 hash    format, number and token of the log's head, latest, clicks, pins,
+--                                encoder
+--   filling              string  the token of a fill in progress; see fill.lua
 --   changes              stream  the change log; an entry's id is its number
 --   articles, texts      hash    id → JSON, and id → hash of its text
 --   stored               zset    id by the time it was stored
@@ -21,6 +23,11 @@ local operations = {}
 
 local function call(command, key, ...)
   return redis.call(command, 'gateformer:' .. key, ...)
+end
+
+if call('EXISTS', 'filling') == 1 then return redis.error_reply('FILLING now') end
+if table.remove(ARGV) == '1' and call('HEXISTS', 'meta', 'number') == 0 then
+  return redis.error_reply('EMPTIED since')
 end
 
 local function append(payload)
@@ -63,12 +70,11 @@ local function older(key, before, limit)
   return call('ZRANGE', key, '-inf', '(' .. before, 'BYSCORE', 'LIMIT', 0, limit)
 end
 
--- The encoder, whether this is a seed, then each article's id, JSON, text hash and encoding.
+-- The encoder, then each article's id, JSON, text hash and encoding.
 function operations.put_articles()
   local encoder, ids = ARGV[4], {}
-  if ARGV[5] == '1' and call('HEXISTS', 'meta', 'number') == 1 then return 0 end
   call('SADD', 'encoders', encoder)
-  for i = 6, #ARGV, 4 do
+  for i = 5, #ARGV, 4 do
     local id, text = ARGV[i], ARGV[i + 2]
     call('HINCRBY', 'uses', text, 1)
     release_text(id)
@@ -93,6 +99,18 @@ function operations.put_encodings()
     call('HSETNX', 'encodings:' .. ARGV[4], ARGV[i], ARGV[i + 1])
     if call('HEXISTS', 'uses', ARGV[i]) == 0 then call('SADD', 'unused', ARGV[i]) end
   end
+end
+
+function operations.adopt_encoder()
+  local encoder, previous = ARGV[4], call('HGET', 'meta', 'encoder')
+  if previous == encoder then return end
+  for _, other in ipairs(previous and call('SMEMBERS', 'encoders') or {}) do
+    if other ~= encoder and other ~= previous then
+      call('UNLINK', 'encodings:' .. other)
+      call('SREM', 'encoders', other)
+    end
+  end
+  call('HSET', 'meta', 'encoder', encoder)
 end
 
 function operations.put_pins()

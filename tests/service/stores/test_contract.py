@@ -72,10 +72,11 @@ def test_encodings_belong_to_one_article_encoder(store):
 
 
 def test_only_a_store_never_written_to_takes_a_seed(store):
-    store.put_articles([article("a")], "mft", 0, seed=True)
+    assert store.fill([("articles", [("a", "text", 0, b"body")])])
+    assert store.changes(Position())[1] is None
     assert store.delete_article("a", 1)
     assert not store.delete_article("a", 1)
-    store.put_articles([article("b")], "mft", 2, seed=True)
+    assert not store.fill([("articles", [("b", "text", 2, b"body")])])
     assert everything(store.scan_articles("mft")) == []
 
 

@@ -1,0 +1,141 @@
+"""What a worker takes on. Every line that a request can wait in has an end."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from fastapi import HTTPException, Request
+
+from service.engine import Engine
+from service.query import Query
+from service.recommender import Job
+from service.settings import ApiSettings
+from service.stores.base import StoreError
+from service.threads import yield_to_readers
+
+Result = TypeVar("Result")
+CLIENT_GONE = 499
+
+
+class Lane:
+    """Threads for one kind of blocking work, so that no kind can use up another's."""
+
+    def __init__(
+        self, name: str, threads: int, limit: int, prepare: Callable[[], None] | None = None
+    ) -> None:
+        self.name, self._limit, self._taken = name, limit, 0
+        self._threads = ThreadPoolExecutor(threads, name, prepare)
+
+    @property
+    def full(self) -> bool:
+        return self._taken >= self._limit
+
+    async def run(self, work: Callable[[], Result]) -> Result:
+        self._taken += 1
+        try:
+            return await asyncio.wrap_future(self._threads.submit(work))
+        finally:
+            self._taken -= 1
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+
+
+class Admission:
+    """Only the event loop calls it, so a check and what follows from it cannot be parted."""
+
+    def __init__(self, engine: Engine, settings: ApiSettings) -> None:
+        self._engine, self._queue, self._metrics = engine, engine.queue, engine.metrics
+        self._limit = settings.queue_limit
+        self._pooled_from = settings.pooled_from
+        self._store_wait = settings.store_wait_ms / 1000
+        self._lookups = Lane("lookups", threads=4, limit=1024)
+        self._lanes = {
+            "events": Lane("events", threads=2, limit=256),
+            "edits": Lane("edits", threads=2, limit=64),
+            "uploads": Lane("uploads", threads=1, limit=32, prepare=yield_to_readers),
+        }
+        for line in ("ranking", *self._lanes):
+            self._metrics.refused.labels(line)
+
+    def check(self, line: str) -> None:
+        """Refuse a request for which there is no room."""
+        if self._queue.depth >= self._limit if line == "ranking" else self._lanes[line].full:
+            self._metrics.refused.labels(line).inc()
+            detail = f"this worker's queue for {line} is full; try again shortly"
+            raise HTTPException(429, detail, {"Retry-After": "1"})
+
+    async def use_store(self, line: str, work: Callable[[], Result]) -> Result:
+        """Nobody waits for a store that is known to be down."""
+
+        def unless_down() -> Result:
+            if outage := self._engine.follower.outage:
+                raise StoreError(outage)
+            return work()
+
+        self.check(line)
+        return await self._lanes[line].run(unless_down)
+
+    async def caught_up(self) -> list[str]:
+        """Wait, for a time, to see every acknowledged write. Returns the marks for `degraded`."""
+        if self._engine.follower.behind:
+            caught_up = asyncio.wrap_future(self._engine.follower.catch_up())
+            await asyncio.wait([caught_up], timeout=self._store_wait)
+            if not caught_up.done():
+                return list(dict.fromkeys(["stale_catalogue", *self._engine.degraded]))
+        return self._engine.degraded
+
+    async def job(self, query: Query, request_id: str, *, explain: bool = False) -> Job:
+        """With what the store gives in time. Only a replay, which no reader waits for, has none."""
+        lookups, degraded = self._engine.lookups, await self.caught_up()
+        job = self._engine.bare_job(query, request_id, explain=explain)
+        job.degraded = degraded
+        if not lookups.needed(job):
+            return job
+        if not self._lookups.full and not self._engine.follower.outage:
+            try:
+                async with asyncio.timeout(None if query.as_of else self._store_wait):
+                    return await self._lookups.run(lambda: lookups.completed(job))
+            except TimeoutError:
+                pass
+        return lookups.completed(job, ask_store=False)
+
+    def lighten(self, job: Job) -> None:
+        """Behind a long queue, go to the pooled encoder, unless it would have texts to encode."""
+        query = job.query
+        if (
+            self._queue.depth >= self._pooled_from
+            and query.encoder != "pooled"
+            and (job.clicks or query.history)
+            and all(isinstance(item, str) for item in query.history)
+        ):
+            job.query = query.model_copy(update={"encoder": "pooled", "recall": "dense"})
+            job.degraded.append("overloaded")
+
+    async def queued(self, request: Request, submit: Callable[[], Future[Result]]) -> Result:
+        """Work that waits its turn is withdrawn if its client goes away meanwhile."""
+        self.check("ranking")
+        waits, future = self._queue.depth > 0, submit()
+        if not waits:
+            return await asyncio.wrap_future(future)
+        watching = asyncio.create_task(self._withdraw_when_gone(request, future))
+        try:
+            return await asyncio.wrap_future(future)
+        except asyncio.CancelledError:
+            if watching.done() and watching.result():
+                raise HTTPException(CLIENT_GONE, "the client went away") from None
+            raise
+        finally:
+            watching.cancel()
+
+    def close(self) -> None:
+        for lane in (self._lookups, *self._lanes.values()):
+            lane.close()
+
+    async def _withdraw_when_gone(self, request: Request, future: Future[Any]) -> bool:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        if withdrawn := self._queue.withdraw(future):
+            self._metrics.abandoned.inc()
+        return withdrawn

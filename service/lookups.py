@@ -1,0 +1,59 @@
+"""Fetch what a job needs from the store before it is queued, so that inference never waits."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from cachetools import TTLCache
+
+from model_store.live import TREND_WINDOW
+from service.follower import Follower
+from service.recommender import Job
+from service.stores.base import BUCKET, Store, StoreError
+from service.trends import Trends
+
+Found = TypeVar("Found")
+
+
+class Lookups:
+    def __init__(self, store: Store, follower: Follower) -> None:
+        self._store, self._follower = store, follower
+        self._past_turn = threading.Lock()
+        self._past: TTLCache[tuple[float, object], Trends] = TTLCache(4, 60)
+
+    def needed(self, job: Job) -> bool:
+        return job.query.user_id is not None or self._replays(job)
+
+    def completed(self, job: Job, *, ask_store: bool = True) -> Job:
+        """A copy of the job with what could be fetched, and a mark for what could not."""
+        job = replace(job, degraded=[*job.degraded])
+
+        def fetch(fallback: str, read: Callable[[], Found]) -> Found | None:
+            if ask_store and not self._follower.outage:
+                with suppress(StoreError):
+                    return read()
+            job.degraded.append(fallback)
+            return None
+
+        if (user_id := job.query.user_id) is not None:
+            as_of = job.clock if job.query.as_of else None
+            clicks = fetch("no_stored_history", lambda: self._store.history(user_id, as_of))
+            job.clicks = [click.article_id for click in clicks or ()]
+        if self._replays(job):
+            job.past_trends = fetch("no_trends", lambda: self._trends_before(job.clock)) or Trends()
+        return job
+
+    def _replays(self, job: Job) -> bool:
+        latest = self._follower.model.recommender.trends.latest
+        return job.query.as_of is not None and job.clock < latest
+
+    def _trends_before(self, clock: float) -> Trends:
+        """From the buckets that had ended by then, so that a replay never sees its future."""
+        last = clock // BUCKET * BUCKET - BUCKET
+        with self._past_turn:
+            key = last, self._store.head()
+            if key not in self._past:
+                self._past[key] = Trends(self._store.counts(last - TREND_WINDOW, last), last)
+            return self._past[key]

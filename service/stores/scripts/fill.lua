@@ -1,0 +1,86 @@
+-- Fills the Redis store a page at a time, so that Redis is never busy for long. `store.lua` has
+-- the keys. While `filling` exists, the store refuses everyone else.
+-- Like `store.lua`, it is loaded with a `#!lua` line before it.
+--
+-- ARGV: the step's name, the fill's token, then the step's own arguments. A table's step takes
+-- its rows, one after another.
+
+local token, steps = ARGV[2], {}
+local LEASE_MS = 15000
+
+local function call(command, key, ...)
+  return redis.call(command, 'gateformer:' .. key, ...)
+end
+
+local function rows(width, write)
+  return function()
+    for i = 3, #ARGV, width do write(unpack(ARGV, i, i + width - 1)) end
+  end
+end
+
+-- A seed that stops half-way lapses, and the next one completes it. A restore that stops must
+-- never be taken for a whole store, so its mark stays until another restore ends.
+if ARGV[1] == 'begin_replacing' then return call('SET', 'filling', token) and 1 end
+if ARGV[1] == 'begin' then
+  if call('EXISTS', 'filling') == 1 then return redis.error_reply('FILLING now') end
+  if call('HEXISTS', 'meta', 'number') == 1 then return 0 end
+  return call('SET', 'filling', token, 'PX', LEASE_MS) and 1
+end
+if call('GET', 'filling') ~= token then
+  return redis.error_reply('ERR the store was emptied, or another fill took over, during this one')
+end
+call('PEXPIRE', 'filling', LEASE_MS, 'XX')
+
+steps.remove = rows(1, function(key) redis.call('UNLINK', key) end)
+
+steps.head = rows(3, function(latest, pins, encoder)
+  for field, value in pairs({latest = latest, pins = pins, encoder = encoder}) do
+    if value ~= '' then call('HSET', 'meta', field, value) end
+  end
+end)
+
+steps.articles = rows(4, function(id, text, stored_at, body)
+  if call('HSETNX', 'texts', id, text) == 0 then return end
+  call('HINCRBY', 'uses', text, 1)
+  call('HSET', 'articles', id, body)
+  call('ZADD', 'stored', stored_at, id)
+end)
+
+steps.encodings = rows(3, function(encoder, text, encoding)
+  call('SADD', 'encoders', encoder)
+  call('HSET', 'encodings:' .. encoder, text, encoding)
+  if call('HEXISTS', 'uses', text) == 0 then call('SADD', 'unused', text) end
+end)
+
+-- The time of receipt, then the event as a JSON array.
+steps.events = rows(2, function(received_at, json)
+  local event = cjson.decode(json)
+  if event[6] ~= cjson.null then call('SADD', 'event_ids', event[6]) end
+  call('RPUSH', 'events:' .. event[2], call('XADD', 'events', '*', 'at', received_at, 'event', json))
+end)
+
+steps.readers = rows(2, function(reader, seen_at) call('ZADD', 'readers', seen_at, reader) end)
+
+steps.clicks = rows(3, function(reader, article, at)
+  local number = string.format('%016d', call('HINCRBY', 'meta', 'clicks', 1))
+  call('ZADD', 'clicks:' .. reader, at, number .. article)
+end)
+
+steps.buckets = rows(2, function(bucket, seen_at)
+  call('ZADD', 'buckets', bucket, bucket)
+  call('ZADD', 'touched', seen_at, bucket)
+end)
+
+steps.counts = rows(4, function(bucket, article, impressions, clicks)
+  if impressions ~= '0' then call('HSET', 'counts:' .. bucket, 'i' .. article, impressions) end
+  if clicks ~= '0' then call('HSET', 'counts:' .. bucket, 'c' .. article, clicks) end
+end)
+
+-- The store's format.
+function steps.finish()
+  call('DEL', 'changes', 'gateformer:filling')
+  call('HSET', 'meta', 'format', ARGV[3], 'number', 1, 'token', token)
+end
+
+steps[ARGV[1]]()
+return 1
