@@ -1,0 +1,127 @@
+"""Each route of the API as a request that is yet to be sent. Both clients' methods are these."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar, Unpack
+from urllib.parse import quote, urlencode
+
+import orjson
+from pydantic import BaseModel
+
+from gateformer.options import ArticleLike, FilterOptions, History, QueryOptions, as_json
+from model_store.article import Article
+from service.api import schemas
+from service.query import Pins
+
+Answer = TypeVar("Answer")
+Schema = TypeVar("Schema", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Call(Generic[Answer]):
+    method: str
+    path: str
+    parse: Callable[[bytes], Answer]
+    body: bytes | None = None
+    repeatable: bool = True
+    """Whether arriving twice has the effect, and the answer, of arriving once."""
+
+
+def recommend(
+    history: History = (), **options: Unpack[QueryOptions]
+) -> Call[schemas.Recommendations]:
+    """Rank articles for a reader. `history` is ids or articles, oldest first."""
+    body = as_json(history=history, **options)
+    return Call("POST", "/recommend", _as(schemas.Recommendations), body)
+
+
+def explain(history: History = (), **options: Unpack[QueryOptions]) -> Call[schemas.Explanation]:
+    """As `recommend`, with the history's keywords and what each adds to each score."""
+    return Call("POST", "/explain", _as(schemas.Explanation), as_json(history=history, **options))
+
+
+def related(
+    article_id: str | int, **options: Unpack[FilterOptions]
+) -> Call[schemas.Recommendations]:
+    """The articles whose text is nearest to this one's."""
+    path = f"/related/{_segment(article_id)}?{_query(**options)}"
+    return Call("GET", path, _as(schemas.Recommendations))
+
+
+def articles(
+    q: str = "", *, category: str = "", limit: int = 20, cursor: str | None = None
+) -> Call[schemas.ArticleList]:
+    """List the catalogue newest first, or search its titles and abstracts."""
+    query = _query(q=q, category=category, limit=limit, cursor=cursor)
+    return Call("GET", f"/articles?{query}", _as(schemas.ArticleList))
+
+
+def categories() -> Call[schemas.CategoryList]:
+    """The catalogue's categories, the largest first."""
+    return Call("GET", "/categories", _as(schemas.CategoryList))
+
+
+def article(article_id: str | int) -> Call[Article]:
+    """One stored article."""
+    return Call("GET", f"/articles/{_segment(article_id)}", _as(Article))
+
+
+def put_articles(articles: Iterable[ArticleLike]) -> Call[schemas.ArticlesStored]:
+    """Add or replace whole articles, all or none."""
+    return Call("PUT", "/articles", _as(schemas.ArticlesStored), as_json(articles=articles))
+
+
+def delete_article(article_id: str | int) -> Call[None]:
+    """Remove an article. An unknown id is a 404."""
+    return Call("DELETE", f"/articles/{_segment(article_id)}", _nothing, repeatable=False)
+
+
+def report(events: Iterable[Mapping[str, Any]]) -> Call[schemas.EventsStored]:
+    """Report impressions and clicks. Give each an `event_id`, and a retry cannot count twice."""
+    body = as_json(events=events)
+    named = all(isinstance(e, dict) and e.get("event_id") for e in orjson.loads(body)["events"])
+    return Call("POST", "/events", _as(schemas.EventsStored), body, repeatable=named)
+
+
+def pins() -> Call[Pins]:
+    """The editors' pins."""
+    return Call("GET", "/pins", _as(Pins))
+
+
+def put_pins(pins: Iterable[Mapping[str, Any] | BaseModel]) -> Call[Pins]:
+    """Replace all pins."""
+    return Call("PUT", "/pins", _as(Pins), as_json(pins=pins))
+
+
+def reader(user_id: str | int) -> Call[schemas.StoredReader]:
+    """All that is held on a reader."""
+    return Call("GET", f"/users/{_segment(user_id)}", _as(schemas.StoredReader))
+
+
+def delete_reader(user_id: str | int) -> Call[None]:
+    """Remove a reader's history and events."""
+    return Call("DELETE", f"/users/{_segment(user_id)}", _nothing)
+
+
+def ready() -> Call[schemas.Readiness]:
+    """The version that is being served, and what is degraded."""
+    return Call("GET", "/readyz", _as(schemas.Readiness))
+
+
+def _as(schema: type[Schema]) -> Callable[[bytes], Schema]:
+    # A newer service may answer with more fields.
+    return lambda content: schema.model_validate_json(content, extra="ignore")
+
+
+def _nothing(_: bytes) -> None:
+    return None
+
+
+def _segment(id_: str | int) -> str:
+    # Dots too, or the ids "." and ".." would be read as folders.
+    return quote(str(id_), safe="").replace(".", "%2E")
+
+
+def _query(**parameters: Any) -> str:
+    plain = orjson.loads(as_json(**parameters))
+    return urlencode({name: value for name, value in plain.items() if value is not None}, True)

@@ -1,0 +1,232 @@
+"""The clients of a running service. They differ only in how they wait."""
+
+import inspect
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, get_args
+
+import httpx
+import tenacity
+
+from gateformer import calls
+from gateformer.calls import Answer, Call
+from model_store.errors import InputError
+
+Arguments = ParamSpec("Arguments")
+Method = TypeVar("Method")
+
+DEFAULT_URL = "http://127.0.0.1:8000"
+LONGEST_WAIT = 10
+"""Seconds. A longer `Retry-After` is left to the caller."""
+
+
+class ServiceError(Exception):
+    """A call failed. `status` is None if no answer came; `errors` maps fields to their faults."""
+
+    def __init__(
+        self,
+        detail: str,
+        status: int | None = None,
+        errors: dict[str, str] | None = None,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(f"the service answered {status}: {detail}" if status else detail)
+        self.detail, self.status = detail, status
+        self.errors, self.retry_after = errors or {}, retry_after
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.detail, self.status, self.errors, self.retry_after)
+
+
+def _blocking(
+    route: Callable[Arguments, Call[Answer]],
+) -> Callable[Concatenate["Client", Arguments], Answer]:
+    def method(self: "Client", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Answer:
+        call = route(*args, **kwargs)
+        return tenacity.Retrying(**_retry_policy(call, self._retries))(self._send, call)
+
+    return _described(method, route)
+
+
+def _awaited(
+    route: Callable[Arguments, Call[Answer]],
+) -> Callable[Concatenate["AsyncClient", Arguments], Coroutine[Any, Any, Answer]]:
+    async def method(
+        self: "AsyncClient", /, *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Answer:
+        call = route(*args, **kwargs)
+        return await tenacity.AsyncRetrying(**_retry_policy(call, self._retries))(self._send, call)
+
+    return _described(method, route)
+
+
+def _described(method: Method, route: Callable[..., Any]) -> Method:
+    """Give a method its route's name, text and signature, for `help` and notebooks."""
+    own = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
+    given = inspect.signature(route)
+    vars(wraps(route)(method))["__signature__"] = inspect.Signature(  # type: ignore[arg-type]
+        [own, *given.parameters.values()], return_annotation=get_args(given.return_annotation)[0]
+    )
+    return method
+
+
+class Client:
+    """Calls the service at `url`. Threads may share one. Other options go to `httpx.Client`."""
+
+    def __init__(
+        self,
+        url: str = DEFAULT_URL,
+        *,
+        key: str | None = None,
+        timeout: float | httpx.Timeout = 30,
+        retries: int = 2,
+        **options: Any,
+    ) -> None:
+        self._http = httpx.Client(timeout=timeout, **_connection(url, key, options))
+        self._retries = retries
+
+    recommend = _blocking(calls.recommend)
+    explain = _blocking(calls.explain)
+    related = _blocking(calls.related)
+    articles = _blocking(calls.articles)
+    categories = _blocking(calls.categories)
+    article = _blocking(calls.article)
+    put_articles = _blocking(calls.put_articles)
+    delete_article = _blocking(calls.delete_article)
+    report = _blocking(calls.report)
+    pins = _blocking(calls.pins)
+    put_pins = _blocking(calls.put_pins)
+    reader = _blocking(calls.reader)
+    delete_reader = _blocking(calls.delete_reader)
+    ready = _blocking(calls.ready)
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _send(self, call: Call[Answer]) -> Answer:
+        with _reaching(self._http.base_url):
+            return _answer(call, self._http.request(call.method, call.path, content=call.body))
+
+
+class AsyncClient:
+    """`Client` for asyncio. Other options go to `httpx.AsyncClient`."""
+
+    def __init__(
+        self,
+        url: str = DEFAULT_URL,
+        *,
+        key: str | None = None,
+        timeout: float | httpx.Timeout = 30,
+        retries: int = 2,
+        **options: Any,
+    ) -> None:
+        self._http = httpx.AsyncClient(timeout=timeout, **_connection(url, key, options))
+        self._retries = retries
+
+    recommend = _awaited(calls.recommend)
+    explain = _awaited(calls.explain)
+    related = _awaited(calls.related)
+    articles = _awaited(calls.articles)
+    categories = _awaited(calls.categories)
+    article = _awaited(calls.article)
+    put_articles = _awaited(calls.put_articles)
+    delete_article = _awaited(calls.delete_article)
+    report = _awaited(calls.report)
+    pins = _awaited(calls.pins)
+    put_pins = _awaited(calls.put_pins)
+    reader = _awaited(calls.reader)
+    delete_reader = _awaited(calls.delete_reader)
+    ready = _awaited(calls.ready)
+
+    async def aclose(self) -> None:
+        await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    async def _send(self, call: Call[Answer]) -> Answer:
+        with _reaching(self._http.base_url):
+            response = await self._http.request(call.method, call.path, content=call.body)
+            return _answer(call, response)
+
+
+def _connection(url: str, key: str | None, options: dict[str, Any]) -> dict[str, Any]:
+    try:
+        address = httpx.URL(url)
+    except httpx.InvalidURL:
+        address = httpx.URL()
+    if address.scheme not in ("http", "https") or not address.host:
+        raise InputError(f"{url!r} is not an address such as {DEFAULT_URL}")
+    headers = httpx.Headers({"Content-Type": "application/json"})
+    headers.update(options.get("headers"))
+    if key := (key or "").strip():
+        if not (key.isascii() and key.isprintable()):  # httpx's own error would show the key
+            raise InputError("the key holds a character that a header cannot carry")
+        headers["Authorization"] = f"Bearer {key}"
+    # A proxy named in the environment has a loopback of its own.
+    direct = {"mounts": dict.fromkeys(["all://127.0.0.1", "all://localhost", "all://[::1]"])}
+    return direct | options | {"base_url": address, "headers": headers}
+
+
+@contextmanager
+def _reaching(url: httpx.URL) -> Iterator[None]:
+    try:
+        yield
+    except httpx.RequestError as error:
+        cause = "timed out" if isinstance(error, httpx.TimeoutException) else str(error)
+        where = url.copy_with(userinfo=b"")
+        raise ServiceError(f"no answer from {where}: {cause or type(error).__name__}") from error
+
+
+def _answer(call: Call[Answer], response: httpx.Response) -> Answer:
+    if not response.is_success:
+        raise _refusal(response)
+    try:
+        return call.parse(response.content)
+    except ValueError as error:
+        detail = f"this is not GateFormer's answer: {response.text[:200]!r}"
+        raise ServiceError(detail, response.status_code) from error
+
+
+def _refusal(response: httpx.Response) -> ServiceError:
+    try:
+        problem = response.json()
+        detail = str(problem["detail"])
+        errors = {found["field"]: found["message"] for found in problem.get("errors", ())}
+    except (ValueError, LookupError, TypeError):  # a proxy's page, not one of our problems
+        detail, errors = response.reason_phrase, {}
+    wait = response.headers.get("Retry-After", "")
+    return ServiceError(
+        detail, response.status_code, errors, int(wait) if wait.isdecimal() else None
+    )
+
+
+def _retry_policy(call: Call[Any], retries: int) -> dict[str, Any]:
+    def is_safe(error: BaseException) -> bool:
+        if not isinstance(error, ServiceError) or (error.retry_after or 0) > LONGEST_WAIT:
+            return False
+        if error.status == 429 or isinstance(error.__cause__, httpx.ConnectError):
+            return True  # nothing was done
+        # A timeout is not among these: it is the caller's limit on waiting.
+        broken = isinstance(error.__cause__, httpx.NetworkError | httpx.RemoteProtocolError)
+        return call.repeatable and (broken or error.status in (502, 503, 504))
+
+    def as_asked(state: tenacity.RetryCallState) -> float:
+        return getattr(state.outcome and state.outcome.exception(), "retry_after", None) or 0
+
+    return {
+        "retry": tenacity.retry_if_exception(is_safe),
+        "wait": lambda state: as_asked(state) + tenacity.wait_random_exponential(0.25, 4)(state),
+        "stop": tenacity.stop_after_attempt(retries + 1),
+        "reraise": True,
+    }

@@ -1,0 +1,52 @@
+"""The keyword arguments that the clients and `load` share, and their form as JSON."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from typing import Any, Literal, TypedDict
+
+from pydantic_core import to_json
+
+from model_store.article import Article
+from model_store.errors import InputError
+
+ArticleLike = Article | Mapping[str, Any]
+History = Iterable[str | int | ArticleLike]
+
+
+class FilterOptions(TypedDict, total=False):
+    k: int
+    cursor: str | None
+    exclude: Iterable[str | int]
+    categories: Iterable[str]
+    tags: Iterable[str]
+    mute: Iterable[str]
+    max_age_hours: float | None
+    max_per_category: int | None
+    collapse_duplicates: bool | None
+    as_of: datetime | str | None
+
+
+class QueryOptions(FilterOptions, total=False):
+    user_id: str | int | None
+    candidates: Iterable[str | int] | None
+    encoder: Literal["gateformer", "pooled"]
+    recall: Literal["dense", "sparse", "hybrid"]
+    exclude_read: bool | None
+    pins: bool | None
+
+
+def as_json(**fields: Any) -> bytes:
+    try:
+        return to_json(fields, fallback=_plain)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"an argument cannot be written as JSON: {error}") from None
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "tolist"):  # NumPy's and pandas' arrays and numbers
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, Iterable):
+        return list(value)
+    raise TypeError(f"it is of type {type(value).__name__}")

@@ -1,0 +1,210 @@
+"""Both clients: against the real service, and against a server that fails as it is told to."""
+
+import asyncio
+import contextlib
+import inspect
+import json
+import os
+import pickle
+import threading
+from datetime import UTC, datetime
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import httpx
+import numpy as np
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from gateformer import Article, AsyncClient, Client, InputError, ServiceError, calls
+from gateformer.options import FilterOptions, QueryOptions
+from service.query import Filters, Query
+from tests.servers import free_port, served
+
+KEY = "the-write-key"
+CLICK = {"type": "click", "user_id": "ada", "article_id": "wine-1"}
+
+
+@pytest.fixture(scope="module")
+def url(bundle, tmp_path_factory):
+    flags = ["--model", bundle.path, "--state", tmp_path_factory.mktemp("state"), "--workers", 1]
+    with served(*flags, env=os.environ | {"GATEFORMER_WRITE_KEY": KEY}) as http:
+        yield str(http.base_url)
+
+
+class Awaiting:
+    """An `AsyncClient` whose methods are run to their end."""
+
+    def __init__(self, client, runner):
+        self._client, self._runner = client, runner
+
+    def __getattr__(self, name):
+        return lambda *args, **kw: self._runner.run(getattr(self._client, name)(*args, **kw))
+
+
+@pytest.fixture(params=["sync", "async"])
+def connect(request):
+    with contextlib.ExitStack() as stack:
+
+        def connect(url, **options):
+            if request.param == "sync":
+                return stack.enter_context(Client(url, **options))
+            client = Awaiting(AsyncClient(url, **options), stack.enter_context(asyncio.Runner()))
+            stack.callback(client.aclose)
+            return client
+
+        yield connect
+
+
+@pytest.fixture
+def flaky():
+    """Answers with each of `script` in turn: a status, "drop" or "hang". Then it succeeds."""
+    released = threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        def answer(self):
+            server.received.append(self.rfile.read(int(self.headers.get("Content-Length", 0))))
+            step = server.script.pop(0) if server.script else 200
+            if step == "hang":
+                released.wait(60)
+            if isinstance(step, int):
+                self.send_response(step)
+                self.send_header("Retry-After", server.wait)
+                self.end_headers()
+                self.wfile.write(server.body if step == 200 else b"<h1>A proxy's page</h1>")
+
+        do_POST = do_PUT = do_DELETE = answer
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.received, server.wait, server.url = [], "0", f"http://127.0.0.1:{server.server_port}"
+        server.body = b'{"stored": 1, "encoded": 1, "duplicates": 0, "from_a_newer_service": 1}'
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        released.set()
+        server.shutdown()
+
+
+def test_every_route_answers_with_its_type(connect, url):
+    client, when = connect(url, key=KEY), datetime(2020, 1, 2, tzinfo=UTC)
+    ferry = Article(id="ferry", title="Night ferry returns", category="boats", published_at=when)
+    assert client.put_articles([ferry, {"id": 7, "title": "Seven"}]).stored == 2
+    assert client.article("ferry") == ferry
+    assert client.articles("ferr", category="boats").articles == [ferry]
+    assert "boats" in [category.name for category in client.categories().categories]
+    assert client.report(event for event in [CLICK | {"at": when}]).stored == 1
+    assert client.reader("ada").history[0].at == when
+
+    pins = client.put_pins([{"article_id": 7, "position": 1}])
+    assert client.pins() == pins
+    feed = client.recommend(np.array(["wine-2", "gone"]), user_id="ada", k=np.int64(3))
+    assert (len(feed.items), feed.items[0].source, feed.unknown_ids) == (3, "pinned", ["gone"])
+    why = client.explain([ferry, {"title": "A comet"}], exclude={7})
+    assert [article.id for article in why.history] == ["ferry", None]
+    assert why.model_version == client.ready().model_version
+    near = client.related(7, categories=("boats", "none"), cursor=None, collapse_duplicates=False)
+    assert [item.id for item in near.items] == ["ferry"]
+
+    client.delete_reader("ada")
+    client.delete_article("ferry")
+    for lookup, id_ in [(client.reader, "ada"), (client.article, "ferry")]:
+        with pytest.raises(ServiceError, match="answered 404"):
+            lookup(id_)
+
+
+def test_any_string_is_an_id(url):
+    with Client(url, key=KEY) as client:
+
+        @given(st.text(min_size=1, max_size=12))
+        @example("..")
+        @example(".")
+        @example("a/../b?c=%2F#d")
+        def round_trip(id_):
+            client.put_articles([{"id": id_, "title": "Any"}])
+            assert client.article(id_).id == id_
+            client.delete_article(id_)
+
+        round_trip()
+
+
+def test_a_refusal_names_its_status_and_fields(connect, url):
+    with pytest.raises(ServiceError, match="answered 401"):
+        connect(url).recommend()
+    with pytest.raises(ServiceError) as refusal:
+        connect(url, key=KEY).recommend("wine-1", kk=3)
+    error = pickle.loads(pickle.dumps(refusal.value))  # as from a pool of processes
+    assert (error.status, set(error.errors)) == (422, {"history", "kk"})
+
+
+REPEATABLE = {
+    "upload": lambda client: client.put_articles(iter([{"id": "a", "title": "A"}])),
+    "named events": lambda client: client.report([CLICK | {"event_id": "1"}]),
+}
+NOT_REPEATABLE = {
+    "unnamed events": lambda client: client.report([CLICK | {"event_id": "1"}, CLICK]),
+    "deletion": lambda client: client.delete_article("a"),
+}
+
+
+@pytest.mark.parametrize("failure", [429, 503, "drop", 500])
+def test_a_call_is_tried_again_only_if_it_cannot_count_twice(connect, flaky, failure):
+    client = connect(flaky.url)
+    for name, call in (REPEATABLE | NOT_REPEATABLE).items():
+        flaky.script, flaky.received = [failure], []
+        if failure == 429 or (failure != 500 and name in REPEATABLE):
+            call(client)
+            first, second = flaky.received
+            assert first == second
+        else:
+            with pytest.raises(ServiceError):
+                call(client)
+            assert len(flaky.received) == 1, name
+
+
+def test_waiting_follows_the_service_and_has_an_end(flaky, monkeypatch):
+    monkeypatch.setattr(
+        "tenacity.nap.time", naps := type("Naps", (list,), {"sleep": list.append})()
+    )
+    for wait, tries in [(3, 3), (60, 1)]:
+        flaky.script, flaky.received, flaky.wait = [429] * 5, [], str(wait)
+        with Client(flaky.url) as client, pytest.raises(ServiceError) as refusal:
+            client.report([CLICK])
+        assert (len(flaky.received), refusal.value.retry_after) == (tries, wait)
+    assert [int(nap) for nap in naps] == [3, 3]
+
+    address = f"http://ada:secret@127.0.0.1:{free_port()}"
+    with Client(address, retries=1) as client, pytest.raises(ServiceError) as refusal:
+        client.report([CLICK])
+    assert (refusal.value.status, len(naps)) == (None, 3)
+    assert "secret" not in str(refusal.value)
+
+
+def test_a_timeout_ends_the_call(connect, flaky):
+    flaky.script = ["hang"]  # a second try would succeed
+    with pytest.raises(ServiceError, match="timed out"):
+        connect(flaky.url, timeout=httpx.Timeout(60, read=0.2)).put_articles([])
+
+
+def test_another_server_or_a_bad_setting_is_a_clear_error(flaky):
+    flaky.script, flaky.body = [], json.dumps({"hello": "world"}).encode()
+    with Client(flaky.url) as client, pytest.raises(ServiceError, match="not GateFormer's answer"):
+        client.recommend()
+    with pytest.raises(InputError, match="not an address"):
+        Client("localhost:8000")
+    with pytest.raises(InputError, match=r"^the key holds a character that a header cannot carry$"):
+        Client(key="two\nlines")
+
+
+def test_the_typed_surface_keeps_up_with_the_api():
+    assert set(QueryOptions.__annotations__) | {"history"} == set(Query.model_fields)
+    assert set(FilterOptions.__annotations__) == set(Filters.model_fields)
+    own = inspect.getmembers(calls, lambda f: getattr(f, "__module__", None) == calls.__name__)
+    routes = [name for name, _ in own if name.islower() and not name.startswith("_")]
+    with Client() as client:
+        for name in routes:
+            assert inspect.iscoroutinefunction(getattr(AsyncClient, name))
+            parameters = inspect.signature(getattr(client, name)).parameters
+            assert parameters == inspect.signature(getattr(calls, name)).parameters
+    assert "recommend" in routes
