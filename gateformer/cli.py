@@ -1,36 +1,87 @@
 """The `gateformer` command. A subcommand is imported only when it is run."""
 
 import argparse
+import difflib
 import importlib
 import sys
 from collections.abc import Sequence
 
-from model_store.errors import one_line_errors
-
-COMMANDS = {
-    "demo": ("gateformer.demo.command", "train on a fictional newspaper and serve it"),
-    "fit": ("training.fit", "train a model"),
-    "evaluate": ("training.evaluate", "measure a model's accuracy"),
-    "serve": ("service.server", "serve recommendations over HTTP"),
-    "ingest": ("gateformer.ingest", "load feeds or article files into a running service"),
-    "batch": ("gateformer.batch", "write recommendations for many readers"),
-    "export": ("gateformer.export", "write the stored articles and events for fit"),
-    "fetch": ("gateformer.fetch", "download the MIND data set"),
-    "predict": ("training.predict", "write the MIND leaderboard's prediction.txt"),
-    "bench": ("loadtest.bench", "measure speed against the baselines"),
+TOUR = {
+    "See it work": {
+        "demo": ("gateformer.demo.command", "train on a fictional newspaper and serve the console"),
+        "recommend": ("gateformer.ask:recommend", "print the feed for a reading history"),
+        "explain": ("gateformer.ask:explain", "print its keywords, and what each adds to a score"),
+    },
+    "Use your own articles": {
+        "fit": ("training.fit", "train a model, with or without a click log"),
+        "evaluate": ("training.evaluate", "measure its accuracy"),
+        "serve": ("service.server", "serve the API and the console"),
+        "ingest": ("gateformer.ingest", "load feeds or article files into the running service"),
+    },
+    "Keep it running": {
+        "export": ("gateformer.export", "write the stored articles and events, to train again"),
+        "models": ("gateformer.models", "list, promote and roll back versions"),
+        "batch": ("gateformer.batch", "write recommendations for many readers"),
+        "backup": ("gateformer.backup", "copy the store to a file"),
+        "restore": ("gateformer.restore", "fill a store from such a file"),
+    },
+    "Do research": {
+        "fetch": ("gateformer.fetch", "download the MIND data set"),
+        "experiment": ("training.experiments.command", "reproduce the papers' tables"),
+        "predict": ("training.predict", "write the MIND leaderboard's prediction.txt"),
+        "bench": ("loadtest.bench", "measure speed against the baselines"),
+    },
 }
+COMMANDS = {name: target for stop in TOUR.values() for name, (target, _) in stop.items()}
+START = """\
+Start with the demo and, once it is ready, ask it from another terminal:
+  gateformer demo
+  gateformer explain football-1 astronomy-2
+
+Each command has its own --help."""
+
+
+class Tour(argparse.ArgumentParser):
+    def format_help(self) -> str:
+        stops = [
+            "\n".join([title, *(f"  {name:<12}{purpose}" for name, (_, purpose) in stop.items())])
+            for title, stop in TOUR.items()
+        ]
+        what = "GateFormer recommends news, and explains each result in the reader's own keywords."
+        return "\n\n".join([self.format_usage().strip(), what, *stops, START]) + "\n"
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(
-        "gateformer",
-        description="News recommendations, explained in the reader's own keywords.",
-        epilog="Each command has its own --help.",
-    )
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, (_, purpose) in COMMANDS.items():
-        commands.add_parser(name, help=purpose)
+    parser = Tour("gateformer")
+    parser.add_argument("--version", action="store_true")
+    parser.add_argument("command", nargs="?", metavar="COMMAND ...")
     argv = sys.argv[1:] if argv is None else argv
-    command = parser.parse_args(argv[:1]).command
-    with one_line_errors():
-        importlib.import_module(COMMANDS[command][0]).main(argv[1:], f"gateformer {command}")
+    args = parser.parse_args(argv[:1])
+    if args.version:
+        print(f"gateformer {_version()}")
+    elif args.command in (None, "help"):
+        parser.print_help()
+    elif args.command in COMMANDS:
+        _run(args.command, argv[1:])
+    else:
+        near = difflib.get_close_matches(args.command, COMMANDS, 1)
+        advice = f"did you mean {near[0]}?" if near else "see gateformer --help"
+        parser.error(f"there is no command {args.command!r}; {advice}")
+
+
+def _run(command: str, argv: Sequence[str]) -> None:
+    from gateformer.extras import naming_the_extra
+    from model_store.errors import one_line_errors
+
+    module, _, function = COMMANDS[command].partition(":")
+    with one_line_errors(), naming_the_extra():
+        getattr(importlib.import_module(module), function or "main")(argv, f"gateformer {command}")
+
+
+def _version() -> str:
+    from importlib import metadata
+
+    try:
+        return metadata.version("gateformer")
+    except metadata.PackageNotFoundError:
+        return "(a checkout, not installed)"
