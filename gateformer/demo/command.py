@@ -9,18 +9,21 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
-import httpx
 import xxhash
 
-from gateformer.demo.newspaper import write_split
+from gateformer.client import Client, ServiceError
+from gateformer.demo.newspaper import recent_events, write_split
+from gateformer.extras import require
 from gateformer.feeds import Feed
 from model_store.bundle import CURRENT, Bundle
 from model_store.errors import InputError
 from model_store.files import written_whole
 from service import server
+from service.settings import ApiSettings
 
 HISTORY = ["football-1", "astronomy-2", "football-5"]
 
@@ -29,7 +32,7 @@ def main(argv: Sequence[str], prog: str) -> None:
     parser = argparse.ArgumentParser(prog, description=__doc__)
     add = parser.add_argument
     add("--dir", type=Path, default=Path(".demo"), help="for the data, model and store (.demo)")
-    add("--port", type=int, default=8000)
+    add("--port", type=int, default=8000, help="to serve on (8000)")
     add("--feed", metavar="URL", help="train on this RSS or Atom feed instead, with no clicks")
     add("--config", metavar="FILE", help="TOML for fit")
     args = parser.parse_args(argv)
@@ -40,7 +43,9 @@ def main(argv: Sequence[str], prog: str) -> None:
     models = folder / "models"
     if (models / CURRENT).exists():
         print(f"Using the model in {models}; remove {folder} to train again.", flush=True)
+        require("onnxruntime")
     else:
+        require("onnxruntime", "torch")
         data = _feed_data(args.feed, folder) if args.feed else _newspaper_data(folder)
         # In a process of its own, so that the service does not carry torch.
         fit = [sys.executable, "-m", "training.fit", *data, "--out", models]
@@ -49,7 +54,7 @@ def main(argv: Sequence[str], prog: str) -> None:
     if args.feed:
         history = [article.id for article in islice(Bundle.open(models).articles(), 2)]
     url = f"http://127.0.0.1:{args.port}"
-    threading.Thread(target=_invite, args=(url, history), daemon=True).start()
+    threading.Thread(target=_invite, args=(url, history, not args.feed), daemon=True).start()
     state = folder / "state"
     server.main([f"--model={models}", f"--state={state}", f"--port={args.port}", "--workers=1"])
 
@@ -69,12 +74,19 @@ def _feed_data(source: str, folder: Path) -> list[str]:
     return ["--articles", str(folder / "articles.jsonl")]
 
 
-def _invite(url: str, history: list[str]) -> None:
-    while True:
-        time.sleep(0.5)
-        with contextlib.suppress(httpx.TransportError):
-            httpx.get(f"{url}/readyz", trust_env=False)
-            break
+def _invite(url: str, history: list[str], with_readers: bool) -> None:
+    keys = ApiSettings().keys
+    with Client(url, key=keys.get("write") or keys.get("events")) as client:
+        while True:
+            time.sleep(0.5)
+            with contextlib.suppress(ServiceError):
+                client.ready()
+                break
+        try:
+            if with_readers:
+                client.report(recent_events(datetime.now(UTC)))
+        except ServiceError as error:
+            print(f"warning: the demo has no readers to look up: {error}", file=sys.stderr)
     body = shlex.quote(json.dumps({"history": history, "k": 3}))
     line = f"curl -s {url}/explain -H 'Content-Type: application/json' -d {body}"
-    print(f"\nReady. Open {url}/docs, or try:\n\n{line}\n", flush=True)
+    print(f"\nReady. Open the console at {url}/ or ask the API:\n\n{line}\n", flush=True)

@@ -1,15 +1,41 @@
 """The browser console: static files that call the public routes."""
 
 from pathlib import Path
+from typing import Any
 
-from fastapi import FastAPI
-from fastapi.responses import FileResponse
+from fastapi import FastAPI, Request, Response
 from fastapi.staticfiles import StaticFiles
 
 STATIC = Path(__file__).parent / "static"
+POLICY = (
+    "default-src 'none'",
+    *(f"{kind}-src 'self'" for kind in ("script", "style", "img", "connect")),
+    *(f"{use} 'none'" for use in ("base-uri", "form-action", "frame-ancestors")),
+    "require-trusted-types-for 'script'",  # so no string can be parsed as markup
+)
+HEADERS = {
+    "Content-Security-Policy": "; ".join(POLICY),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-cache",  # or an upgrade could mix old modules with new
+}
+
+
+class Files(StaticFiles):
+    def file_response(self, full_path: Any, *args: Any, **kwargs: Any) -> Response:
+        response = super().file_response(full_path, *args, **kwargs)
+        response.headers.update(HEADERS)
+        if Path(full_path).suffix == ".js":  # Windows may call it plain text, which will not run
+            response.headers["Content-Type"] = "text/javascript; charset=utf-8"
+        return response
 
 
 def mount(app: FastAPI) -> None:
     """Serve `/` and `/console/*` to all, outside the OpenAPI schema."""
-    app.add_route("/", lambda _: FileResponse(STATIC / "index.html"), include_in_schema=False)
-    app.mount("/console", StaticFiles(directory=STATIC))
+    files = Files(directory=STATIC)
+
+    async def page(request: Request) -> Response:
+        return await files.get_response("index.html", request.scope)
+
+    app.add_route("/", page, include_in_schema=False)
+    app.mount("/console", files)

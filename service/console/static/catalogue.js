@@ -1,0 +1,111 @@
+// The articles: the list to search and pick from, and the full text of those that were read.
+
+import { call, newestOnly } from "./api.js";
+import { byId, fill, h } from "./dom.js";
+import { clearNotice, showFailure } from "./notices.js";
+import { forget, read, view } from "./view.js";
+
+const PAGE = 30;
+const LONGEST_SEARCH = 256;
+const TYPING_PAUSE_MS = 150;
+
+const form = byId("search");
+const texts = new Map();
+let listed = [];
+let next = null;
+
+export async function list(parameters, signal) {
+  const given = Object.entries(parameters).filter(([, value]) => value);
+  const page = await call("GET", `articles?${new URLSearchParams(given)}`, { signal });
+  for (const article of page.articles) texts.set(article.id, article);
+  return page;
+}
+
+/** The articles of an answer's history, by id. One that cannot be fetched is shown by its title. */
+export async function articlesOf(history, signal) {
+  const fits = ({ id, title, keywords }) =>
+    texts.get(id)?.title === title && keywords.every((k) => texts.get(id)[k.field]?.includes(k.word));
+  const wanted = new Map(history.filter((entry) => !fits(entry)).map(({ id, title }) => [id, title]));
+  const fetchOne = async ([id, title]) => {
+    // A browser takes "." and ".." in a path for folders, however they are encoded.
+    if (/^\.\.?$/.test(id)) return list({ q: [...title].slice(0, LONGEST_SEARCH).join("") }, signal);
+    texts.set(id, await call("GET", `articles/${encodeURIComponent(id)}`, { signal }));
+  };
+  await Promise.allSettled([...wanted].map(fetchOne));
+  return texts;
+}
+
+export async function loadCategories(signal) {
+  const { categories } = await call("GET", "categories", { signal });
+  const named = categories.filter(({ name }) => name);
+  const select = form.elements.category;
+  const chosen = select.value;
+  const options = () => named.map(({ name }) => h("option", { value: name }, name));
+  select.replaceChildren(select.options[0], ...options());
+  select.value = named.some(({ name }) => name === chosen) ? chosen : "";
+  fill(byId("categories"), options());
+  return named;
+}
+
+const load = newestOnly(
+  async (signal, parameters, earlier) => {
+    return { parameters, earlier, page: await list({ ...parameters, limit: PAGE }, signal) };
+  },
+  ({ parameters, earlier, page }) => {
+    clearNotice("catalogue");
+    listed = [...earlier, ...page.articles];
+    next = page.next_cursor && { ...parameters, cursor: page.next_cursor };
+    byId("total").textContent = `${page.total.toLocaleString("en")} ${parameters.q || parameters.category ? "found" : "in all"}`;
+    const onward = document.activeElement === byId("more");
+    byId("more").hidden = !next;
+    showCatalogue();
+    if (!earlier.length) byId("catalogue").parentElement.scrollTop = 0;
+    else if (onward) byId("catalogue").querySelectorAll("button")[earlier.length]?.focus();
+  },
+  (error) => showFailure("catalogue", error, search),
+);
+
+export function search() {
+  byId("more").hidden = true; // its cursor belongs to the last search
+  return load(Object.fromEntries(new FormData(form)), []);
+}
+
+export function showCatalogue() {
+  const picked = new Set(view().read);
+  const entry = (article) =>
+    h(
+      "button",
+      {
+        "data-key": article.id,
+        "aria-pressed": picked.has(article.id),
+        onclick: () => (picked.has(article.id) ? forget(article.id) : read(article)),
+      },
+      h("span", { class: "title", dir: "auto" }, article.title),
+      h("span", { class: "kicker" }, h("bdi", { class: "category" }, article.category), state(article)),
+    );
+  fill(
+    byId("catalogue"),
+    listed.map((article) => h("li", {}, entry(article))),
+    !listed.length && byId("total").textContent && h("li", { class: "empty" }, "No article matches."),
+  );
+}
+
+function state({ published_at: from, expires_at: until }) {
+  const badge = (text) => h("span", { class: "badge plain" }, text);
+  if (from && new Date(from) > Date.now()) return badge("embargoed");
+  return until && new Date(until) <= Date.now() && badge("expired");
+}
+
+export function wireCatalogue() {
+  let timer;
+  const searchAfter = (pause) => {
+    clearTimeout(timer);
+    timer = setTimeout(search, pause);
+  };
+  form.addEventListener("input", () => searchAfter(TYPING_PAUSE_MS));
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    searchAfter(0);
+  });
+  byId("more").addEventListener("click", () => load(next, listed));
+}

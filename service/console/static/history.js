@@ -1,0 +1,63 @@
+// The reading history, with the gate's keywords highlighted where they stand.
+
+import { byId, count, fill, h, link } from "./dom.js";
+import { hueOf, keyword } from "./keywords.js";
+import { change, forget } from "./view.js";
+
+const SHOWN_OF_ABSTRACT = 170;
+
+/** `articles` has the full text of as many of them as could be fetched. */
+export function showHistory({ history, unknown_ids: unknown }, view, articles) {
+  const picked = view.read.filter((id) => !unknown.includes(id)).length;
+  const entries = history.map((entry, index) => {
+    const article = { ...articles.get(entry.id), ...entry };
+    return card(article, hueOf(history, entry.id), index >= history.length - picked);
+  });
+  const leave = h("button", { class: "quiet", onclick: () => change({ reader: null }) }, "Leave");
+  fill(
+    byId("history"),
+    view.reader &&
+      h("p", { class: "reader" }, h("span", {}, "Reader ", h("bdi", {}, view.reader)), leave),
+    entries.length
+      ? h("ol", {}, entries.reverse())
+      : h("p", { class: "empty" }, "Nothing has been read. Click any headline."),
+    unknown.length > 0 &&
+      h("p", { class: "empty" }, `Skipped ${count(unknown.length, "unknown id")}: ${unknown.join(", ")}`),
+  );
+}
+
+function card(article, hue, removable) {
+  const loose = new Set(article.keywords);
+  const [category, title, abstract] = ["category", "title", "abstract"].map((field) =>
+    highlighted(article, field, hue, loose),
+  );
+  const remove = { "aria-label": `Remove ${article.title}`, onclick: () => forget(article.id) };
+  return h(
+    "li",
+    { class: "read", "--hue": hue },
+    h("p", { class: "kicker" }, h("span", { class: "category" }, category), link(article)),
+    removable && h("button", { class: "remove", ...remove }, "×"),
+    h("h3", { dir: "auto" }, title),
+    article.abstract && h("p", { class: "abstract", dir: "auto" }, abstract),
+    loose.size > 0 &&
+      h("p", { class: "chips" }, [...loose].map((found) => keyword(found.word, hue, found))),
+  );
+}
+
+/** One field's text. Keywords that are found in it leave `loose`; the rest are listed below. */
+function highlighted(article, field, hue, loose) {
+  const points = [...(article[field] ?? "")]; // offsets count code points, not UTF-16 units
+  const text = (start, end) => points.slice(start, end).join("");
+  const here = article.keywords.filter((found) => found.field === field);
+  const pieces = [];
+  let done = 0;
+  for (const found of here.sort((a, b) => a.start - b.start)) {
+    if (found.start < done || text(found.start, found.end) !== found.word) continue;
+    pieces.push(text(done, found.start), keyword(found.word, hue, found));
+    loose.delete(found);
+    done = found.end;
+  }
+  const end = field === "abstract" ? Math.max(SHOWN_OF_ABSTRACT, done + 30) : points.length;
+  const rest = text(done, end);
+  return [pieces, end < points.length ? `${rest.replace(/\s+\S*$/, "")}…` : rest];
+}

@@ -1,0 +1,120 @@
+// The page's loop: the address names a view, /explain answers it, and each panel shows its part.
+
+import { call, newestOnly } from "./api.js";
+import { articlesOf, loadCategories, search, showCatalogue, wireCatalogue } from "./catalogue.js";
+import { byId } from "./dom.js";
+import { wireEditor } from "./editor.js";
+import { showFeed } from "./feed.js";
+import { showHistory } from "./history.js";
+import { showLead, showMuted } from "./lead.js";
+import { clearNotice, showDegraded, showFailure } from "./notices.js";
+import { copy } from "./requests.js";
+import { sampleHistory } from "./sample.js";
+import { change, currentView, query, view } from "./view.js";
+
+const PAGE = 10;
+const LONGEST_FEED = 100;
+
+const main = document.querySelector("main");
+let length = PAGE;
+let added = null;
+
+async function ask(signal) {
+  main.ariaBusy = "true";
+  const shown = view();
+  const explain = (more) => call("POST", "explain", { body: { ...query(shown), ...more }, signal });
+  const encoders = shown.encoder === "both" ? ["gateformer", "pooled"] : [shown.encoder];
+  const answers = [];
+  // In turn, or they would share a batch and each would report the time of both.
+  for (const encoder of encoders) answers.push(await explain({ k: length, encoder }));
+  const arrival = added && (await explain({ candidates: [added], encoder: encoders[0] }));
+  return { shown, answers, arrival, articles: await articlesOf(answers[0].history, signal) };
+}
+
+function show({ shown, answers, arrival, articles }) {
+  const [answer] = answers;
+  showLead(answer);
+  showHistory(answer, shown, articles);
+  showFeed(answers, arrival);
+  showDegraded("feed", answers);
+  byId("version").textContent = answer.model_version;
+  byId("longer").hidden = !answer.next_cursor || length >= LONGEST_FEED;
+  byId("copy-feed").disabled = false;
+  byId("copy-feed").onclick = ({ target }) => copy(answer.request, target);
+  settle({ stale: false });
+}
+
+function settle({ stale }) {
+  main.ariaBusy = "false";
+  main.classList.toggle("stale", stale);
+}
+
+const refresh = newestOnly(ask, show, (error) => {
+  showFailure("feed", error, () => load());
+  settle({ stale: true });
+});
+
+function showView() {
+  const { encoder, mute } = view();
+  byId("encoder").querySelector(`[value=${encoder}]`).checked = true;
+  showMuted(mute);
+  showCatalogue();
+  refresh();
+}
+
+/** With no view in the address, or if `shuffled`, this also makes up a history. */
+const begin = newestOnly(
+  async (signal, shuffled) => {
+    const address = location.hash;
+    const categories = await loadCategories(signal);
+    const read = (shuffled || !currentView()) && (await sampleHistory(categories, shuffled, signal));
+    return { read: location.hash === address && read, shuffled };
+  },
+  ({ read, shuffled }) => {
+    clearNotice("start");
+    if (read) change({ read, mute: [], reader: null }, { undoable: shuffled });
+  },
+  (error) => showFailure("start", error, () => load()),
+);
+
+function load() {
+  search();
+  begin(false);
+  if (currentView()) showView();
+}
+
+function showPanel(name) {
+  document.body.dataset.panel = name;
+  for (const tab of byId("panels").children) tab.ariaPressed = tab.dataset.panel === name;
+}
+
+wireCatalogue();
+wireEditor((article) => {
+  if (article) showPanel("feed");
+  added = article ?? added;
+  load();
+});
+addEventListener("hashchange", () => {
+  [length, added] = [PAGE, null];
+  showView();
+});
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target.closest("dialog, select, [type=search]")) return;
+  event.preventDefault();
+  showPanel("catalogue");
+  byId("search").elements.q.focus();
+});
+byId("encoder").addEventListener("change", ({ target }) => change({ encoder: target.value }));
+byId("shuffle").addEventListener("click", () => begin(true));
+byId("clear").addEventListener("click", () => change({ read: [], mute: [], reader: null }));
+byId("longer").addEventListener("click", () => {
+  length += PAGE;
+  refresh();
+});
+for (const tab of byId("panels").children) {
+  tab.addEventListener("click", () => {
+    showPanel(tab.dataset.panel);
+    scrollTo(0, 0);
+  });
+}
+load();

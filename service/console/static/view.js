@@ -1,0 +1,60 @@
+// What the page shows. It lives in the address, so Back undoes a step and a link shares it.
+
+import { announce } from "./dom.js";
+
+const ENCODERS = ["gateformer", "pooled", "both"];
+const LONGEST_HISTORY = 1000;
+
+/** Null until the address names a view. */
+export function currentView() {
+  const given = new URLSearchParams(location.hash.slice(1));
+  if (!["encoder", "read", "reader"].some((name) => given.has(name))) return null;
+  return {
+    read: given.getAll("read").filter(Boolean),
+    mute: given.getAll("mute").filter(Boolean),
+    reader: given.get("reader") || null,
+    encoder: ENCODERS.find((name) => name === given.get("encoder")) ?? ENCODERS[0],
+  };
+}
+
+export const view = () =>
+  currentView() ?? { read: [], mute: [], reader: null, encoder: ENCODERS[0] };
+
+export function change(changes, { undoable = true } = {}) {
+  const { read, mute, reader, encoder } = { ...view(), ...changes };
+  const address = new URLSearchParams([
+    ["encoder", encoder],
+    ...(reader ? [["reader", reader]] : []),
+    ...read.slice(-LONGEST_HISTORY).map((id) => ["read", id]),
+    ...mute.map((word) => ["mute", word]),
+  ]);
+  history[undoable ? "pushState" : "replaceState"](null, "", `#${address}`);
+  dispatchEvent(new Event("hashchange"));
+}
+
+/** The body of /explain that gives this view. */
+export function query({ read, mute, reader }) {
+  return { ...(reader && { user_id: reader }), history: read, ...(mute.length && { mute }) };
+}
+
+const without = (list, unwanted) => list.filter((entry) => entry !== unwanted);
+
+export function read({ id, title }) {
+  change({ read: [...without(view().read, id), id] });
+  announce(`Read “${title}”.`);
+}
+
+export function forget(id) {
+  change({ read: without(view().read, id) });
+  announce("Removed from the history.");
+}
+
+export function mute(word) {
+  change({ mute: [...without(view().mute, word), word] });
+  announce(`Muted “${word}”.`);
+}
+
+export function unmute(word) {
+  change({ mute: without(view().mute, word) });
+  announce(`“${word}” is no longer muted.`);
+}

@@ -1,0 +1,202 @@
+"""The console in a real browser, against a service with no keys."""
+
+import json
+import shutil
+import subprocess
+from urllib.parse import urlencode
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.servers import eventually, post, report, upload
+from tests.service.console.pages import copied, expect_feed, settled, submit
+
+MARKUP = """<img src=x onerror="alert(1)"> <b>Ferry</b> &amp; </h3><script>throw 1</script>"""
+PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
+
+
+def words(answer):
+    return sorted(k["word"] for article in answer["history"] for k in article["keywords"])
+
+
+def shown_words(page):
+    return sorted(settled(page).locator("#history .keyword").all_text_contents())
+
+
+def test_it_opens_on_keywords_and_reading_and_muting_change_the_feed(visit, service):
+    page = visit()
+    expect(page.locator("h1 .keyword")).to_have_count(3)
+    expect(page.locator("#history li")).to_have_count(3)
+
+    page.get_by_role("button", name="Clear", exact=True).click()
+    expect(page.locator("#history")).to_contain_text("Nothing has been read")
+    page.get_by_role("searchbox").fill("postman garden")
+    expect(page.locator("#catalogue li")).to_have_count(1)
+    page.locator("#catalogue button").click()
+    answer = post(service, "/explain", history=["astronomy-3"])
+    expect_feed(page, answer)
+    assert shown_words(page) == words(answer)
+    cost = answer["cost"]
+    expect(page.locator("#strip")).to_contain_text(f"{cost['kept_tokens']} of {cost['tokens']}")
+    expect(page.locator("#strip")).to_contain_text(
+        f"{1 - cost['flops'] / cost['ungated_flops']:.0%}"
+    )
+
+    page.locator("#feed h3 button").first.click()
+    history = ["astronomy-3", answer["items"][0]["id"]]
+    expect_feed(page, before := post(service, "/explain", history=history))
+
+    word = page.locator("#history .keyword").first.text_content()
+    page.locator("#history .keyword").first.click()
+    muted = post(service, "/explain", history=history, mute=[word])
+    assert shown_words(page) == words(muted) != words(before)
+    expect_feed(page, muted)
+    page.get_by_role("button", name=f"Unmute {word}").click()
+    assert shown_words(page) == words(before)
+    page.go_back()
+    expect(page.locator("#muted")).to_contain_text(word)
+
+
+def test_the_rows_under_a_score_add_up_to_it(visit, service):
+    report(service, "click", "wine-3", times=50)
+    page = visit("read=wine-1&read=tennis-1&read=wine-1&encoder=both")
+    for encoder in ("GateFormer", "Pooled"):
+        answer = post(
+            service, "/explain", history=["wine-1", "tennis-1", "wine-1"], encoder=encoder.lower()
+        )
+        expect_feed(page, answer, f"[aria-label={encoder}]")
+        item = page.locator(f"[aria-label={encoder}] .item").first
+        item.locator("summary").click()
+        expect(item.locator("tbody")).to_contain_text("trend")
+        cells = item.locator("td:last-child").all_text_contents()
+        *rows, score = (float(cell.replace("−", "-")) for cell in cells)
+        assert score == pytest.approx(answer["items"][0]["score"], abs=0.02)
+        assert sum(rows) == pytest.approx(score, abs=0.005 * len(cells))
+    expect(item.locator("tbody .whole")).to_have_count(2)
+
+
+def test_an_added_article_arrives_with_its_markup_shown_as_text(visit, service):
+    page = settled(visit("read=wine-1"))
+    fields = {"title": MARKUP, "abstract": MARKUP, "category": "<i>x", "url": "javascript:alert(1)"}
+    submit(page, "Add an article", **fields, article="wine-2")
+    expect(page.get_by_role("dialog")).to_contain_text("already has this id")
+    submit(page, "Add an article", article="<u>/new")
+    expect(page.locator("#arrival h3")).to_have_text(MARKUP)
+    expect(page.locator("#arrival")).to_contain_text("freshness")
+    expect(page.locator("#catalogue .title").first).to_have_text(MARKUP)
+    assert service.get("/articles/%3Cu%3E%2Fnew").json().items() >= fields.items()
+    assert service.get("/articles/wine-2").json()["title"] != MARKUP
+
+    page.locator("#arrival h3 button").click()
+    expect(page.locator("#history h3").first).to_have_text(MARKUP)
+    expect(page.locator("#history .abstract").first).to_have_text(MARKUP)
+    assert page.locator("main :is(img, script, u, h3 b, a)").count() == 0
+
+
+@pytest.mark.parametrize("article_id", ["..", "https://example.org/a b?c=d&e#f"])
+def test_keywords_stand_in_place_after_emoji_whatever_the_id(visit, service, article_id):
+    text = {"title": "🚀🚀 Postman", "abstract": "🚀🚀 comet 🚀 derby"}
+    old = {"url": "https://example.org/a", "published_at": "1960-01-01T00:00:00Z"}
+    upload(service, {"id": article_id, **text, **old})
+    page = visit(urlencode({"read": article_id}))
+    expect(page.locator("#history .abstract")).to_have_text(text["abstract"])
+    in_place = page.locator("#history :is(h3, .abstract) .keyword").all_text_contents()
+    assert sorted(in_place) == words(post(service, "/explain", history=[article_id])) != []
+    expect(page.locator("#history a")).to_have_attribute("href", old["url"])
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+def test_a_reader_is_looked_up_and_their_request_copied_as_curl(visit, service, tmp_path):
+    reader = '../o\'neill $(touch made) `touch made` \\ "é"'
+    report(service, "click", "tennis-1", user_id=reader)
+    page = settled(visit("read=wine-1"))
+    submit(page, "Look up a reader", reader="nobody")
+    expect(page.get_by_role("dialog")).to_contain_text("no stored click")
+    submit(page, "Look up a reader", reader=reader)
+    expect(page.locator("#history .reader bdi")).to_have_text(reader)
+
+    command = copied(page, page.locator("#copy-feed"))
+    answer = json.loads(subprocess.check_output(["sh", "-c", command], cwd=tmp_path, timeout=60))
+    assert [article["id"] for article in answer["history"]] == ["tennis-1"]
+    expect_feed(page, answer)
+    assert list(tmp_path.iterdir()) == []
+
+    page.evaluate("delete Navigator.prototype.clipboard")  # as over plain HTTP
+    page.locator("#copy-feed").click()
+    expect(page.get_by_role("dialog")).to_be_visible()
+    assert page.evaluate("getSelection().toString()").strip() == command
+
+
+def test_a_slow_answer_cannot_overwrite_a_newer_one(visit, service):
+    page, held = settled(visit("read=wine-1")), []
+    page.route("**/explain", lambda route: held.append(route), times=1)
+    page.get_by_label("Pooled").check()
+    eventually(lambda: page.title() and held)
+    with page.expect_event("requestfailed"):
+        page.get_by_label("GateFormer").check()
+    held[0].continue_()
+    assert shown_words(page) == words(post(service, "/explain", history=["wine-1"]))
+    expect(page.locator("#notices")).to_be_empty()
+
+
+def test_refusals_and_fallbacks_are_shown_and_can_be_tried_again(visit):
+    page = settled(visit("read=wine-1&read=gone", refusals=True))
+    expect(page.locator("#history")).to_contain_text("1 unknown id: gone")
+
+    def degrade(route):
+        route.fulfill(json=route.fetch().json() | {"degraded": ["something_new"]})
+
+    outcomes = {
+        "too busy. Try again in 3 s": lambda r: r.fulfill(status=429, headers={"Retry-After": "3"}),
+        "answered 502": lambda route: route.fulfill(status=502, body="<h1>Bad gateway</h1>"),
+        "cannot be reached": lambda route: route.abort(),
+        "degraded. something_new": degrade,
+    }
+    button = page.get_by_role("button", name="More of the feed")
+    for notice, outcome in outcomes.items():
+        page.route("**/explain", outcome, times=1)
+        button.click()
+        expect(page.locator("#notices")).to_contain_text(notice)
+        button = page.get_by_role("button", name="Try again")
+    expect(page.locator("#feed .item")).to_have_count(20)
+
+
+def test_it_works_by_keyboard_and_keeps_the_focus(visit):
+    page = settled(visit("encoder=gateformer"))
+    page.keyboard.press("/")
+    page.keyboard.type("postman garden")
+    expect(page.locator("#catalogue li")).to_have_count(1)
+    for key in ("Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#history h3")).to_contain_text("Postman")
+    expect(page.locator("#catalogue button")).to_be_focused()
+
+    page.locator("#history .keyword").first.press("Enter")
+    expect(page.locator("#muted button")).to_have_count(1)
+    expect(page.locator("#history-title")).to_be_focused()
+
+
+def test_a_phone_shows_one_panel_at_a_time_and_follows_dark_mode(visit, service):
+    upload(service, {"id": "long", "title": "Wine" * 200, "category": "c" * 200})
+    page = settled(visit("read=wine-1&read=long&encoder=both", color_scheme="dark", **PHONE))
+    panels = {"History": "#history", "Articles": "#catalogue", "Feed": "#feed"}
+    for name, panel in panels.items():
+        page.get_by_role("button", name=name, exact=True).tap()
+        expect(page.locator(panel)).to_be_visible()
+        assert [other for other in panels.values() if page.is_visible(other)] == [panel]
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+    def brightness():
+        colour = page.evaluate("getComputedStyle(document.body).backgroundColor")
+        return int(colour.removeprefix("rgb(").split(",")[0])
+
+    dark = brightness()
+    page.emulate_media(color_scheme="light")
+    assert dark < 64 < 192 < brightness()
+
+
+def test_the_browser_is_told_to_run_nothing_but_these_files(service):
+    for path in ("/", "/console/main.js", "/console/index.html"):
+        policy = service.get(path).headers["Content-Security-Policy"]
+        assert policy.startswith("default-src 'none'; script-src 'self';")
+        assert "unsafe" not in policy
