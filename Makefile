@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo test screenshot
 
 demo: .venv/installed-demo
 	$(BIN)/gateformer demo --port $(PORT)
@@ -12,7 +12,10 @@ test: .venv/installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+screenshot: .venv/installed-test
+	$(BIN)/python -m docs.screenshot
 
 .venv/installed-demo: EXTRAS := cpu,train
 .venv/installed-test: EXTRAS := cpu,train,loadtest,ray,dev

@@ -1,0 +1,85 @@
+"""A built wheel, installed away from the checkout: its demo, its console and the manual's examples.
+
+The new environment borrows this one's dependencies, and the demo gets a tiny backbone.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser import chromium
+from tests.servers import free_port, running
+
+CHECKOUT = Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory, recipe):
+    home, port = tmp_path_factory.mktemp("elsewhere"), free_port()
+    url, scripts = f"http://127.0.0.1:{port}", home / ".venv" / "bin"
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    env |= {"PATH": f"{scripts}{os.pathsep}{env['PATH']}", "GATEFORMER_URL": url}
+
+    def run(*command):
+        done = subprocess.run(
+            command, cwd=home, env=env, capture_output=True, text=True, timeout=600
+        )
+        assert done.returncode == 0, done.stderr
+        return done
+
+    pip = [sys.executable, "-m", "pip"]
+    run(*pip, "wheel", "--no-deps", "--no-build-isolation", "--no-index", CHECKOUT)
+    venv.create(scripts.parent)
+    run(*pip, "--python", scripts / "python", "install", "--no-deps", *home.glob("*.whl"))
+    # A folder named this way has its own .pth files ignored, the checkout's among them.
+    (site,) = scripts.parent.glob("lib/python*/site-packages")
+    (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+
+    command = [scripts / "gateformer", "demo", "--port", port, "--config", recipe]
+    with running(command, cwd=home, env=env, stdout=subprocess.PIPE, text=True) as process:
+        assert any(f"Open the console at {url}/" in line for line in process.stdout)
+        yield SimpleNamespace(url=url, run=run, site=site)
+
+
+def test_the_wheel_holds_its_own_code_types_and_licence(demo):
+    code = "import gateformer, service, training; print(*gateformer.__path__, *service.__path__)"
+    assert {Path(path).parent for path in demo.run("python", "-c", code).stdout.split()} == {
+        demo.site
+    }
+    assert (demo.site / "gateformer" / "py.typed").exists()
+    assert list(demo.site.glob("gateformer-*.dist-info/licenses/LICENSE"))
+    assert re.fullmatch(r"gateformer \d\S+\n", demo.run("gateformer", "--version").stdout)
+
+
+def test_its_console_explains_the_feed_of_one_of_the_demos_readers(demo):
+    with chromium() as browser:
+        page = browser.new_page()
+        page.goto(f"{demo.url}/#reader=reader-20")
+        expect(page.locator("h1 .keyword")).to_have_count(3, timeout=60_000)
+        expect(page.locator(".columns")).to_have_css("display", "grid")
+
+
+def examples(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (CHECKOUT / page).read_text("utf-8"), re.S)
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_manuals_examples_run_against_it(demo, page):
+    # Installing is what the fixture does, and gateformer/test_guide.py has a publisher's files.
+    shell = [block for block in examples(page, "sh") if not block.startswith(("make ", "pip "))]
+    for program, blocks in [("python", examples(page, "python")), ("bash -e", shell)]:
+        script = "\n".join(blocks).replace("http://127.0.0.1:8000", demo.url)
+        done = demo.run(*program.split(), "-c", script)
+        assert done.stdout
+        assert "warning" not in done.stderr
+        assert '"status":4' not in done.stdout  # curl succeeds on a refusal
