@@ -1,6 +1,7 @@
 """The clients of a running service. They differ only in how they wait."""
 
 import inspect
+import warnings
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from functools import wraps
@@ -191,6 +192,8 @@ def _reaching(url: httpx.URL) -> Iterator[None]:
 def _answer(call: Call[Answer], response: httpx.Response) -> Answer:
     if not response.is_success:
         raise _refusal(response)
+    if reason := response.headers.get("X-Degraded"):  # on answers that have no `degraded`
+        warnings.warn(f"this answer is degraded: {reason}", RuntimeWarning, stacklevel=1)
     try:
         return call.parse(response.content)
     except ValueError as error:

@@ -2,14 +2,14 @@
 
 import re
 import sys
-from collections import Counter
+from collections import defaultdict
 
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from service.api.schemas import ExplainedItem, Explanation, ReadArticle, Recommendations
+from service.api.schemas import ExplainedItem, Explanation, Item, ReadArticle, Recommendations
 
 KEYWORD = "bold black on yellow"
 PIPED_WIDTH = 120
@@ -27,15 +27,14 @@ def warn(message: str) -> None:
 
 
 def print_feed(answer: Recommendations) -> None:
-    console = _console()
     table = _table("#", "Recommended", "Score", "Because of")
     for rank, item in enumerate(answer.items, 1):
-        why = Text(item.source, "dim")
+        why = Text(harmless(item.source), "dim")
         if isinstance(answer, Explanation) and item.source == "personal":
-            parts = _parts(answer.items[rank - 1], answer)
-            why = Text(" ").join(label for label, value in parts[:3] if value > 0)
-        table.add_row(str(rank), _heading(Text(harmless(item.title)), item.id), _n(item.score), why)
-    _finish(console, table, answer)
+            largest, _ = _parts(answer.items[rank - 1], answer.history)
+            why = Text(" ").join(label for label, value in largest if value > 0)
+        table.add_row(*_ranked(rank, item), why)
+    _finish(_console(), table, answer)
 
 
 def print_explanation(answer: Explanation) -> None:
@@ -50,41 +49,40 @@ def print_explanation(answer: Explanation) -> None:
 
     feed = _table("#", "Recommended", "Score", "Made of")
     for rank, item in enumerate(answer.items, 1):
-        parts = _parts(item, answer)
-        shown, rest = parts[:4], parts[4:]
-        others = {f"{len(rest)} more": sum(v for _, v in rest), "baseline": item.baseline}
-        shown += [(Text(name, "dim"), v) for name, v in (others | item.terms).items() if v]
-        lines = Text("\n").join(Text(f"{value:+.2f} ") + label for label, value in shown)
-        feed.add_row(
-            str(rank), _heading(Text(harmless(item.title)), item.id), _n(item.score), lines
-        )
-        feed.add_section()
+        largest, rest = _parts(item, answer.history)
+        others = {f"{len(rest)} more": sum(rest), "baseline": item.baseline} | item.terms
+        parts = largest + [(Text(harmless(name), "dim"), v) for name, v in others.items() if v]
+        lines = Text("\n").join(Text(f"{value:+.2f} ") + label for label, value in parts)
+        feed.add_row(*_ranked(rank, item), lines, end_section=True)
     _finish(console, feed, answer)
+
     cost = answer.cost
-    figures = [f"{cost.ms:.1f} ms", f"{answer.encoder} {answer.model_version}"]
+    figures = [f"{answer.encoder} {answer.model_version}", f"{cost.ms:.1f} ms"]
     if cost.tokens:
-        saved = 1 - cost.flops / cost.ungated_flops
-        figures[1:1] = [
-            f"{cost.kept_tokens} of {cost.tokens} tokens kept",
-            f"{saved:.0%} of FLOPs saved",
-        ]
+        figures.append(f"{cost.kept_tokens} of {cost.tokens} tokens kept")
+        figures.append(f"{1 - cost.flops / cost.ungated_flops:.0%} of FLOPs saved")
     console.print("", Text(harmless(", ".join(figures)), "dim"), sep="\n")
 
 
-def _parts(item: ExplainedItem, answer: Explanation) -> list[tuple[Text, float]]:
-    """Largest first. A word that several articles gave is one part, as is a whole article."""
-    titles = {article.id: article.title for article in answer.history if article.id is not None}
-    values: Counter[tuple[bool, str | None]] = Counter()
-    labels = {}
+def _parts(
+    item: ExplainedItem, history: list[ReadArticle]
+) -> tuple[list[tuple[Text, float]], list[float]]:
+    """The largest keywords and whole articles with their labels, and the values of the rest."""
+    titles = {article.id: article.title for article in history if article.id is not None}
+    words: defaultdict[str, float] = defaultdict(float)
+    articles: defaultdict[str, float] = defaultdict(float)
+    spellings: dict[str, str] = {}
     for part in item.contributions:
-        key = (True, part.word.casefold()) if part.word else (False, part.article_id)
-        values[key] += part.value  # type: ignore[assignment]
-        if part.word:
-            labels[key] = _keyword(part.word)
+        if part.word is None:
+            articles[titles.get(part.article_id or "", "the headlines given")] += part.value
         else:
-            title = titles.get(part.article_id or "", "the headlines given")
-            labels[key] = Text(f"“{harmless(title if len(title) < 34 else title[:32] + '…')}”")
-    return [(labels[key], value) for key, value in values.most_common()]
+            words[spellings.setdefault(part.word.casefold(), part.word)] += part.value
+    largest, rest = [], []
+    for values, label, most in [(words, _keyword, 3), (articles, _quoted, 1 if words else 3)]:
+        ordered = sorted(values.items(), key=lambda entry: -entry[1])
+        largest += [(label(name), value) for name, value in ordered[:most]]
+        rest += [value for _, value in ordered[most:]]
+    return largest, rest
 
 
 def _highlighted(article: ReadArticle, console: Console) -> Text:
@@ -97,16 +95,20 @@ def _highlighted(article: ReadArticle, console: Console) -> Text:
     return text + title[done:]
 
 
-def _keyword(word: str) -> Text:
-    return Text.assemble((harmless(word), KEYWORD))
+def _keyword(text: str) -> Text:
+    return Text.assemble((harmless(text), KEYWORD))
+
+
+def _quoted(text: str) -> Text:
+    return Text(f"“{harmless(text if len(text) < 34 else text[:32] + '…')}”")
 
 
 def _heading(title: Text, article_id: str | None) -> Text:
     return Text.assemble(title, (f"\n{harmless(article_id)}" if article_id else "", "dim"))
 
 
-def _n(score: float) -> str:
-    return f"{score:.2f}"
+def _ranked(rank: int, item: Item) -> tuple[str, Text, str]:
+    return str(rank), _heading(Text(harmless(item.title)), item.id), f"{item.score:.2f}"
 
 
 def _console() -> Console:

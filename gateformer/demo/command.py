@@ -51,12 +51,13 @@ def main(argv: Sequence[str], prog: str) -> None:
         fit = [sys.executable, "-m", "training.fit", *data, "--out", models]
         if status := subprocess.call([*fit, *(["--config", args.config] if args.config else [])]):
             sys.exit(status)
+    bundle = Bundle.open(models)
     if args.feed:
-        history = [article.id for article in islice(Bundle.open(models).articles(), 2)]
-    url = f"http://127.0.0.1:{args.port}"
-    threading.Thread(target=_invite, args=(url, history, not args.feed), daemon=True).start()
-    state = folder / "state"
-    server.main([f"--model={models}", f"--state={state}", f"--port={args.port}", "--workers=1"])
+        history = [article.id for article in islice(bundle.articles(), 2)]
+    invitation = f"http://127.0.0.1:{args.port}", bundle.manifest.version, history, not args.feed
+    threading.Thread(target=_invite, args=invitation, daemon=True).start()
+    where = [f"--model={models}", f"--state={folder / 'state'}", f"--port={args.port}"]
+    server.main([*where, "--workers=1", "--no-access-log"])
 
 
 def _newspaper_data(folder: Path) -> list[str]:
@@ -74,14 +75,15 @@ def _feed_data(source: str, folder: Path) -> list[str]:
     return ["--articles", str(folder / "articles.jsonl")]
 
 
-def _invite(url: str, history: list[str], with_readers: bool) -> None:
+def _invite(url: str, version: str, history: list[str], with_readers: bool) -> None:
     keys = ApiSettings().keys
     with Client(url, key=keys.get("write") or keys.get("events")) as client:
         while True:
             time.sleep(0.5)
             with contextlib.suppress(ServiceError):
-                client.ready()
-                break
+                # Not some other service that holds the port, which must get none of our events.
+                if client.ready().model_version == version:
+                    break
         try:
             if with_readers:
                 client.report(recent_events(datetime.now(UTC)))

@@ -96,6 +96,19 @@ def test_the_printed_parts_add_up_to_the_score(model, capsys, encoder):
     assert ("🚀🚀 [comet] [derby]" if encoder == "gateformer" else "“") in printed
 
 
+def test_whole_articles_do_not_crowd_out_the_keywords(model, capsys):
+    answer = model.explain([f"wine-{n}" for n in range(1, 7)], k=1)
+    (item,) = answer.items
+    word = next(part for part in item.contributions if part.word)
+    item.contributions += [
+        word.model_copy(update={"word": None, "article_id": article.id, "value": 100})
+        for article in answer.history
+    ]
+    tables.print_explanation(answer)
+    feed = capsys.readouterr().out.split("Made of")[1]
+    assert (feed.count("“"), len(re.findall(r" [+-]\d\.\d\d (?!baseline)[^\d]", feed))) == (1, 3)
+
+
 @pytest.mark.parametrize("show", [tables.print_feed, tables.print_explanation])
 @pytest.mark.parametrize("encoder", ["gateformer", "pooled"])
 def test_text_stays_text_in_a_terminal(model, capsys, monkeypatch, show, encoder):

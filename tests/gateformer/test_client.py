@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import inspect
-import json
 import os
 import pickle
 import threading
@@ -69,17 +68,19 @@ def flaky():
                 released.wait(60)
             if isinstance(step, int):
                 self.send_response(step)
-                self.send_header("Retry-After", server.wait)
+                for name, value in server.extra_headers.items():
+                    self.send_header(name, value)
                 self.end_headers()
                 self.wfile.write(server.body if step == 200 else b"<h1>A proxy's page</h1>")
 
-        do_POST = do_PUT = do_DELETE = answer
+        do_GET = do_POST = do_PUT = do_DELETE = answer
 
         def log_message(self, *_):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.received, server.wait, server.url = [], "0", f"http://127.0.0.1:{server.server_port}"
+        server.script, server.received, server.extra_headers = [], [], {}
+        server.url = f"http://127.0.0.1:{server.server_port}"
         server.body = b'{"stored": 1, "encoded": 1, "duplicates": 0, "from_a_newer_service": 1}'
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
@@ -168,7 +169,7 @@ def test_waiting_follows_the_service_and_has_an_end(flaky, monkeypatch):
         "tenacity.nap.time", naps := type("Naps", (list,), {"sleep": list.append})()
     )
     for wait, tries in [(3, 3), (60, 1)]:
-        flaky.script, flaky.received, flaky.wait = [429] * 5, [], str(wait)
+        flaky.script, flaky.received, flaky.extra_headers = [429] * 5, [], {"Retry-After": wait}
         with Client(flaky.url) as client, pytest.raises(ServiceError) as refusal:
             client.report([CLICK])
         assert (len(flaky.received), refusal.value.retry_after) == (tries, wait)
@@ -187,8 +188,14 @@ def test_a_timeout_ends_the_call(connect, flaky):
         connect(flaky.url, timeout=httpx.Timeout(60, read=0.2)).put_articles([])
 
 
+def test_a_fallback_that_only_a_header_names_is_a_warning(flaky):
+    flaky.body, flaky.extra_headers = b'{"categories": []}', {"X-Degraded": "stale_catalogue"}
+    with Client(flaky.url) as client, pytest.warns(RuntimeWarning, match="stale_catalogue"):
+        client.categories()
+
+
 def test_another_server_or_a_bad_setting_is_a_clear_error(flaky):
-    flaky.script, flaky.body = [], json.dumps({"hello": "world"}).encode()
+    flaky.body = b'{"hello": "world"}'
     with Client(flaky.url) as client, pytest.raises(ServiceError, match="not GateFormer's answer"):
         client.recommend()
     with pytest.raises(InputError, match="not an address"):

@@ -38,7 +38,7 @@ export async function useKey(value) {
   }
 }
 
-/** The answer, with the record of its own `request` added. */
+/** The answer, which always has `degraded`, and the record of its own `request`. */
 export async function call(method, path, { body, signal } = {}) {
   const needs = method === "PUT" || body?.user_id ? "WRITE" : "READ";
   const request = {
@@ -75,7 +75,8 @@ export async function call(method, path, { body, signal } = {}) {
   request.date = new Date(response.headers.get("Date") ?? Date.now());
   const answer = parsed(text);
   if (!response.ok || !answer) throw refusal(response, answer);
-  return Object.assign(answer, { request });
+  const degraded = response.headers.get("X-Degraded")?.split(/,\s*/) ?? [];
+  return { degraded, ...answer, request };
 }
 
 /** Runs tasks of which only the newest counts: each aborts the last, whose outcome is dropped. */

@@ -2,10 +2,11 @@
 
 import { call, newestOnly } from "./api.js";
 import { byId, fill, h } from "./dom.js";
-import { clearNotice, showFailure } from "./notices.js";
+import { showDegraded, showFailure } from "./notices.js";
 import { forget, read, view } from "./view.js";
 
 const PAGE = 30;
+const AT_ONCE = 4;
 const LONGEST_SEARCH = 256;
 const TYPING_PAUSE_MS = 150;
 
@@ -27,11 +28,17 @@ export async function articlesOf(history, signal) {
     texts.get(id)?.title === title && keywords.every((k) => texts.get(id)[k.field]?.includes(k.word));
   const wanted = new Map(history.filter((entry) => !fits(entry)).map(({ id, title }) => [id, title]));
   const fetchOne = async ([id, title]) => {
+    if (signal.aborted) return;
     // A browser takes "." and ".." in a path for folders, however they are encoded.
     if (/^\.\.?$/.test(id)) return list({ q: [...title].slice(0, LONGEST_SEARCH).join("") }, signal);
     texts.set(id, await call("GET", `articles/${encodeURIComponent(id)}`, { signal }));
   };
-  await Promise.allSettled([...wanted].map(fetchOne));
+  // A few at a time: fifty at once would look like overload, and cost readers their keywords.
+  const queue = wanted.entries();
+  const work = async () => {
+    for (const entry of queue) await fetchOne(entry).catch(() => texts.delete(entry[0]));
+  };
+  await Promise.all(Array.from({ length: AT_ONCE }, work));
   return texts;
 }
 
@@ -48,11 +55,13 @@ export async function loadCategories(signal) {
 }
 
 const load = newestOnly(
-  async (signal, parameters, earlier) => {
-    return { parameters, earlier, page: await list({ ...parameters, limit: PAGE }, signal) };
-  },
+  async (signal, parameters, earlier) => ({
+    parameters,
+    earlier,
+    page: await list({ ...parameters, limit: PAGE }, signal),
+  }),
   ({ parameters, earlier, page }) => {
-    clearNotice("catalogue");
+    showDegraded("catalogue", [page]);
     listed = [...earlier, ...page.articles];
     next = page.next_cursor && { ...parameters, cursor: page.next_cursor };
     byId("total").textContent = `${page.total.toLocaleString("en")} ${parameters.q || parameters.category ? "found" : "in all"}`;

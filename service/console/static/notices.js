@@ -3,6 +3,8 @@
 import { byId, fill, h } from "./dom.js";
 
 const FALLBACKS = {
+  overloaded: "the service is busy, so the pooled encoder answered, which has no keywords",
+  stale_model: "the promoted model could not be loaded, so the one before it answered",
   stale_catalogue: "the store cannot be read, so recent changes may be missing",
   no_stored_history: "this reader’s stored clicks could not be read",
 };

@@ -75,6 +75,23 @@ def test_the_rows_under_a_score_add_up_to_it(visit, service):
     expect(item.locator("tbody .whole")).to_have_count(2)
 
 
+def test_whole_articles_are_shown_beside_keywords(visit):
+    def add_a_whole_article(route):
+        answer = route.fetch().json()
+        for item in answer["items"]:
+            item["contributions"].insert(0, {"word": None, "article_id": "wine-1", "value": 100})
+        route.fulfill(json=answer)
+
+    page = settled(visit())
+    page.route("**/explain", add_a_whole_article)
+    page.evaluate("location.hash = 'read=wine-1'")
+    expect(page.locator("#history li")).to_have_count(1)
+    reasons = page.locator("#feed .chips").first
+    expect(reasons.locator(".whole")).to_have_text(page.locator("#history h3").text_content())
+    expect(reasons.locator(".keyword").first).to_be_visible()
+    expect(page.locator("h1 .keyword").first).to_be_visible()
+
+
 def test_an_added_article_arrives_with_its_markup_shown_as_text(visit, service):
     page = settled(visit("read=wine-1"))
     fields = {"title": MARKUP, "abstract": MARKUP, "category": "<i>x", "url": "javascript:alert(1)"}
@@ -159,6 +176,12 @@ def test_refusals_and_fallbacks_are_shown_and_can_be_tried_again(visit):
         expect(page.locator("#notices")).to_contain_text(notice)
         button = page.get_by_role("button", name="Try again")
     expect(page.locator("#feed .item")).to_have_count(20)
+
+    stale = {"X-Degraded": "stale_catalogue"}
+    page.route("**/articles?*", lambda route: route.fulfill(response=route.fetch(), headers=stale))
+    page.get_by_role("button", name="More articles").click()
+    expect(page.locator("#notices")).to_contain_text("recent changes may be missing")
+    expect(page.locator("#catalogue li")).to_have_count(60)
 
 
 def test_it_works_by_keyboard_and_keeps_the_focus(visit):
