@@ -43,7 +43,9 @@ def _requirement(extras: str) -> list[str]:
     if not origin:
         return [f"{Path(__file__).parents[1]}{extras}"]
     if vcs := origin.get("vcs_info"):
-        return [f"gateformer{extras} @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"]
+        # The pip that comes with Python 3.11 refuses such a URL if it has no host.
+        source = origin["url"].replace("file:///", "file://localhost/")
+        return [f"gateformer{extras} @ {vcs['vcs']}+{source}@{vcs['commit_id']}"]
     if (url := urlsplit(origin["url"])).scheme != "file":
         return [f"gateformer{extras} @ {origin['url']}"]
     editable = ["--editable"] if origin.get("dir_info", {}).get("editable") else []

@@ -146,7 +146,7 @@ def test_a_missing_extra_is_one_line_with_the_install_command(bundle, tmp_path, 
         ({"url": "file:///g.whl", "archive_info": {}}, ["/g.whl[train]"]),
         (
             {"url": "file:///clone", "vcs_info": {"vcs": "git", "commit_id": "abc"}},
-            ["gateformer[train] @ git+file:///clone@abc"],
+            ["gateformer[train] @ git+file://localhost/clone@abc"],
         ),
     ],
 )
