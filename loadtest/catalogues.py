@@ -8,7 +8,6 @@ from typing import Any
 import httpx
 import numpy as np
 import orjson
-import psutil
 from numpy.typing import NDArray
 
 from loadtest.processes import pinned, started
@@ -138,7 +137,7 @@ def one_worker(workload: Workload, source: Workload, size: int, folder: Path) ->
             for body in workload.requests()[:1000]:
                 client.post("/recommend", json={"history": body["history"]}).raise_for_status()
             figures[f"{start}_seconds"] = round(server.start_seconds, 2)
-            figures[f"{start}_mib"] = round(psutil.Process(server.pid).memory_info().rss / 2**20)
+            figures[f"{start}_mib"] = round(server.mebibytes())
             if start == "restart":
                 figures["events_per_second"] = events_per_second(client, workload.events(100_000))
     return figures

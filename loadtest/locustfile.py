@@ -2,9 +2,11 @@
 
     locust -f loadtest/locustfile.py --headless -u 50 -r 10 -t 1m -H http://127.0.0.1:8000
 
-It stores events and articles, so aim it at a service of its own.
+It stores events and articles, so aim it at a service of its own. If that has keys, set
+GATEFORMER_WRITE_KEY here too.
 """
 
+import os
 import random
 import uuid
 from typing import Any
@@ -15,7 +17,13 @@ MEDIAN_HISTORY_LOG, HISTORY_SPREAD = 2.9, 1.1
 """Log-normal with a median of 18 articles and a mean of 33, close to MIND's."""
 
 
-class Reader(FastHttpUser):
+class Caller(FastHttpUser):
+    abstract = True
+    key = os.environ.get("GATEFORMER_WRITE_KEY")
+    default_headers = {"Authorization": f"Bearer {key}"} if key else {}
+
+
+class Reader(Caller):
     wait_time = between(0.2, 1)
 
     def on_start(self) -> None:
@@ -48,12 +56,20 @@ class Reader(FastHttpUser):
         self.ask("/explain", history=self.history(), k=3)
 
 
-class Editor(FastHttpUser):
+class Editor(Caller):
     fixed_count = 1
     wait_time = between(1, 3)
 
     @task
     def publish(self) -> None:
-        title = f"Ferry timetable changes on route {random.randrange(10**6)}"
-        article = {"id": f"locust-{random.randrange(100)}", "title": title, "category": "travel"}
-        self.client.put("/articles", json={"articles": [article]})
+        """Mostly one article, and now and then a wire service's batch."""
+        numbers = random.sample(range(1000), 50 if random.random() < 0.05 else 1)
+        articles = [
+            {
+                "id": f"locust-{number}",
+                "title": f"Ferry timetable changes on route {random.randrange(10**6)}",
+                "category": "travel",
+            }
+            for number in numbers
+        ]
+        self.client.put("/articles", json={"articles": articles})

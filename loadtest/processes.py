@@ -1,44 +1,96 @@
-"""Servers under test: on loopback, pinned to one core, and frozen while another is measured."""
+"""Servers under test, on loopback: each can be pinned to a core, frozen or killed."""
 
 import os
+import secrets
+import shutil
 import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, TypeVar
 
 import httpx
+import psutil
+import redis
 
 from model_store.errors import InputError
 
-START_TIMEOUT = 180
+Found = TypeVar("Found")
+START_SECONDS = 180
+DURABLE = ("--appendonly", "yes", "--appendfsync", "always")
 
 
 @dataclass(frozen=True)
 class Server:
     url: str
-    pid: int
+    process: subprocess.Popen[bytes]
     start_seconds: float
+    output: IO[bytes]
+
+    def signal(self, number: int) -> None:
+        """To all of its processes."""
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, number)
+
+    def kill(self) -> None:
+        self.signal(signal.SIGKILL)
+        self.process.wait(60)
 
     def freeze(self) -> None:
-        os.killpg(self.pid, signal.SIGSTOP)
+        self.signal(signal.SIGSTOP)
+
+    def thaw(self) -> None:
+        self.signal(signal.SIGCONT)
 
     @contextmanager
     def thawed(self) -> Iterator[None]:
-        os.killpg(self.pid, signal.SIGCONT)
+        self.thaw()
         try:
             yield
         finally:
             self.freeze()
 
+    def mebibytes(self) -> float:
+        """Resident, in all of its processes."""
+        first = psutil.Process(self.process.pid)
+        return round(sum(p.memory_info().rss for p in [first, *first.children(True)]) / 2**20, 1)
+
+    def log(self) -> str:
+        return Path(self.output.name).read_text("utf-8", "replace")
+
+
+def free_port() -> int:
+    """Below the range that outgoing connections draw on, so that none takes it meanwhile."""
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port := 20_000 + secrets.randbelow(12_000)))
+            return port
+
+
+def eventually(
+    condition: Callable[[], Found | None], *errors: type[Exception], seconds: float = START_SECONDS
+) -> Found:
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(*errors):
+            if result := condition():
+                return result
+        time.sleep(0.05)
+    raise TimeoutError(f"a condition did not hold within {seconds} seconds")
+
 
 @contextmanager
-def pinned(core: int) -> Iterator[None]:
+def pinned(core: int | None) -> Iterator[None]:
     """Keep this thread, and the processes that it starts, on the first or the last (-1) core."""
+    if core is None:
+        yield
+        return
     if not hasattr(os, "sched_setaffinity"):
         raise InputError("the benchmark pins processes to cores, which needs Linux")
     allowed = os.sched_getaffinity(0)
@@ -50,43 +102,72 @@ def pinned(core: int) -> Iterator[None]:
 
 
 @contextmanager
-def started(module: str, *flags: object, probe: str = "/readyz") -> Iterator[Server]:
-    with socket.socket() as finder:
-        finder.bind(("127.0.0.1", 0))
-        port = finder.getsockname()[1]
+def started(
+    module: str,
+    *flags: object,
+    probe: str = "/readyz",
+    core: int | None = 0,
+    variables: Mapping[str, str] = {},
+) -> Iterator[Server]:
+    port = free_port()
+    command, url = (
+        [sys.executable, "-m", module, "--port", port, *flags],
+        f"http://127.0.0.1:{port}",
+    )
+    with (
+        httpx.Client(trust_env=False) as client,
+        running(
+            command, url, lambda: client.get(url + probe).is_success, core, variables
+        ) as server,
+    ):
+        yield server
+
+
+@contextmanager
+def started_redis(folder: Path, port: int, *flags: object) -> Iterator[Server]:
+    if not shutil.which("redis-server"):
+        raise InputError("redis-server is not installed")
+    command = ["redis-server", "--port", port, "--bind", "127.0.0.1", "--save", "", "--dir", folder]
+    url = f"redis://127.0.0.1:{port}"
+    with (
+        redis.Redis.from_url(url) as client,
+        running([*command, *flags], url, client.ping) as server,
+    ):
+        yield server
+
+
+@contextmanager
+def running(
+    command: Sequence[object],
+    url: str,
+    answers: Callable[[], object],
+    core: int | None = None,
+    variables: Mapping[str, str] = {},
+) -> Iterator[Server]:
     # The user's own settings could point the server under test at a live store.
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("GATEFORMER_")}
-    command = [sys.executable, "-m", module, "--port", str(port), *map(str, flags)]
-    with tempfile.TemporaryFile("w+") as log, httpx.Client(trust_env=False) as client:
-        with pinned(0):
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("GATEFORMER_")}
+    with tempfile.NamedTemporaryFile("ab") as log:
+        with pinned(core):
             began = time.perf_counter()
             process = subprocess.Popen(
-                command,
-                env=environment | {"OMP_NUM_THREADS": "1"},
+                list(map(str, command)),
+                env={**inherited, "OMP_NUM_THREADS": "1", **variables},
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
             )
+        server = Server(url, process, 0, log)
         try:
-            url = f"http://127.0.0.1:{port}"
-            while not _answers(client, url + probe):
-                if process.poll() is not None or time.perf_counter() - began > START_TIMEOUT:
-                    log.seek(0)
-                    raise InputError(f"{module} did not start:\n{log.read()[-2000:]}")
-                time.sleep(0.05)
-            yield Server(url, process.pid, time.perf_counter() - began)
+            not_yet = httpx.TransportError, redis.ConnectionError
+            with suppress(TimeoutError):
+                eventually(lambda: process.poll() is not None or answers(), *not_yet)
+            if process.poll() is not None or time.perf_counter() - began > START_SECONDS:
+                raise InputError(f"{url} did not start:\n{server.log()[-2000:]}")
+            yield Server(url, process, time.perf_counter() - began, log)
         finally:
-            with suppress(ProcessLookupError, subprocess.TimeoutExpired):
-                os.killpg(process.pid, signal.SIGCONT)
+            if process.returncode is None:
+                server.thaw()
                 process.terminate()
-                process.wait(3)
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-
-
-def _answers(client: httpx.Client, url: str) -> bool:
-    try:
-        return client.get(url).is_success
-    except httpx.TransportError:
-        return False
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(5)
+            server.kill()

@@ -11,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -27,8 +28,9 @@ from service.logs import flush_log, log_as_json
 from service.metrics import forget_dead_workers
 from service.settings import Settings
 from service.stores import open_store
+from service.stores.base import StoreError
 
-DRAIN_SECONDS = 25
+DRAIN_SECONDS, ACCEPTS_PER_TURN = 25, 8
 log = logging.getLogger("gateformer")
 
 
@@ -58,7 +60,9 @@ def serve(settings: Settings) -> None:
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     # uvicorn drains and then raises the signal again, which would skip the clean-up below.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    with listener, tempfile.TemporaryDirectory(prefix="gateformer-") as shared:
+    with ExitStack() as stack:
+        shared = stack.enter_context(tempfile.TemporaryDirectory(prefix="gateformer-"))
+        (Path(shared) / "started").touch()
         config = uvicorn.Config(
             Worker(settings, Path(shared), os.getpid()),
             factory=True,
@@ -68,15 +72,19 @@ def serve(settings: Settings) -> None:
             log_level="warning",
             http=LimitedHeads,
             timeout_graceful_shutdown=DRAIN_SECONDS,
+            timeout_lame_duck=settings.linger_seconds,
             timeout_keep_alive=75,
             timeout_worker_healthcheck=10,
             ws="none",
         )
+        # uvloop takes one connection a turn from each socket, and in a flood turns are long.
+        copies = [listener.dup() for _ in range(ACCEPTS_PER_TURN - 1)]
+        listeners = [stack.enter_context(each) for each in (listener, *copies)]
         if config.workers == 1:
-            uvicorn.Server(config).run([listener])
+            uvicorn.Server(config).run(listeners)
         else:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared
-            Multiprocess(config, sockets=[listener]).run()
+            Multiprocess(config, sockets=listeners).run()
         if (Path(shared) / "failed").exists():
             sys.exit(1)
 
@@ -134,8 +142,9 @@ class Worker:
         reason = stop.code if isinstance(stop, SystemExit) else f"error: {stop!r}"
         log.error("%s", reason, exc_info=None if isinstance(stop, SystemExit) else stop)
         flush_log()
-        started = self.shared / "started"
-        if started.exists() and started.stat().st_size >= self.settings.worker_count:
+        started = (self.shared / "started").stat().st_size  # a byte for each worker that has
+        store_failed = isinstance(stop.__context__, StoreError)
+        if started >= (1 if store_failed else self.settings.worker_count):
             time.sleep(2)
             sys.exit(1)
         (self.shared / "failed").touch()

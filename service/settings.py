@@ -92,6 +92,9 @@ class Settings(ApiSettings, EngineSettings):
     workers: int | None = Field(
         None, ge=1, description="processes; by default one per core up to 8, and one on a GPU"
     )
+    linger_seconds: int = Field(
+        0, ge=0, le=3600, description="how long to go on serving after SIGTERM, before draining"
+    )
     keep_events_days: float = Field(30, gt=0, description="days that an event is kept")
     keep_readers_days: float = Field(180, gt=0, description="days that an idle reader is kept")
     keep_articles_days: float = Field(365, gt=0, description="days after an article's last upload")

@@ -1,36 +1,23 @@
 """Real servers for tests: Redis, the service in this process, and the service as a command."""
 
 import contextlib
+import os
 import shutil
-import socket
 import subprocess
 import sys
-import time
 
 import httpx
 import pytest
 import redis
 from fastapi.testclient import TestClient
 
+from loadtest.processes import eventually, free_port, started_redis
 from service.api.app import create_app
 from service.engine import Engine
 from service.settings import Settings
 
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-def eventually(condition, *errors, seconds=120):
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        with contextlib.suppress(*errors):
-            if result := condition():
-                return result
-        time.sleep(0.05)
-    pytest.fail("the condition never held")
+PATIENT = {"GATEFORMER_STORE_WAIT_MS": "60000"}
+"""So that a busy machine does not make an answer degraded."""
 
 
 @contextlib.contextmanager
@@ -43,20 +30,22 @@ def running(command, **options):
             process.wait(60)
 
 
+def need(program):
+    if not shutil.which(program):
+        pytest.skip(f"{program} is not installed")
+
+
 @contextlib.contextmanager
-def redis_server(folder, port):
-    if not shutil.which("redis-server"):
-        pytest.skip("redis-server is not installed")
-    command = ["redis-server", "--port", port, "--bind", "127.0.0.1", "--save", "", "--dir", folder]
-    with running(command, stdout=subprocess.DEVNULL), redis.Redis(port=port) as client:
-        eventually(client.ping, redis.ConnectionError)
-        yield f"redis://127.0.0.1:{port}"
+def redis_server(folder, port, *flags):
+    need("redis-server")
+    with started_redis(folder, port, *flags) as server:
+        yield server.url
 
 
 @contextlib.contextmanager
 def served(*flags, command=(sys.executable, "-m", "service"), **options):
     """An HTTP client of the real command."""
-    port = free_port()
+    port, options["env"] = free_port(), PATIENT | dict(options.get("env", os.environ))
     with (
         running([*command, "--port", port, *flags], **options) as process,
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False) as client,

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from fastapi import HTTPException, Request
 
+from service.api.room import Room
 from service.engine import Engine
 from service.query import Query
 from service.recommender import Job
@@ -16,6 +17,11 @@ from service.threads import yield_to_readers
 
 Result = TypeVar("Result")
 CLIENT_GONE = 499
+RETRY = {"Retry-After": "1"}
+
+
+def no_room(line: str) -> str:
+    return f"this worker's queue for {line} is full; try again shortly"
 
 
 class Lane:
@@ -47,7 +53,7 @@ class Admission:
 
     def __init__(self, engine: Engine, settings: ApiSettings) -> None:
         self._engine, self._queue, self._metrics = engine, engine.queue, engine.metrics
-        self._limit = settings.queue_limit
+        self._room = Room(max(2 * settings.pooled_from, 8), settings.queue_limit)
         self._pooled_from = settings.pooled_from
         self._store_wait = settings.store_wait_ms / 1000
         self._lookups = Lane("lookups", threads=4, limit=1024)
@@ -56,15 +62,14 @@ class Admission:
             "edits": Lane("edits", threads=2, limit=64),
             "uploads": Lane("uploads", threads=1, limit=32, prepare=yield_to_readers),
         }
-        for line in ("ranking", *self._lanes):
-            self._metrics.refused.labels(line)
+        lines = "ranking", *self._lanes
+        self._refused = {line: self._metrics.refused.labels(line) for line in lines}
 
-    def check(self, line: str) -> None:
-        """Refuse a request for which there is no room."""
-        if self._queue.depth >= self._limit if line == "ranking" else self._lanes[line].full:
-            self._metrics.refused.labels(line).inc()
-            detail = f"this worker's queue for {line} is full; try again shortly"
-            raise HTTPException(429, detail, {"Retry-After": "1"})
+    def refuses(self, line: str) -> bool:
+        lane = self._lanes.get(line)
+        if full := lane.full if lane else self._room.is_full(self._queue.depth):
+            self._refused[line].inc()
+        return full
 
     async def use_store(self, line: str, work: Callable[[], Result]) -> Result:
         """Nobody waits for a store that is known to be down."""
@@ -74,7 +79,7 @@ class Admission:
                 raise StoreError(outage)
             return work()
 
-        self.check(line)
+        self._check(line)
         return await self._lanes[line].run(unless_down)
 
     async def caught_up(self) -> list[str]:
@@ -115,7 +120,8 @@ class Admission:
 
     async def queued(self, request: Request, submit: Callable[[], Future[Result]]) -> Result:
         """Work that waits its turn is withdrawn if its client goes away meanwhile."""
-        self.check("ranking")
+        self._check("ranking")
+        self._room.enter()
         waits, future = self._queue.depth > 0, submit()
         if not waits:
             return await asyncio.wrap_future(future)
@@ -132,6 +138,10 @@ class Admission:
     def close(self) -> None:
         for lane in (self._lookups, *self._lanes.values()):
             lane.close()
+
+    def _check(self, line: str) -> None:
+        if self.refuses(line):
+            raise HTTPException(429, no_room(line), RETRY)
 
     async def _withdraw_when_gone(self, request: Request, future: Future[Any]) -> bool:
         while (await request.receive())["type"] != "http.disconnect":

@@ -12,7 +12,7 @@ from service import console
 from service.api import newsroom_routes, probe_routes, problems, ranking_routes
 from service.api.access import RULES, Keys
 from service.api.admission import Admission
-from service.api.observed import Observed
+from service.api.door import Door
 from service.engine import Engine
 from service.logs import flush_log
 from service.settings import ApiSettings
@@ -64,7 +64,7 @@ def create_app(engine: Engine, settings: ApiSettings) -> FastAPI:
         app.include_router(routes.router)
     console.mount(app)
     problems.handle_errors(app)
-    app.add_middleware(Observed, engine.metrics, not settings.no_access_log)
+    app.add_middleware(Door, admission, engine.metrics, not settings.no_access_log)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,

@@ -20,14 +20,6 @@ from service.engine import Engine
 MAX_BODY_BYTES = 8 * 2**20
 BODY_SECONDS = 60
 MOST_FAULTS = 1000
-LINES = {
-    "/recommend": "ranking",
-    "/explain": "ranking",
-    "/events": "events",
-    "/articles": "uploads",
-    "/pins": "edits",
-}
-"""Where a request with a body will wait, so that it can be refused before that is read."""
 
 
 class AnyText(PathConvertor):
@@ -57,7 +49,6 @@ class Route(APIRoute):
                 request.scope["trusted"] = keys.admit(authorization, needed)
             if model is None:
                 return await general(request)
-            admission_of(request).check(LINES[self.path_format])
             try:
                 body = model.model_validate_json(await _read_body(request) or b"{}")
             except ValidationError as error:

@@ -33,7 +33,7 @@ def test_the_baseline_computes_the_same_relevance_as_the_service(workload, start
             assert {item["id"]: item["score"] for item in theirs} == pytest.approx(ours, abs=0.02)
 
 
-def test_at_a_fixed_rate_a_stall_delays_no_arrival_and_a_failure_takes_forever():
+def test_at_a_fixed_rate_a_stall_delays_no_arrival_and_a_lesser_answer_takes_forever():
     async def measure():
         arrived, everyone = [], asyncio.Event()
 
@@ -42,15 +42,16 @@ def test_at_a_fixed_rate_a_stall_delays_no_arrival_and_a_failure_takes_forever()
             if len(arrived) == 20:
                 everyone.set()
             await asyncio.wait_for(everyone.wait(), 30)
-            return web.Response(status=int(body))
+            return web.Response(status=200 if body else 500, body=body)
 
         app = web.Application()
         app.router.add_post("/recommend", answer)
         await (runner := web.AppRunner(app)).setup()
         await web.TCPSite(runner, "127.0.0.1", port := free_port()).start()
         async with aiohttp.ClientSession() as session:
-            url = f"http://127.0.0.1:{port}"
-            latencies = await throughput.at_fixed_rate(session, url, [b"200", b"500"], 100, 0.2)
+            url = f"http://127.0.0.1:{port}/recommend"
+            bodies = [b"{}", b"", b"{}", b'{"degraded": ["overloaded"]}']
+            latencies = await throughput._latencies(session, url, bodies, 100, 0.2)
         await runner.cleanup()
         return latencies
 

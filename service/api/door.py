@@ -1,4 +1,4 @@
-"""Every request gets an id, is counted and timed, and leaves one line in the log."""
+"""The door: a request gets an id, is refused if there is no room, and is counted and logged."""
 
 import logging
 import re
@@ -6,6 +6,7 @@ import time
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from service.api.admission import RETRY, Admission, no_room
 from service.api.problems import problem
 from service.engine import new_request_id
 from service.logs import REQUEST_ID
@@ -15,14 +16,28 @@ HEADER = b"x-request-id"
 USABLE_ID = re.compile(rb"[\w.:=+/-]{1,128}")
 METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"}
 UNLOGGED = {"/healthz", "/readyz", "/metrics"}
+LINES = {
+    ("POST", "/recommend"): "ranking",
+    ("POST", "/explain"): "ranking",
+    ("POST", "/events"): "events",
+    ("PUT", "/articles"): "uploads",
+}
+"""Where a request will wait."""
 log = logging.getLogger("gateformer")
 
 
-class Observed:
+class Door:
     """A request is known by its route's template, so that no id reaches a label or the log."""
 
-    def __init__(self, app: ASGIApp, metrics: Metrics, access_log: bool) -> None:
-        self._app, self._metrics, self._access_log = app, metrics, access_log
+    def __init__(
+        self, app: ASGIApp, admission: Admission, metrics: Metrics, access_log: bool
+    ) -> None:
+        self._app, self._admission = app, admission
+        self._metrics, self._access_log = metrics, access_log
+        self._refusals = {
+            (method, path): (line, problem(429, no_room(line), headers=RETRY))
+            for (method, path), line in LINES.items()
+        }
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -32,6 +47,14 @@ class Observed:
         given = dict(scope["headers"]).get(HEADER, b"")
         request_id = given.decode() if USABLE_ID.fullmatch(given) else new_request_id()
         REQUEST_ID.set(request_id)
+        # Here, before routing and the body, a refusal costs little, so that a flood can be met.
+        line, refusal = self._refusals.get((scope["method"], scope["path"]), ("", None))
+        if refusal and self._admission.refuses(line):
+            self._metrics.requests.labels(scope["path"], scope["method"], 429).inc()
+            headers = [*refusal.raw_headers, (HEADER, request_id.encode())]
+            await send({"type": "http.response.start", "status": 429, "headers": headers})
+            await send({"type": "http.response.body", "body": refusal.body})
+            return
 
         async def watch(message: Message) -> None:
             nonlocal status
