@@ -5,7 +5,14 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,15 +20,14 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
-from model_store import pointer
 from model_store.article import Article
 from model_store.bundle import Bundle
-from model_store.errors import InputError
 from service.catalogue import Catalogue
 from service.follower import Follower
 from service.lookups import Lookups
 from service.metrics import Metrics
 from service.model import Model
+from service.promotions import Promotions
 from service.query import Pins, Query
 from service.queue import Queue
 from service.recommender import Answer, Job
@@ -47,7 +53,6 @@ class Engine:
         """`shared` is a folder that all workers of this instance are given."""
         self.clock, self.metrics, self.upkeep = clock, Metrics(), Upkeep()
         self._settings, self._shared = settings, shared
-        self._refused: tuple[str, int] | None = None
         self._signal = WriteSignal(shared / "writes" if shared else None)
         bundle = Bundle.open(settings.model)
         with ExitStack() as opened:
@@ -59,10 +64,11 @@ class Engine:
             opened.callback(self.follower.close)
             opened.callback(self.upkeep.stop)
             self.lookups = Lookups(self.store, self.follower)
+            self.promotions = Promotions(settings.model, bundle.path, self._switch, self.metrics)
             with self._loading_turn():
                 self._load()
             self._announce(model, 1)
-            self.close = opened.pop_all().close
+            self._opened = opened.pop_all()
 
     @property
     def bundle(self) -> Bundle:
@@ -74,7 +80,8 @@ class Engine:
 
     @property
     def degraded(self) -> list[str]:
-        return ["stale_catalogue"] * self.follower.stale + ["stale_model"] * bool(self._refused)
+        stale = {"stale_catalogue": self.follower.stale, "stale_model": self.promotions.refused}
+        return [reason for reason, holds in stale.items() if holds]
 
     def run_upkeep(self, retention: Retention) -> None:
         """Follow other instances and promotions, and prune, in the background, until closed."""
@@ -83,30 +90,11 @@ class Engine:
         self.metrics.store_risks.set(len(risks))
         self._adopt_encoder()
         self.upkeep.repeat(POLL_SECONDS, self.follower.poll)
-        self.upkeep.repeat(PROMOTION_SECONDS, self.follow_promotion, heavy=True)
+        self.upkeep.repeat(PROMOTION_SECONDS, self.promotions.follow, heavy=True)
         self.upkeep.repeat(PRUNE_SECONDS, partial(self.prune, retention))
 
-    def follow_promotion(self) -> None:
-        """Switch to the current version. One that fails is not tried until it is promoted again."""
-        models = self._settings.model
-        if (name := pointer.current(models)) is None or models / name == self.bundle.path:
-            self._refused = None
-            return
-        promotion = name, (models / pointer.CURRENT).stat().st_mtime_ns
-        if promotion == self._refused or self.follower.stale:
-            return
-        try:
-            with self._loading_turn(timeout=0):
-                self._switch(Bundle.open(models / name))
-        except Timeout:
-            return
-        except StoreError:
-            raise
-        except Exception as error:
-            reason = error if isinstance(error, InputError) else repr(error)
-            log.error("still serving %s, as %s cannot be loaded: %s", self.version, name, reason)
-            self._refused = promotion
-            self.metrics.switches.labels("refused").inc()
+    def close(self) -> None:
+        self._opened.close()
 
     def job(self, query: Query, request_id: str, *, explain: bool = False) -> Job:
         """With all that it needs from the store, however long that takes."""
@@ -186,17 +174,18 @@ class Engine:
                     raise
                 time.sleep(POLL_SECONDS)
 
-    def _switch(self, bundle: Bundle) -> None:
-        old, new = self.follower.model, self._open(bundle)
-        for _ in self.follower.switch(new):
-            if self.upkeep.stopping.is_set():
-                return
-        self._refused = None
-        self._announce(old, 0)
-        self._announce(new, 1)
-        self.metrics.switches.labels("done").inc()
-        log.info("now serving %s", self.version)
-        self._adopt_encoder()
+    def _switch(self, version: Path) -> bool:
+        """False if now is not the time."""
+        if self.follower.stale:
+            return False
+        with suppress(Timeout), self._loading_turn(timeout=0):
+            old, new = self.follower.model, self._open(Bundle.open(version))
+            if not any(self.upkeep.stopping.is_set() for _ in self.follower.switch(new)):
+                self._announce(old, 0)
+                self._announce(new, 1)
+                self._adopt_encoder()
+                return True
+        return False
 
     def _announce(self, model: Model, serving: int) -> None:
         labels = model.bundle.manifest.version, self._settings.runtime, self._settings.device

@@ -30,7 +30,7 @@ class Follower:
         """Why the store could not be read when last tried."""
         self._store, self._queue, self._signal, self._metrics = store, queue, signal, metrics
         self._position, self._signalled = Position(), signal.value()
-        self._reloading = False
+        self._lost = False  # its place in the log
         self._touched: set[str] | None = None  # articles that changed while another model loaded
         self._turn, self._asking = threading.Lock(), threading.Lock()
         self._thread = ThreadPoolExecutor(1, "follower")
@@ -38,7 +38,7 @@ class Follower:
 
     @property
     def stale(self) -> bool:
-        return self._reloading or self.outage is not None
+        return self._lost or self.outage is not None
 
     @property
     def behind(self) -> bool:
@@ -113,6 +113,9 @@ class Follower:
                 if not self.outage:
                     log.warning("serving from memory, as the store cannot be read: %s", error)
                 self.outage = str(error)
+            except Exception:
+                self._lost = True
+                raise
             else:
                 if self.outage:
                     log.info("the store can be read again")
@@ -125,13 +128,13 @@ class Follower:
         while goal is None or self._position.number < goal:
             head, changes = self._store.changes(self._position)
             if changes is None:
-                self._reloading, goal = True, None
+                self._lost, goal = True, None
                 self._recover(head)
                 continue
             goal = head.number if goal is None else goal
             if changes:
                 self._take(changes)
-        self._signalled, self._reloading = signalled, False
+        self._signalled, self._lost = signalled, False
 
     def _recover(self, head: Position) -> None:
         target = self.model.recommender

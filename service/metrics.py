@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cachetools import TTLCache
 from prometheus_client import (
@@ -13,6 +13,7 @@ from prometheus_client import (
     Counter,
     Gauge,
     Histogram,
+    Metric,
     generate_latest,
     multiprocess,
 )
@@ -43,6 +44,8 @@ class Cost:
 class Metrics:
     def __init__(self) -> None:
         self._registry = registry = CollectorRegistry()
+        self.replica = ""
+        """A label for every series, where replicas answer at one address."""
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(name, meaning, labels, "gateformer", registry=registry)
@@ -122,7 +125,18 @@ class Metrics:
         registry = self._registry
         if SHARED_FOLDER_VARIABLE in os.environ:
             multiprocess.MultiProcessCollector(registry := CollectorRegistry())
-        return generate_latest(registry)
+        families = list(registry.collect())
+        for family in families if self.replica else ():
+            label = {"replica": self.replica}
+            family.samples = [s._replace(labels=s.labels | label) for s in family.samples]
+        return generate_latest(_Collected(families))
+
+
+class _Collected(NamedTuple):
+    families: list[Metric]
+
+    def collect(self) -> list[Metric]:
+        return self.families
 
 
 def forget_dead_workers(folder: Path) -> None:

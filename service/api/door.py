@@ -6,7 +6,7 @@ import time
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from service.api.admission import RETRY, Admission, no_room
+from service.api.admission import CLIENT_GONE, RETRY, Admission, no_room
 from service.api.problems import problem
 from service.engine import new_request_id
 from service.logs import REQUEST_ID
@@ -71,7 +71,7 @@ class Door:
                 detail = f"the service failed; its log has the cause, under {request_id}"
                 await problem(500, detail)(scope, receive, watch)
         finally:
-            self._record(scope, status or 500, time.perf_counter() - began)
+            self._record(scope, status or CLIENT_GONE, time.perf_counter() - began)
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:
         route = getattr(scope.get("route"), "path_format", "other")
