@@ -42,6 +42,8 @@ class Architecture(Section):
     """A keyword's word vector is scaled by this times β."""
     document_tokens: int = bounded(96, ge=8)
     """Tokens of an article that the MFT reads."""
+    middle_weight: float = bounded(0.7, ge=0)
+    """How much the MFT's middle layers count in an article's vector, against its last."""
     attention: int = bounded(64, ge=1)
     """Hidden width of the pooled encoder's attention."""
     end_to_end: bool = False
@@ -103,7 +105,8 @@ class ModelConfig(Architecture):
 
     @property
     def features(self) -> int:
-        """Width of a keyword's state before the head: the transformer's, then the skip path's."""
+        """Width of what is pooled: a transformer's last state, and beside it a keyword's skip
+        path or the MFT's middle layers."""
         return self.width if self.end_to_end else 2 * self.width
 
     @cached_property

@@ -14,7 +14,9 @@ from training import fit
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")
+# Sums depend on the number of threads, so the commands that tests start get one too.
 torch.set_num_threads(1)
+os.environ["OMP_NUM_THREADS"] = "1"
 
 pytest_plugins = ["tests.servers"]
 

@@ -26,20 +26,14 @@ LAYER_PARTS = {
     "down": ("output.dense", "ffn.lin2"),
     "down_norm": ("output.LayerNorm", "output_layer_norm"),
 }
-FIXED_BY_THE_MFT = ("tokens", "document_tokens", "end_to_end")
+FIXED_BY_THE_MFT = ("tokens", "document_tokens", "middle_weight", "end_to_end")
 
 
 def pretrained(
     name: str, architecture: Architecture, categories: tuple[str, ...]
 ) -> tuple[Model, ArticleTokenizer]:
     """A model whose MFT is the encoder of that name on Hugging Face, or in that folder."""
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    try:
-        source = transformers.AutoModel.from_pretrained(name, dtype=torch.float32).eval()
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    except (OSError, ValueError) as error:
-        raise InputError(f"backbone: cannot load {name}: {str(error).splitlines()[0]}") from None
+    source, tokenizer = from_hub(name)
     unfit = InputError(
         f"backbone: {name} ({source.config.model_type}) is not built like BERT, RoBERTa or"
         " DistilBERT, with learned positions and GELU"
@@ -59,7 +53,7 @@ def pretrained(
             mask=int(tokenizer.mask_token_id),
             unknown=int(tokenizer.unk_token_id),
         )
-        model = _new_model(architecture, shape, categories)
+        model = new_model(architecture, shape, categories)
         model.mft.load_state_dict(weights, strict=False)
         text = tokenizer.backend_tokenizer
     except (KeyError, AttributeError, TypeError, RuntimeError):
@@ -67,10 +61,21 @@ def pretrained(
     # Matching names prove little: the copy must also compute what the original does.
     tokens = torch.tensor([[shape.cls, shape.unknown, shape.mask, shape.vocabulary - 1, shape.sep]])
     with torch.no_grad():
-        ours = model.mft.states(tokens, torch.zeros_like(tokens), tokens >= 0)
+        ours = model.mft.depths(tokens, torch.zeros_like(tokens), tokens >= 0)[-1]
         if not torch.allclose(ours, source(tokens).last_hidden_state, atol=1e-3):
             raise unfit
     return model, ArticleTokenizer(text, model.config)
+
+
+def from_hub(name: str, kind: str = "AutoModel", **options: Any) -> tuple[Any, Any]:
+    """A network of transformers and its tokenizer, by name on Hugging Face or from a folder."""
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        network = getattr(transformers, kind).from_pretrained(name, dtype=torch.float32, **options)
+        return network.eval(), transformers.AutoTokenizer.from_pretrained(name)
+    except (OSError, ValueError) as error:
+        raise InputError(f"backbone: cannot load {name}: {str(error).splitlines()[0]}") from None
 
 
 def with_frozen_mft(
@@ -80,13 +85,13 @@ def with_frozen_mft(
     for name in FIXED_BY_THE_MFT:
         if getattr(architecture, name) != getattr(bundle.config, name):
             raise InputError(f"--from keeps the MFT, so model.{name} cannot change")
-    model = _new_model(architecture, bundle.config.backbone, categories)
+    model = new_model(architecture, bundle.config.backbone, categories)
     stored = load_file(bundle.path / WEIGHTS)
     model.mft.load_state_dict({name: stored[f"mft.{name}"] for name in model.mft.state_dict()})
     return model, ArticleTokenizer(Tokenizer.from_file(str(bundle.path / TOKENIZER)), model.config)
 
 
-def _new_model(architecture: Architecture, shape: Backbone, categories: tuple[str, ...]) -> Model:
+def new_model(architecture: Architecture, shape: Backbone, categories: tuple[str, ...]) -> Model:
     config = ModelConfig(**asdict(architecture), backbone=shape, categories=categories)
     if max(config.history * config.keywords, config.document_tokens) > shape.positions:
         raise InputError(

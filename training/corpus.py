@@ -1,7 +1,9 @@
 """A data set as a model sees it: tokens, article vectors, and batches of impressions."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
+from typing import Self
 
 import numpy as np
 import torch
@@ -14,6 +16,7 @@ from model_store.networks.model import Model
 from model_store.tokens import SELECTABLE, ArticleTokenizer, Floats, pad
 from training import metrics
 from training.data.dataset import Dataset, Ragged, Rows
+from training.projection import fit_projection
 
 INFERENCE_BATCH = 32
 REPORT_CHUNK = 4096
@@ -32,10 +35,20 @@ class Corpus:
         self._has_keyword = (self.gate_input.roles == SELECTABLE).any(1)
         self.vectors = torch.zeros(len(data.articles), model.config.width, device=self.device)
 
+    def read_by(self, model: Model) -> Self:
+        """The same tokens and vectors, for another model around the same MFT and categories."""
+        other = copy.copy(self)
+        other.model = model
+        return other
+
     def history(self, impression: int) -> Rows:
         """The articles that the model reads: none, if not one of them has a keyword."""
         rows = self.data.histories[impression][-self.model.config.history :]
-        return rows if self._has_keyword[rows].any() else rows[:0]
+        return rows if self.readable(rows).any() else rows[:0]
+
+    def readable(self, articles: Rows) -> NDArray[np.bool_]:
+        """Which of them have a keyword."""
+        return self._has_keyword[articles]
 
     def has_history(self) -> NDArray[np.bool_]:
         """For each impression, whether `history` has any article."""
@@ -68,18 +81,19 @@ class Corpus:
 
     @torch.no_grad()
     def encode(self, articles: Rows, *, recentre: bool = False, progress: bool = False) -> None:
-        """Fill `vectors` for these articles. `recentre` makes their mean the new origin."""
+        """Fill `vectors` for these articles. `recentre` first fits the MFT's last step to them."""
         if not len(articles):
             return
         rows = articles[self.documents.lengths[articles].argsort(kind="stable")]
         mft = self.model.mft
         batches = np.array_split(rows, math.ceil(len(rows) / INFERENCE_BATCH))
-        for batch in tqdm(batches, "encode articles", disable=not progress, mininterval=1):
-            tokens, fields, mask = self.document_batch(batch)
-            self.vectors[batch] = mft.pool(mft.states(tokens, fields, mask), mask)
+        bar = tqdm(batches, "encode articles", disable=not progress, mininterval=1)
+        pooled = torch.cat([mft.pool(*self.document_batch(batch)) for batch in bar])
         if recentre:
-            mft.centre.copy_(self.vectors[rows].mean(0))
-        self.vectors[rows] = mft.finish(self.vectors[rows])
+            if mft.normalise:
+                fit_projection(mft, pooled, self.model.config.middle_weight)
+            mft.centre.copy_(mft.projection @ pooled.mean(0))
+        self.vectors[rows] = mft.finish(pooled)
 
     def gateformer(self, histories: Sequence[Rows]) -> Tensor:
         return self.model.gateformer(self.history_batch(histories))[0].vector
@@ -105,8 +119,11 @@ class Corpus:
         return readers
 
     def relevance(self, encoder: ReaderEncoder, impressions: Rows) -> list[Floats]:
+        return self.slate_scores(self.readers(encoder, impressions), impressions)
+
+    def slate_scores(self, readers: Tensor, impressions: Rows) -> list[Floats]:
         """⟨u, c⟩ / √d over each slate (eq. 10)."""
-        readers = self.readers(encoder, impressions) / math.sqrt(self.model.config.width)
+        readers = readers / math.sqrt(self.model.config.width)
         # A sum per row, unlike a matrix product, keeps equal articles tied wherever they stand.
         return [
             (self.vectors[self.data.slates[impression]] * reader).sum(-1).cpu().numpy()

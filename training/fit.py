@@ -10,9 +10,10 @@ from pathlib import Path
 from model_store.bundle import Bundle
 from model_store.errors import InputError, one_line_errors
 from training import metrics
+from training.carbon import Footprint
 from training.data.flags import add_data_flags, read_data
 from training.data.mind import read_split
-from training.recipe import PRESETS, load_recipe
+from training.recipe import PRESETS, Recipe, load_recipe
 
 VALIDATED_ON = {
     "shown": "impressions",
@@ -51,7 +52,7 @@ def main(argv: Sequence[str] | None = None, prog: str = "python -m training.fit"
 def _fit(args: argparse.Namespace) -> None:
     previous = Bundle.open(args.previous).verify() if args.previous else None
     inherited = previous.manifest.training.get("recipe") if previous and not args.preset else None
-    recipe = load_recipe(inherited or args.preset or "small", args.config)
+    recipe = load_recipe(Recipe, inherited or args.preset or "small", args.config)
     recipe = replace(recipe, backbone=args.backbone or recipe.backbone)
     data = read_data(args)
     held_out = read_split(args.valid) if args.valid else None
@@ -83,6 +84,7 @@ def summary(bundle: Bundle, given_validation: bool) -> Iterator[str]:
     yield "Steps kept: " + ", ".join(f"{stage} {step}" for stage, step in chosen.items())
     yield f"Live weights: trend {live.trend}, freshness {live.freshness}"
     yield "Time: " + ", ".join(f"{stage} {time:.0f} s" for stage, time in record["seconds"].items())
+    yield f"CO₂E: {Footprint(**record['carbon'])}"
     if record["held_back"]:
         yield f"Not promoted: {record['held_back']}."
     served = bundle.path if record["held_back"] else bundle.path.parent

@@ -109,6 +109,10 @@ def train(task: Task, schedule: Schedule, run: Run) -> dict[int, float]:
     return dict(sorted(state["scores"].items()))
 
 
+def unfrozen(network: nn.Module) -> list[nn.Parameter]:
+    return [parameter for parameter in network.parameters() if parameter.requires_grad]
+
+
 def _batches(task: Task, size: int, rng: np.random.Generator) -> Iterator[Rows]:
     while True:
         shuffled = rng.permutation(len(task.examples))

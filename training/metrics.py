@@ -17,9 +17,24 @@ def impression_metrics(scores: NDArray[Any], labels: NDArray[np.bool_]) -> list[
     divided by its best value. In those a tied click ranks last, so input order never helps.
     """
     auc = (np.sign(scores[labels, None] - scores[~labels]).mean() + 1) / 2
-    ranks = 1 + np.flatnonzero(labels[np.lexsort((labels, -scores))])
-    gains, best = 1 / np.log2(ranks + 1), 1 / np.log2(np.arange(len(ranks)) + 2)
-    return [auc, (1 / ranks).mean(), *(gains[ranks <= k].sum() / best[:k].sum() for k in (5, 10))]
+    ranks = click_ranks(scores, labels)
+    return [auc, (1 / ranks).mean(), ndcg(ranks, 5), ndcg(ranks, 10)]
+
+
+def click_ranks(scores: NDArray[Any], labels: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """From 1, in order. A tied click ranks last."""
+    return 1 + np.flatnonzero(labels[np.lexsort((labels, -scores))])
+
+
+def ndcg(ranks: NDArray[np.intp], k: int) -> float:
+    best = 1 / np.log2(np.arange(min(len(ranks), k)) + 2)
+    return (1 / np.log2(ranks[ranks <= k] + 1)).sum() / best.sum()
+
+
+def estimate(values: NDArray[Any]) -> tuple[float, float]:
+    """The mean, and the half-width of its 95% normal interval; 100 for a single value."""
+    error = 1.96 * values.std(ddof=1) / np.sqrt(len(values)) if len(values) > 1 else 100
+    return float(values.mean()), float(error)
 
 
 def report(slates: Iterable[tuple[NDArray[Any], NDArray[np.bool_]]]) -> dict[str, float]:
@@ -34,11 +49,10 @@ def report(slates: Iterable[tuple[NDArray[Any], NDArray[np.bool_]]]) -> dict[str
             rows.append(impression_metrics(scores, labels))
         else:
             skipped += 1
-    values = 100 * np.array(rows)
-    errors = values.std(0, ddof=1) / np.sqrt(len(rows)) if len(rows) > 1 else np.full(4, 100 / 1.96)
     figures: dict[str, float] = {}
-    for name, mean, error in zip(NAMES, values.mean(0), errors, strict=True):
-        figures |= {name: round(float(mean), 2), f"{name}_ci95": round(1.96 * float(error), 2)}
+    for name, values in zip(NAMES, 100 * np.array(rows).T, strict=True):
+        mean, error = estimate(values)
+        figures |= {name: round(mean, 2), f"{name}_ci95": round(error, 2)}
     return figures | {"impressions": len(rows), "skipped": skipped}
 
 

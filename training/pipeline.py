@@ -11,24 +11,19 @@ import torch
 import xxhash
 
 from model_store.bundle import WEIGHTS, Bundle
-from model_store.config import LiveWeights, label_key
+from model_store.config import LiveWeights
 from model_store.errors import InputError
 from model_store.networks.model import Model
 from model_store.tokens import encodings
 from model_store.writer import write_bundle
 from training.backbone import pretrained, with_frozen_mft
+from training.carbon import Meter
 from training.corpus import Corpus
 from training.data.dataset import Dataset, Rows
 from training.live_weights import fit_live_weights
-from training.loop import Task, train
 from training.recipe import Recipe
 from training.run import Run, new_accelerator, progress_folder
-from training.scoring import encode_unseen
-from training.skip_path import fill_with_means, fit_to_keywords
-from training.tasks.gate import gate_task
-from training.tasks.gateformer import distilled_task, end_to_end_task
-from training.tasks.mft import mft_task
-from training.tasks.pooled import pooled_task
+from training.stages import Stages
 
 
 @dataclass(frozen=True)
@@ -57,11 +52,12 @@ def fit(plan: Plan, models: Path, device: torch.device) -> Bundle | None:
     with progress_folder(
         accelerator, models, plan.fingerprint(accelerator.num_processes)
     ) as folder:
+        meter = Meter(recipe, accelerator.device)
         run = Run(accelerator, folder, plan.seed, recipe.save_seconds)
         with run.stage("prepare"):
             corpus = _corpus(plan, accelerator.device)
             fitted, valid = split(corpus, recipe, len(data))
-        checkpoints = _train(plan, run, corpus, fitted, valid)
+        _train(plan, stages := Stages(run, recipe, corpus, fitted, valid))
         if not accelerator.is_main_process:
             return None
         with run.stage("validate"):
@@ -74,9 +70,10 @@ def fit(plan: Plan, models: Path, device: torch.device) -> Bundle | None:
             "seed": plan.seed,
             "processes": accelerator.num_processes,
             "data": data.summary(),
-            "checkpoints": checkpoints,
+            "checkpoints": stages.checkpoints,
             "validation": validation,
             "seconds": run.seconds,
+            "carbon": meter.read(accelerator.num_processes)._asdict(),
             "held_back": held_back,
         }
         model = corpus.model
@@ -109,7 +106,7 @@ def split(corpus: Corpus, recipe: Recipe, own: int) -> tuple[Rows, Rows]:
 
 def _corpus(plan: Plan, device: torch.device) -> Corpus:
     data, recipe = plan.data, plan.recipe
-    categories = tuple(sorted({label_key(article.category) for article in data.articles} - {""}))
+    categories = data.categories()
     if plan.previous:
         model, tokenizer = with_frozen_mft(plan.previous, recipe.model, categories)
     else:
@@ -118,52 +115,18 @@ def _corpus(plan: Plan, device: torch.device) -> Corpus:
     return Corpus(data.followed_by(plan.held_out) if plan.held_out else data, model, tokenizer)
 
 
-def _train(
-    plan: Plan, run: Run, corpus: Corpus, fitted: Rows, valid: Rows
-) -> dict[str, dict[int, float]]:
-    recipe, model, checkpoints = plan.recipe, corpus.model, {}
-
-    def learn(name: str, task: Task) -> None:
-        checkpoints[name] = train(task, getattr(recipe, name), run)
-
-    # With no clicks to validate on, nothing could tell whether adapting the MFT helped.
-    if not plan.previous and corpus.is_labelled(valid):
-        with run.stage("mft"):
-            learn("mft", mft_task(corpus, np.arange(len(plan.data.articles)), valid))
-    if recipe.model.end_to_end and not plan.previous:
-        with run.stage("gateformer"):
-            learn("gateformer", end_to_end_task(corpus, recipe.gateformer, fitted, valid))
-    with run.stage("encode"):
-        model.mft.requires_grad_(False)
-        _encode(plan, run, corpus)
-    if corpus.is_labelled(fitted):
-        with run.stage("pooled"):
-            learn("pooled", pooled_task(corpus, fitted, valid))
-    if skip := model.gateformer.skip:
-        with run.stage("gate"):
-            worth = fill_with_means(skip, corpus)
-            learn("gate", gate_task(corpus, worth))
-            run.reseed("skip path")
-            fit_to_keywords(skip, corpus)
-        with run.stage("gateformer"):
-            learn("gateformer", distilled_task(corpus, recipe.gateformer, worth, fitted, valid))
+def _train(plan: Plan, stages: Stages) -> None:
+    corpus, end_to_end = stages.corpus, plan.recipe.model.end_to_end
+    if not plan.previous:
+        stages.adapt_mft(np.arange(len(plan.data.articles)))
+    if end_to_end and not plan.previous:
+        stages.fit_end_to_end()
+    stages.encode(plan.previous)
+    taste = stages.fit_pooled()
+    if skip := corpus.model.gateformer.skip:
+        stages.distil(taste, stages.fit_gate(skip))
     elif plan.previous:
-        with run.stage("gateformer"):
-            learn("gateformer", end_to_end_task(corpus, recipe.gateformer, fitted, valid))
-    return checkpoints
-
-
-def _encode(plan: Plan, run: Run, corpus: Corpus) -> None:
-    centre = corpus.model.mft.centre
-    if saved := run.saved("vectors"):
-        corpus.vectors = saved["vectors"]
-        centre.copy_(saved["centre"])
-        return
-    if plan.previous:
-        encode_unseen(corpus, plan.previous)
-    else:
-        corpus.encode(np.arange(len(corpus.data.articles)), recentre=True, progress=True)
-    run.save("vectors", {"vectors": corpus.vectors, "centre": centre})
+        stages.fit_end_to_end()
 
 
 def _validate(plan: Plan, corpus: Corpus, valid: Rows) -> tuple[dict[str, Any], LiveWeights]:

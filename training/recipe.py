@@ -4,7 +4,7 @@ import math
 import tomllib
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -40,9 +40,12 @@ class Schedule(Section):
 class ReaderSchedule(Schedule):
     negatives: int | None = bounded(None, ge=1)
     """Unclicked articles drawn per click; unset takes the whole slate."""
-    clicks: float = bounded(1.0, ge=0)
-    distillation: float = bounded(30.0, ge=0)
-    supervision: float = bounded(3.0, ge=0)
+    clicks: float = bounded(0.0, ge=0)
+    distillation: float = bounded(1.0, ge=0)
+    supervision: float = bounded(0.0, ge=0)
+    """Unless end to end, 0 leaves the gate as its own stage made it."""
+    swapped: float = bounded(0.25, ge=0, le=0.5)
+    """The mean share of a history that distillation replaces with articles drawn at random."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,14 +57,22 @@ class Recipe(Section):
     validation_limit: int = bounded(2000, ge=1)
     save_seconds: float = bounded(30.0, ge=0)
     """Time between saves of the progress that an interrupted run resumes from."""
+    watts: float | None = bounded(None, gt=0)
+    """The power of one busy core, or of the GPU, for the estimate of CO₂E."""
+    carbon_intensity: float = bounded(722.0, gt=0)
+    """Grams of CO₂E per kWh. The default is the OLEO paper's."""
     model: Architecture = field(default_factory=Architecture)
-    mft: Schedule = Schedule(epochs=1, max_steps=100, learning_rate=2e-5, checks=2)
-    pooled: Schedule = Schedule(epochs=3, max_steps=10_000, learning_rate=2e-4, checks=3)
+    mft: Schedule = Schedule(epochs=1, max_steps=50, learning_rate=2e-5, checks=1)
+    pooled: Schedule = Schedule(epochs=3, max_steps=10_000, learning_rate=5e-5, checks=3)
     gate: Schedule = Schedule(
         epochs=5, min_steps=100, max_steps=2000, batch=128, learning_rate=3e-3
     )
-    gateformer: ReaderSchedule = ReaderSchedule(epochs=1, max_steps=200, learning_rate=1e-4)
+    gateformer: ReaderSchedule = ReaderSchedule(
+        epochs=3, max_steps=800, batch=16, learning_rate=1e-3, warmup_steps=20, checks=1
+    )
 
+
+Kind = TypeVar("Kind", bound=Recipe)
 
 PRESETS: dict[str, dict[str, Any]] = {
     "small": {},
@@ -75,26 +86,29 @@ PRESETS: dict[str, dict[str, Any]] = {
             "batch": 64,
             "learning_rate": 6e-6,
             "warmup_steps": 10_000,
+            "checks": 4,
             "negatives": 4,
+            "clicks": 1,
             "distillation": 0,
-            "supervision": 0,
         },
     },
 }
 
 
-def load_recipe(preset: str | dict[str, Any], overrides: Path | None = None) -> Recipe:
+def load_recipe(kind: type[Kind], preset: str | dict[str, Any], overrides: Path | None) -> Kind:
     """A preset, by name or as values, under the overrides."""
-    values = _merged(asdict(Recipe()), PRESETS[preset] if isinstance(preset, str) else preset)
+    values = _merged(asdict(kind()), PRESETS[preset] if isinstance(preset, str) else preset)
     try:
         if overrides:
             values = _merged(values, tomllib.loads(overrides.read_text("utf-8-sig")))
-        recipe = TypeAdapter(Recipe).validate_python(values)
+        recipe = TypeAdapter(kind).validate_python(values)
     except ValidationError as error:
         raise InputError(f"{overrides}: {describe(error)}") from None
     except ValueError as error:
         raise InputError(f"{overrides}: not TOML in UTF-8: {error}") from None
     reader = recipe.gateformer
+    if not reader.clicks and not reader.distillation:
+        raise InputError(f"{overrides}: gateformer.clicks and gateformer.distillation are both 0")
     if recipe.model.end_to_end and (reader.distillation or reader.supervision):
         raise InputError(
             f"{overrides}: model.end_to_end has no frozen vectors to learn from; set"

@@ -1,5 +1,6 @@
 """Fill the skip path, so that a category and a few keywords add up to their article's vector."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -7,6 +8,7 @@ from torch.nn import functional
 from model_store.networks.gateformer import SkipPath
 from model_store.tokens import SELECTABLE
 from training.corpus import Corpus
+from training.data.dataset import Rows
 from training.tasks.gate import GROUP, grouped
 
 SHRINKAGE = 2.0
@@ -14,15 +16,15 @@ SHRINKAGE = 2.0
 PRIOR_RIDGE = 3.0
 ROW_RIDGE = 0.1
 ITERATIONS = 30
+COUNTED_HISTORIES = 5000
 
 
 @torch.no_grad()
-def fill_with_means(skip: SkipPath, corpus: Corpus) -> Tensor:
+def fill_with_means(skip: SkipPath, corpus: Corpus) -> None:
     """A category's row is its mean vector, and a word's the mean remainder of its articles.
 
     A rare word shrinks to a prior that is linear in its word vector, so one that no article
-    holds still gets a useful row. Returns each token's worth [articles, L]: how far its row
-    points toward its own article's remainder, scaled to at most 1.
+    holds still gets a useful row.
     """
     categories = _column(corpus, corpus.gate_input.categories)
     sizes = categories.bincount(minlength=len(skip.categories))[:, None]
@@ -40,16 +42,24 @@ def fill_with_means(skip: SkipPath, corpus: Corpus) -> Tensor:
     prior = words @ torch.linalg.solve(gram, weighted.T @ (sums / counts.clamp_min(1)))
     skip.words.copy_((sums + SHRINKAGE * prior) / (counts + SHRINKAGE))
 
-    directions = functional.normalize(remainders)
+
+@torch.no_grad()
+def token_worth(skip: SkipPath, corpus: Corpus) -> Tensor:
+    """[articles, L]: how far a token's row points toward its article's remainder; at most 1."""
+    categories = _column(corpus, corpus.gate_input.categories)
+    tokens = _column(corpus, corpus.gate_input.tokens)
+    selectable = _column(corpus, corpus.gate_input.roles) == SELECTABLE
+    directions = functional.normalize(corpus.vectors - skip.categories[categories])
     worth = torch.stack([(skip.words[column] * directions).sum(1) for column in tokens.T], 1)
     return worth / worth[selectable].max().clamp_min(1e-6)
 
 
 @torch.no_grad()
-def fit_to_keywords(skip: SkipPath, corpus: Corpus) -> None:
+def fit_to_keywords(skip: SkipPath, corpus: Corpus, impressions: Rows) -> None:
     """Ridge-regress each article's remainder on the rows of the keywords that the gate chooses.
 
-    The rows shrink toward their scaled means, which is all that an unchosen word has.
+    The rows shrink toward their scaled means, which is all that an unchosen word has. An article
+    counts by the root of how often these impressions' histories hold it.
     """
     articles = corpus.shuffled_articles()
     tokens, weights = [], []
@@ -59,10 +69,13 @@ def fit_to_keywords(skip: SkipPath, corpus: Corpus) -> None:
         real = kept.any(-1)
         tokens.append(inputs.tokens.gather(-1, places)[real])
         weights.append(beta[real] / kept[real].sum(-1, keepdim=True))
+    sample = impressions[:: -(-len(impressions) // COUNTED_HISTORIES)]
+    reads = np.bincount(np.concatenate([*map(corpus.history, sample)]), None, len(corpus.vectors))
+    emphasis = (1 + _column(corpus, reads[articles, None])) ** 0.25
     chosen, numbers = torch.cat(tokens).unique(return_inverse=True)
-    bags = _bags(numbers, torch.cat(weights), len(chosen))
+    bags = _bags(numbers, emphasis * torch.cat(weights), len(chosen))
     categories = _column(corpus, corpus.gate_input.categories[articles])
-    remainders = corpus.vectors[articles] - skip.categories[categories]
+    remainders = emphasis * (corpus.vectors[articles] - skip.categories[categories])
 
     guess = bags @ skip.words[chosen]
     skip.words.mul_((guess * remainders).sum() / guess.square().sum().clamp_min(1e-12))

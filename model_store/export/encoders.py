@@ -6,6 +6,7 @@ import numpy as np
 from onnx import TensorProto
 
 from model_store.export.graph import Graph
+from model_store.networks.gateformer import TOPIC_GAIN
 from model_store.networks.model import Model
 
 
@@ -15,9 +16,13 @@ def export_mft(model: Model, path: Path) -> None:
     tokens, fields, positions = (graph.input(name) for name in ("tokens", "fields", "positions"))
     words = graph.op("Gather", graph.weight(mft.words.weight), tokens)
     field_vectors = graph.op("Gather", graph.weight(mft.transformer.fields.weight), fields)
-    states = graph.transformer(mft.transformer, words, positions, field_vectors)
-    vector = graph.weighted_sum(graph.pooling_weights(states, mft.query), states)
+    depths = graph.transformer(mft.transformer, words, positions, field_vectors)
+    weights = graph.pooling_weights(depths[-1], mft.query)
+    vector = graph.weighted_sum(weights, depths[-1])
     if mft.normalise:
+        middle = graph.weighted_sum(weights, graph.op("Sum", *depths[mft.middle]))
+        vector = graph.op("Concat", vector, middle, axis=-1)
+        vector = graph.op("Gemm", vector, graph.weight(mft.projection), transB=1)
         vector = graph.op("Sub", vector, graph.weight(mft.centre))
         vector = graph.op("Div", vector, graph.length(vector))
     graph.save(vector=vector)
@@ -36,14 +41,18 @@ def export_reader(model: Model, path: Path, precision: str) -> None:
 
     scale = graph.op("Mul", beta, graph.constant(np.float32(reader.keyword_gain)))
     words = graph.op("Mul", graph.op("Gather", graph.weight(reader.words.weight), tokens), scale)
-    field = graph.constant(reader.transformer.fields.weight[0])
-    features = graph.transformer(reader.transformer, words, positions, field, lengths)
-    weights = graph.pooling_weights(features, reader.query, beta if lengths else "")
     if reader.skip:
         word_rows = graph.op("Gather", graph.weight(reader.skip.words), tokens)
         category_rows = graph.op("Gather", graph.weight(reader.skip.categories), categories)
-        skip = graph.op("Add", category_rows, graph.op("Mul", word_rows, beta))
-        features = graph.op("Concat", features, skip, axis=-1)
+        topics = graph.op("Add", category_rows, graph.op("Mul", word_rows, beta))
+        words = graph.op(
+            "Add", words, graph.op("Mul", topics, graph.constant(np.float32(TOPIC_GAIN)))
+        )
+    field = graph.constant(reader.transformer.fields.weight[0])
+    features = graph.transformer(reader.transformer, words, positions, field, lengths)[-1]
+    weights = graph.pooling_weights(features, reader.query, beta if lengths else "")
+    if reader.skip:
+        features = graph.op("Concat", features, topics, axis=-1)
 
     head = reader.head
     pooled = graph.weighted_sum(weights, features)

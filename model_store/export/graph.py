@@ -36,18 +36,22 @@ class Graph:
 
     def transformer(
         self, network: Transformer, words: str, positions: str, fields: str, lengths: str = ""
-    ) -> str:
-        """`Transformer.forward`. Only its layers run in the graph's precision."""
+    ) -> list[str]:
+        """`Transformer.depths`. Its layers run, and all but the last stay, in `precision`."""
         places = self.op("Gather", self.weight(network.positions.weight), positions)
         states = self.lowered(self.normalised(self.op("Add", words, fields), places, network.norm))
+        earlier = []
         layer: Any
         for layer in network.layers:
+            earlier.append(states)
             qkv = self.split_in_three(self.linear(states, layer.qkv))
             attended = self.op("MultiHeadAttention", *qkv, "", lengths, num_heads=layer.heads)
             states = self.normalised(self.linear(attended, layer.mix), states, layer.mix_norm, True)
             inner = self.op("Gelu", self.linear(states, layer.up))
             states = self.normalised(self.linear(inner, layer.down), states, layer.down_norm, True)
-        return self.op("Cast", states, to=TensorProto.FLOAT) if self.precision == "fp16" else states
+        if self.precision == "fp16":
+            states = self.op("Cast", states, to=TensorProto.FLOAT)
+        return [*earlier, states]
 
     def last_state(self, lstm: nn.LSTM, steps: str, lengths: str = "") -> str:
         """[N, B, C] → the hidden state at the end of each sequence [1, B, C]."""

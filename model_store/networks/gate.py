@@ -31,17 +31,7 @@ class Gate(nn.Module):
 
     def forward(self, words: Tensor, roles: Tensor, lengths: Tensor) -> Selection:
         """words [B, N, L, d], roles [B, N, L], lengths [B]; histories are padded on the right."""
-        real = roles != PADDING
-        padded = (words * real[..., None]).flatten(0, 1).transpose(1, 2)
-        context = self.convolution(padded).relu().transpose(1, 2)  # eq. 1
-        context = context.unflatten(0, roles.shape[:2])
-        articles = weighted_sum(masked_softmax(context @ self.query, real), context)  # eq. 2
-        states, _ = self.lstm(articles)  # eq. 3
-        interest = states[torch.arange(len(states), device=states.device), lengths - 1]
-        agreement = torch.einsum("bnlc,bc->bnl", context, interest)
-        norms = context.norm(dim=-1) * interest.norm(dim=-1)[:, None, None]
-        importance = agreement / norms.clamp_min(1e-12)  # eq. 4
-
+        importance = self.importance(words, roles != PADDING, lengths)
         # A stable sort gives a tie to the earlier token, as every runtime does.
         selectable = roles == SELECTABLE
         ranked = importance.masked_fill(~selectable, -2).argsort(descending=True, stable=True)
@@ -49,6 +39,28 @@ class Gate(nn.Module):
         kept = selectable.gather(-1, places)
         beta = masked_softmax(importance.gather(-1, places), kept)  # eq. 6
         return Selection(importance, places, kept, beta)
+
+    def importance(self, words: Tensor, real: Tensor, lengths: Tensor) -> Tensor:
+        """Eq. 4 → [B, N, L]."""
+        context = self.context(words, real)
+        interest = self.interest(self.articles(context, real), lengths)
+        agreement = torch.einsum("bnlc,bc->bnl", context, interest)
+        norms = context.norm(dim=-1) * interest.norm(dim=-1)[:, None, None]
+        return agreement / norms.clamp_min(1e-12)
+
+    def context(self, words: Tensor, real: Tensor) -> Tensor:
+        """Eq. 1: words [B, N, L, d] → [B, N, L, C]."""
+        padded = (words * real[..., None]).flatten(0, 1).transpose(1, 2)
+        return self.convolution(padded).relu().transpose(1, 2).unflatten(0, real.shape[:2])
+
+    def articles(self, context: Tensor, real: Tensor) -> Tensor:
+        """Eq. 2 → [B, N, C]."""
+        return weighted_sum(masked_softmax(context @ self.query, real), context)
+
+    def interest(self, articles: Tensor, lengths: Tensor) -> Tensor:
+        """Eq. 3 → [B, C]."""
+        states, _ = self.lstm(articles)
+        return states[torch.arange(len(states), device=states.device), lengths - 1]
 
     def fold(self, words: Tensor) -> Tensor:
         """The convolution as look-ups: words [V, d] → [V, 3, C].

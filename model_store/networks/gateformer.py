@@ -13,6 +13,9 @@ from model_store.networks.pooling import Head, Pooled, masked_softmax
 from model_store.networks.transformer import Transformer
 from model_store.tokens import GateInput
 
+TOPIC_GAIN = 2.0
+"""The transformer reads each keyword's skip path too, at about the length of a word vector."""
+
 
 class Histories(NamedTuple):
     """A batch of histories, oldest article first, padded on the right."""
@@ -76,12 +79,13 @@ class GateFormer(nn.Module):
         positions = (age.clamp_min(0)[..., None] * keywords + rank).flatten(1)
 
         words = self.words(tokens) * (self.keyword_gain * beta)  # eq. 6
-        features = self.transformer(words, positions, torch.zeros_like(tokens), kept)  # eq. 7
-        weights = masked_softmax(features @ self.query, kept)  # eq. 8
         if self.skip:
             categories = histories.categories.repeat_interleave(keywords, dim=1)
-            features = torch.cat([features, self.skip(tokens, categories, beta)], dim=-1)
-        return self.head(weights, features)
+            topics = self.skip(tokens, categories, beta)
+            words = words + TOPIC_GAIN * topics
+        features = self.transformer(words, positions, torch.zeros_like(tokens), kept)  # eq. 7
+        weights = masked_softmax(features @ self.query, kept)  # eq. 8
+        return self.head(weights, torch.cat([features, topics], dim=-1) if self.skip else features)
 
 
 class SkipPath(nn.Module):

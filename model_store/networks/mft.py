@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from model_store.config import ModelConfig
 from model_store.networks.pooling import masked_softmax, weighted_sum
@@ -10,29 +11,41 @@ from model_store.networks.transformer import Transformer
 
 class MFT(nn.Module):
     centre: Tensor
+    projection: Tensor
 
     def __init__(self, config: ModelConfig, words: nn.Embedding) -> None:
         super().__init__()
         self.normalise = not config.end_to_end
+        self.middle = slice(config.backbone.layers // 2, -1)
         self.words = words
         self.transformer = Transformer(config.backbone, config.backbone.layers)
         # A zero query is OLEO's mean pooling. Trained end to end, it is GateFormer's eq. 9.
         self.query = nn.Parameter(torch.zeros(config.width), requires_grad=config.end_to_end)
         self.register_buffer("centre", torch.zeros(config.width))
+        self.register_buffer("projection", torch.eye(config.width, config.features))
 
     def forward(self, tokens: Tensor, fields: Tensor, mask: Tensor) -> Tensor:
         """tokens, fields and mask [B, T] → article vectors [B, d]."""
-        return self.finish(self.pool(self.states(tokens, fields, mask), mask))
+        return self.finish(self.pool(tokens, fields, mask))
 
-    def states(self, tokens: Tensor, fields: Tensor, mask: Tensor) -> Tensor:
-        """OLEO eq. 6 and 7 → [B, T, d]."""
+    def depths(self, tokens: Tensor, fields: Tensor, mask: Tensor) -> list[Tensor]:
+        """OLEO eq. 6 and 7 → the states [B, T, d] at each depth."""
         positions = torch.arange(tokens.shape[1], device=tokens.device)
-        return self.transformer(self.words(tokens), positions, fields, mask)
+        return self.transformer.depths(self.words(tokens), positions, fields, mask)
 
-    def pool(self, states: Tensor, mask: Tensor) -> Tensor:
-        """[B, T, d] → [B, d]."""
-        return weighted_sum(masked_softmax(states @ self.query, mask), states)
+    def pool(self, tokens: Tensor, fields: Tensor, mask: Tensor) -> Tensor:
+        """The last layer and, unless end to end, the middle layers' sum beside it → [B, F].
+
+        A sentence encoder's last layer drops much of a headline's manner, which readers go by.
+        """
+        depths = self.depths(tokens, fields, mask)
+        states, weights = depths[-1], masked_softmax(depths[-1] @ self.query, mask)
+        if self.normalise:
+            states = torch.cat([states, torch.stack(depths[self.middle]).sum(0)], dim=-1)
+        return weighted_sum(weights, states)
 
     def finish(self, pooled: Tensor) -> Tensor:
-        """Take away what all articles share, so that inner products tell them apart."""
-        return nn.functional.normalize(pooled - self.centre, dim=-1) if self.normalise else pooled
+        """Take away what all articles share, so that inner products tell them apart → [B, d]."""
+        if not self.normalise:
+            return pooled
+        return functional.normalize(pooled @ self.projection.T - self.centre, dim=-1)

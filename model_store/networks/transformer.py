@@ -19,9 +19,15 @@ class Transformer(nn.Module):
 
         The mask is true at real tokens, and each row needs at least one.
         """
-        states = self.norm(words + self.positions(positions) + self.fields(fields))
+        return self.depths(words, positions, fields, mask)[-1]
+
+    def depths(
+        self, words: Tensor, positions: Tensor, fields: Tensor, mask: Tensor
+    ) -> list[Tensor]:
+        """The states that enter the first layer, and those that leave each."""
+        states = [self.norm(words + self.positions(positions) + self.fields(fields))]
         for layer in self.layers:
-            states = layer(states, mask)
+            states.append(layer(states[-1], mask))
         return states
 
 

@@ -61,7 +61,7 @@ def test_the_kept_checkpoints_are_those_that_validate_best(either_bundle):
     for stage in ("gateformer", "pooled"):
         best = max(record["checkpoints"][stage].values())
         assert record["validation"][stage]["auc"] == pytest.approx(best, abs=0.01)
-    assert len(record["checkpoints"]["mft"]) == (0 if either_bundle.config.end_to_end else 3)
+    assert len(record["checkpoints"]["mft"]) == (0 if either_bundle.config.end_to_end else 2)
 
 
 def test_training_learns_more_than_chance(bundle, split, capsys):
@@ -82,6 +82,7 @@ def test_own_files_train_a_model_that_serves(
     flags = (*exports, "--negatives", "batch")[:more]
     assert json.loads(run(fit, capsys, *flags, "--check"))["negatives"] == negatives
     summary = run(fit, capsys, *flags, "--config", recipe, "--out", tmp_path / "models")
+    assert "CO₂E: about" in summary
     assert ("AUC" in summary) == (negatives != "none")
     assert f"python -m service --model {tmp_path / 'models'}" in summary
     assert (
@@ -131,7 +132,9 @@ def test_only_a_retrain_that_validates_no_worse_is_promoted(
     bundle, split, recipe, tmp_path, capsys
 ):
     poor = changed(
-        recipe, tmp_path, ("learning_rate = 1e-3", "learning_rate = 5\ndistillation = 0")
+        recipe,
+        tmp_path,
+        ("learning_rate = 1e-3", "learning_rate = 5\ndistillation = 0\nclicks = 1"),
     )
     models = shutil.copytree(bundle.path.parent, tmp_path / "m")
     summary = run(fit, capsys, "--data", split, "--from", models, "--out", models, "--config", poor)
@@ -225,6 +228,7 @@ def test_predict_ranks_an_unlabelled_zip_as_evaluate_scores_it(bundle, split, tm
         ("[pooled]\nbatch = 0", [], "pooled.batch"),
         ("[model]\nkeywords = 31", [], "keywords cannot exceed tokens"),
         ("[model]\nhistory = 500", [], "positions"),
+        ("[gateformer]\ndistillation = 0", [], "are both 0"),
         ("epochs 3", [], "line 1"),
         ("validation_share = 0.9999", [], "too little data"),
         ("", ["--device", "abacus"], "--device abacus"),

@@ -9,6 +9,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from model_store.article import Article
+from model_store.config import label_key
 
 Rows = NDArray[np.integer[Any]]
 Negatives = Literal["shown", "live", "batch", "none"]
@@ -80,6 +81,9 @@ class Dataset:
         """Which impressions have both a clicked and an unclicked article."""
         clicks = self.labels.sums()
         return (clicks > 0) & (clicks < self.labels.lengths)
+
+    def categories(self) -> tuple[str, ...]:
+        return tuple(sorted({label_key(article.category) for article in self.articles} - {""}))
 
     def dates(self, name: str) -> NDArray[np.float64]:
         """One of each article's times, or NaN."""

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+import orjson
 from pydantic import ValidationError
 
 from model_store.article import Article
@@ -95,6 +96,22 @@ def impression_ids(split: Path) -> Iterator[str]:
     with _member(split, BEHAVIORS) as lines:
         for _, cells in _rows(split / BEHAVIORS, lines, BEHAVIOR_COLUMNS, 5, Counter()):
             yield cells[0]
+
+
+def entity_names(split: Path) -> dict[str, list[str]]:
+    """By article id, the words that MIND marks as entities in the title and the abstract."""
+    names = {}
+    with _member(split, NEWS) as lines:
+        for line, (id_, *_, title, abstract) in _rows(
+            split / NEWS, lines, NEWS_COLUMNS, 4, Counter()
+        ):
+            try:
+                entities = orjson.loads(title or "[]") + orjson.loads(abstract or "[]")
+                names[id_] = [name for entity in entities for name in entity["SurfaceForms"]]
+            except (ValueError, KeyError, TypeError):
+                cause = "the entities are not a JSON list of objects with SurfaceForms"
+                raise InputError(f"{split / NEWS}, line {line}: {cause}") from None
+    return names
 
 
 def read_news(path: Path) -> list[Article]:

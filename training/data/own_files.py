@@ -36,17 +36,21 @@ class Reading:
 
     @contextmanager
     def table(self, path: Path, required: list[str], optional: list[str]) -> Iterator[Table]:
-        """Its database is on disk and spills there, so a file may be larger than memory."""
-        with (
-            tempfile.TemporaryDirectory(prefix="gateformer-") as folder,
-            duckdb.connect(
-                Path(folder) / "work.duckdb", config={"memory_limit": MEMORY_LIMIT}
-            ) as db,
-        ):
-            db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        with scratch_database() as db:
             table = Table(db, path, Columns(required, optional, self.renamed))
             self.ignored_columns += table.ignored
             yield table
+
+
+@contextmanager
+def scratch_database() -> Iterator[duckdb.DuckDBPyConnection]:
+    """It is on disk and spills there, so a file may be larger than memory."""
+    with (
+        tempfile.TemporaryDirectory(prefix="gateformer-") as folder,
+        duckdb.connect(Path(folder) / "work.duckdb", config={"memory_limit": MEMORY_LIMIT}) as db,
+    ):
+        db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        yield db
 
 
 def read_articles(path: Path, reading: Reading) -> list[Article]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,6 +12,24 @@ from training.corpus import Corpus
 from training.data.dataset import Rows
 
 
+class Contests(NamedTuple):
+    """Each click of a batch, followed by its rivals."""
+
+    owners: list[int]
+    """[n], the place in the batch of each click's impression."""
+    rows: Tensor
+    """[n, R]"""
+    mask: Tensor
+    """[n, R]"""
+    weights: list[float]
+    """[n]. As in the metrics, each impression counts once."""
+
+    def loss(self, scores: Tensor) -> Tensor:
+        """scores [n, R]."""
+        losses = -scores.masked_fill(~self.mask, -math.inf).log_softmax(1)[:, 0]
+        return losses @ losses.new_tensor(self.weights)
+
+
 def click_loss(
     corpus: Corpus,
     readers: Tensor,
@@ -18,10 +37,18 @@ def click_loss(
     negatives: int | None = None,
     encode: Callable[[Rows], Tensor] | None = None,
 ) -> Tensor:
-    """Each click against the unclicked articles of its slate: all of them, or a sample.
+    """The candidates' vectors are the frozen ones, unless `encode` makes them."""
+    contests = contests_of(corpus, impressions, negatives)
+    distinct, inverse = contests.rows.unique(return_inverse=True)
+    vectors = encode(distinct.cpu().numpy()) if encode else corpus.vectors[distinct]
+    scores = (readers[contests.owners] @ vectors.T).gather(1, inverse)
+    return contests.loss(scores / math.sqrt(readers.shape[1]))
 
-    With in-batch negatives, the rivals are the batch's other clicks instead. The candidates'
-    vectors are the frozen ones, unless `encode` makes them.
+
+def contests_of(corpus: Corpus, impressions: Rows, negatives: int | None) -> Contests:
+    """A click's rivals are the unclicked articles of its slate: all of them, or a sample.
+
+    With in-batch negatives, they are the batch's other clicks instead.
     """
     owners, contests, weights = [], [], []
     data, in_batch = corpus.data, None
@@ -37,10 +64,5 @@ def click_loss(
                 rivals = np.resize(rivals[torch.randperm(len(rivals)).numpy()], negatives)
             owners.append(owner)
             contests.append(np.append(click, rivals))
-            weights.append(1 / clicked.sum())  # as in the metrics, each impression counts once
-    rows, mask = corpus.padded(contests)
-    distinct, inverse = rows.unique(return_inverse=True)
-    vectors = encode(distinct.cpu().numpy()) if encode else corpus.vectors[distinct]
-    scores = (readers[owners] @ vectors.T).gather(1, inverse) / math.sqrt(readers.shape[1])
-    losses = -scores.masked_fill(~mask, -math.inf).log_softmax(1)[:, 0]
-    return losses @ losses.new_tensor(weights) / len(impressions)
+            weights.append(1 / clicked.sum() / len(impressions))
+    return Contests(owners, *corpus.padded(contests), weights)

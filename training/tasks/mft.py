@@ -15,7 +15,7 @@ MASKED_SHARE = 0.15
 SWAPPED_SHARE = 0.5
 
 
-def mft_task(corpus: Corpus, articles: Rows, valid: Rows) -> Task:
+def mft_task(corpus: Corpus, articles: Rows, valid: Rows, alignment: bool = True) -> Task:
     mft, shape = corpus.model.mft, corpus.model.config.backbone
     tokenizer = corpus.tokenizer
     # The decoder is the frozen word table. Both heads are dropped after adaptation.
@@ -30,19 +30,19 @@ def mft_task(corpus: Corpus, articles: Rows, valid: Rows) -> Task:
     def loss(batch: Rows) -> Tensor:
         donors = articles[torch.randint(len(articles), (len(batch),)).numpy()]
         originals = fields_of(batch)
-        samples = list(map(swap_a_field, originals, fields_of(donors)))
+        samples = list(map(swap_a_field, originals, fields_of(donors))) if alignment else originals
         aligned = [sample == original for sample, original in zip(samples, originals, strict=True)]
         documents = [np.array(tokenizer.document(sample)) for sample in samples]
         tokens, mask = corpus.padded([document[0] for document in documents])
         fields, _ = corpus.padded([document[1] for document in documents])
 
         corrupted, chosen = mask_tokens(tokens, mask, shape)
-        states = mft.states(corrupted, fields, mask)
+        states = mft.depths(corrupted, fields, mask)[-1]
         logits = token_head(states[chosen]) @ mft.words.weight.T
         prediction = functional.cross_entropy(logits, tokens[chosen], reduction="sum")  # eq. 8
         labels = torch.tensor(aligned, dtype=torch.long, device=corpus.device)
-        alignment = functional.cross_entropy(alignment_head(states[:, 0]), labels)  # eq. 10
-        return prediction / chosen.sum().clamp_min(1) + alignment  # eq. 12
+        misaligned = functional.cross_entropy(alignment_head(states[:, 0]), labels)  # eq. 10
+        return prediction / chosen.sum().clamp_min(1) + alignment * misaligned  # eq. 12
 
     def validate() -> float:
         """What the vectors are for, and not the loss: how well their mean ranks clicks."""

@@ -2,16 +2,22 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
+from training.coreading import Taste
 from training.corpus import Corpus
 from training.data.dataset import Rows
 from training.loop import Task
 from training.tasks.clicks import click_loss
 
 
-def pooled_task(corpus: Corpus, train: Rows, valid: Rows) -> Task:
+def pooled_task(corpus: Corpus, taste: Taste, train: Rows, valid: Rows) -> Task:
+    """The head starts by comparing a history with a candidate in the space of tastes."""
     encoder = corpus.model.pooled
+    with torch.no_grad():
+        encoder.head.weight.copy_(taste.axes @ taste.axes.T)
+        encoder.head.bias.copy_(-encoder.head.weight @ taste.origin)
 
     def loss(batch: Rows) -> Tensor:
         return click_loss(corpus, corpus.pooled([corpus.history(row) for row in batch]), batch)

@@ -1,0 +1,61 @@
+"""What histories teach, and the projection that article vectors come from."""
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+
+from model_store.bundle import WEIGHTS
+from model_store.networks.model import Model
+from training.coreading import Taste, covariances, learn_taste
+from training.data.dataset import Dataset, Ragged
+from training.data.mind import read_split
+from training.projection import fit_projection
+from training.scoring import encoded_corpus
+
+
+def test_covariances_are_those_of_all_pairs_in_a_history():
+    torch.manual_seed(0)
+    vectors, histories = torch.randn(6, 3), [[0, 1, 2, 3], [3, 5]]
+    rows = torch.tensor([[0, 1, 2, 3], [3, 5, 0, 0]])
+    between, total = covariances(vectors, rows, torch.arange(4) < torch.tensor([[4], [2]]))
+    shares = [len(history) ** 0.5 / (2 + 2**0.5) for history in histories]
+    centred = vectors - sum(s * vectors[h].mean(0) for s, h in zip(shares, histories, strict=True))
+    for found, same in ((between, False), (total, True)):
+        expected = sum(
+            share
+            * torch.stack(
+                [centred[a].outer(centred[b]) for a in h for b in h if (a == b) == same]
+            ).mean(0)
+            for share, h in zip(shares, histories, strict=True)
+        )
+        assert torch.allclose(found.float(), expected, atol=1e-5)
+
+
+def test_the_direction_that_readers_keep_to_is_stretched(bundle, split):
+    corpus, rng = encoded_corpus(bundle, read_split(split)), np.random.default_rng(0)
+    corpus.vectors = functional.normalize(torch.tensor(rng.normal(size=(400, 64))).float())
+    sides = [np.flatnonzero(sign * corpus.vectors[:, 7] > 0) for sign in (1, -1)]
+    histories = Ragged.of([rng.choice(sides[n % 2], 20, replace=False) for n in range(300)])
+    data = corpus.data
+    corpus.data = Dataset(data.articles, data.times, histories, data.slates, data.labels)
+    axes = learn_taste(corpus, np.arange(300)).axes
+    weights = (axes @ axes.T).diagonal()
+    assert weights[7] > 3 * np.delete(weights, 7).max()
+
+
+def test_repeats_of_one_story_count_less_and_padding_not_at_all():
+    vectors = torch.eye(3)[[0, 0, 0, 0, 1, 2]][None]
+    weights = Taste.neutral(torch.eye(3)).without_redundancy(
+        vectors, torch.tensor([[0.2] * 5 + [0]])
+    )
+    assert weights[0].tolist() == pytest.approx([4 / 23] * 4 + [7 / 23, 0])
+
+
+@pytest.mark.parametrize("articles", [1, 5, 500])
+def test_the_projection_keeps_every_dimension_however_few_the_articles(bundle, articles):
+    torch.manual_seed(0)
+    mft = Model.load(bundle.config, bundle.path / WEIGHTS).mft
+    fit_projection(mft, torch.randn(articles, 128), 0.7)
+    spread = torch.linalg.svdvals(mft.projection)
+    assert spread.min() > 0.5 * spread.max()

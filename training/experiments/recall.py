@@ -1,0 +1,72 @@
+"""Table 2: how many clicks are found among all the articles that a test split shows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional
+
+from model_store.tokens import PADDING, SELECTABLE, GateInput
+from training.corpus import Corpus
+from training.data.dataset import Rows
+from training.experiments.contender import Measures
+
+DEPTHS = (10, 50, 100)
+SHORTLIST = 500
+"""Articles that keywords retrieve for the vectors to rank, in hybrid retrieval."""
+K1, B = 1.2, 0.75
+
+Query = tuple[Tensor, Tensor]
+"""A reader's keywords, and the weight of each."""
+
+
+def bm25(rows: GateInput) -> NDArray[Any]:
+    """Each selectable token's weight in its article [articles, L], and 0 for the others."""
+    real, first = rows.roles != PADDING, rows.roles == SELECTABLE
+    frequency = sum(
+        (rows.tokens == column[:, None]) & present[:, None]
+        for column, present in zip(rows.tokens.T, real.T, strict=True)
+    )
+    holders = np.bincount(rows.tokens[first], minlength=rows.tokens.max() + 1)[rows.tokens]
+    rarity = np.log1p((len(rows) - holders + 0.5) / (holders + 0.5))
+    lengths = real.sum(1, keepdims=True) / real.sum(1).mean()
+    return first * rarity * frequency * (K1 + 1) / (frequency + K1 * (1 - B + B * lengths))
+
+
+def recalls(
+    corpus: Corpus,
+    impressions: Rows,
+    readers: Tensor,
+    vectors: Tensor,
+    queries: Sequence[Query] = (),
+) -> Measures:
+    """Recall in percent at each depth: dense, and with `queries` sparse and hybrid too.
+
+    A click that ties with others ranks last, so one that no keyword matches is not found.
+    """
+    data = corpus.data
+    pool = np.unique(np.concatenate([data.slates[impression] for impression in impressions]))
+    vectors, readers, rows = vectors[pool].cpu(), readers.cpu(), corpus.gate_input[pool]
+    tokens, weights = torch.from_numpy(rows.tokens), torch.from_numpy(bm25(rows)).float()
+    found: dict[str, list[float]] = {}
+    for number, impression in enumerate(impressions):
+        scores = {"dense": vectors @ readers[number]}
+        if queries:
+            query = queries[number][0].bincount(
+                queries[number][1], corpus.model.config.backbone.vocabulary
+            )
+            sparse = (functional.embedding(tokens, query.float()[:, None])[..., 0] * weights).sum(1)
+            bar = sparse.topk(min(SHORTLIST + 1, len(pool))).values[-1]
+            scores["sparse"] = sparse.masked_fill(sparse <= 0, -torch.inf)
+            scores["hybrid"] = scores["dense"].masked_fill(sparse <= bar, -torch.inf)
+        clicks = pool.searchsorted(data.slates[impression][data.labels[impression]])
+        for kind, values in scores.items():
+            own = values[clicks].numpy()
+            ranks = (values.numpy() >= own[:, None]).sum(1)
+            for depth in DEPTHS:
+                share = ((ranks <= depth) & np.isfinite(own)).mean()
+                found.setdefault(f"{kind}{depth}", []).append(100 * share)
+    return {name: np.array(values) for name, values in found.items()}

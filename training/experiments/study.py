@@ -1,0 +1,162 @@
+"""What all rows of an experiment share: the data, its splits and the frozen vectors."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import reduce
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import orjson
+import torch
+from filelock import FileLock
+
+from model_store.config import Architecture, bounded
+from model_store.errors import InputError
+from model_store.files import written_whole
+from training.backbone import new_model, pretrained
+from training.carbon import Footprint, Meter
+from training.corpus import Corpus
+from training.data.dataset import Dataset, Rows
+from training.loop import train
+from training.pipeline import split
+from training.recipe import ReaderSchedule, Recipe
+from training.run import Run, new_accelerator
+from training.tasks.mft import mft_task
+
+Vectors = Literal["plm", "mtp", "mft"]
+"""From the backbone as it is, adapted by masked tokens alone, or by field alignment too."""
+
+
+HEAD = ReaderSchedule(epochs=3, learning_rate=1e-3, checks=3, negatives=4)
+FINETUNE = replace(HEAD, epochs=1, learning_rate=2e-5, checks=2, clicks=1, distillation=0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyRecipe(Recipe):
+    head: ReaderSchedule = HEAD
+    """For a baseline with no pretrained transformer to tune."""
+    finetune: ReaderSchedule = FINETUNE
+    """For a row that tunes a whole one on clicks."""
+    sampled: int = bounded(1000, ge=1)
+    """Impressions of each test split on which an article is taken out of the history."""
+
+
+class Corpora(NamedTuple):
+    """One model's two views. The first one's rows are the same in the second."""
+
+    known: Corpus
+    """What training may see."""
+    whole: Corpus
+    """With the test splits' impressions and articles."""
+
+
+class Study:
+    def __init__(
+        self,
+        data: Dataset,
+        tests: Mapping[str, Dataset],
+        recipe: StudyRecipe,
+        folder: Path,
+        device: torch.device,
+        weights: Mapping[str, str],
+        splits: Sequence[Path],
+    ) -> None:
+        """`weights` replaces rows' pretrained models, and `splits` hold MIND's entity columns."""
+        self.recipe, self.folder, self.weights, self.splits = recipe, folder, weights, splits
+        self.accelerator = new_accelerator(device)
+        if self.accelerator.num_processes > 1:
+            raise InputError("run each process on its own --rows, not under accelerate launch")
+        self.data = both = reduce(Dataset.followed_by, tests.values(), data)
+        self._claim_folder(both)
+        model, tokenizer = pretrained(recipe.backbone, recipe.model, data.categories())
+        self._backbone = model.mft.state_dict()
+        self._plain = Corpora(Corpus(data, model, tokenizer), Corpus(both, model, tokenizer))
+        self.fitted, self.valid = split(self._plain.known, recipe, len(data))
+        self.tests = self._test_rows(tests) if tests else self._hold_out()
+
+    def run(self, name: str, seed: int) -> Run:
+        (folder := self.folder / "progress" / name).mkdir(parents=True, exist_ok=True)
+        return Run(self.accelerator, folder, seed, self.recipe.save_seconds)
+
+    def longest_history(self) -> Rows:
+        """Of the training impressions. Cost is measured on it."""
+        known = self._plain.known
+        return known.history(int(self.fitted[known.data.histories.lengths[self.fitted].argmax()]))
+
+    def fresh(self, architecture: Architecture) -> Corpora:
+        """A new model around the backbone as it is, with no vectors yet."""
+        config, device = self._plain.known.model.config, self.accelerator.device
+        model = new_model(architecture, config.backbone, config.categories).to(device)
+        shared = {name: value for name, value in self._backbone.items() if name != "projection"}
+        model.mft.load_state_dict(shared, strict=False)
+        model.mft.words.requires_grad_(False)
+        known, whole = (corpus.read_by(model) for corpus in self._plain)
+        whole.device = known.device = device
+        whole.vectors = torch.zeros_like(whole.vectors, device=device)
+        known.vectors = whole.vectors[: len(known.vectors)]
+        return Corpora(known, whole)
+
+    def frozen(self, kind: Vectors, architecture: Architecture | None = None) -> Corpora:
+        """A new model around a frozen MFT, which is made once and serves every seed."""
+        architecture = replace(architecture or self.recipe.model, end_to_end=False)
+        run = self.run(f"vectors-{kind}", 0)
+        with torch.random.fork_rng([]), FileLock(run.folder / "lock"):
+            saved = run.saved("vectors") or self._pretrain(kind, architecture, run)
+        corpora = self.fresh(architecture)
+        corpora.whole.model.mft.requires_grad_(False).load_state_dict(saved["mft"])
+        corpora.whole.vectors.copy_(saved["vectors"])
+        return corpora
+
+    def _pretrain(self, kind: Vectors, architecture: Architecture, run: Run) -> dict[str, Any]:
+        known, whole = self.fresh(architecture)
+        meter, own = Meter(self.recipe, known.device), np.arange(len(known.vectors))
+        if kind != "plm":
+            run.reseed("mft")
+            task = mft_task(known, own, self.valid, alignment=kind == "mft")
+            # Unlike `fit`, keep an adapted checkpoint even if it is worse: it is what is studied.
+            train(replace(task, may_stay_untrained=False), self.recipe.mft, run)
+        known.encode(own, recentre=True, progress=True)
+        whole.encode(np.arange(len(own), len(whole.vectors)), progress=True)
+        with written_whole(self.folder / "pretraining" / f"{kind}.json") as file:
+            file.write(orjson.dumps(meter.read()._asdict()))
+        run.save(
+            "vectors", saved := {"mft": whole.model.mft.state_dict(), "vectors": whole.vectors}
+        )
+        return saved
+
+    def _test_rows(self, tests: Mapping[str, Dataset]) -> dict[str, Rows]:
+        rows, start = {}, len(self._plain.known.data)
+        for name, data in tests.items():
+            rows[name], start = start + np.flatnonzero(data.rankable()), start + len(data)
+            if not len(rows[name]):
+                raise InputError(f"{name}: no impression has a clicked and an unclicked article")
+        return rows
+
+    def _hold_out(self) -> dict[str, Rows]:
+        """What `fit` would validate on is the test, and as much again before it validates."""
+        test, cut = self.valid, len(self.fitted) - len(self.valid)
+        if cut < 1:
+            raise InputError("too little data to hold out a test split; lower validation_share")
+        self.fitted, self.valid = self.fitted[:cut], self.fitted[cut:]
+        return {"latest": test}
+
+    def _claim_folder(self, data: Dataset) -> None:
+        """Rows are compared only with rows of the same data and settings."""
+        settings = {"data": data.checksum(), "precision": self.accelerator.mixed_precision}
+        settings |= {"device": self.accelerator.device.type} | asdict(self.recipe)
+        path = self.folder / "settings.json"
+        if not path.exists():
+            with written_whole(path) as file:
+                file.write(orjson.dumps(settings, option=orjson.OPT_INDENT_2))
+        stored = orjson.loads(path.read_bytes())
+        if changed := [name for name, value in settings.items() if stored.get(name) != value]:
+            raise InputError(
+                f"{self.folder} holds results for another {', '.join(changed)}; give a new --out"
+            )
+
+
+def pretraining(folder: Path) -> dict[str, Footprint]:
+    """What each kind of frozen vectors cost, which no row's own figure includes."""
+    paths = sorted(folder.glob("pretraining/*.json"))
+    return {path.stem: Footprint(**orjson.loads(path.read_bytes())) for path in paths}
