@@ -39,11 +39,11 @@ def print_feed(answer: Recommendations) -> None:
 
 def print_explanation(answer: Explanation) -> None:
     console = _console()
-    history = _table("#", "Read", "Keywords and weights")
+    history = _table("#", "Read", "Keywords")
     for number, article in enumerate(answer.history, 1):
-        weights = [_keyword(k.word) + Text(f"\xa0{k.weight:.0%}", "dim") for k in article.keywords]
+        weights = [Text(f"{k.weight:4.0%} ") + _keyword(k.word) for k in article.keywords]
         title = _heading(_highlighted(article, console), article.id)
-        history.add_row(str(number), title, Text("  ").join(weights))
+        history.add_row(str(number), title, Text("\n").join(weights), end_section=True)
     if answer.history:
         console.print(history, "")
 
