@@ -1,0 +1,78 @@
+groups:
+  - name: gateformer
+    rules:
+      - alert: GateFormerDown
+        expr: absent(up{job="gateformer"} == 1)
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: No instance answers.
+
+      - alert: GateFormerStoreDown
+        expr: min(gateformer_store_up) == 0
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: A worker cannot read the store. It ranks from memory, and refuses writes.
+
+      - alert: GateFormerStoreLostData
+        expr: sum(increase(gateformer_store_refills_total[1h])) > 0
+        labels: {severity: page}
+        annotations:
+          summary: Redis was emptied. Articles and pins are back; restore events from a backup.
+
+      - alert: GateFormerErrors
+        expr: >-
+          sum(rate(gateformer_requests_total{status=~"5.."}[5m]))
+          / sum(rate(gateformer_requests_total[5m])) > 0.01
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: Over 1% of requests get a 5xx. A full disk or a full Redis shows here first.
+
+      - alert: GateFormerRefusing
+        expr: >-
+          sum(rate(gateformer_refused_total[5m]))
+          / sum(rate(gateformer_requests_total[5m])) > 0.01
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: Over 1% of requests get a 429. Add workers or instances.
+
+      - alert: GateFormerDegraded
+        expr: >-
+          sum by (reason) (rate(gateformer_degraded_total{reason!="too_few_keyword_matches"}[5m]))
+          / scalar(sum(rate(gateformer_requests_total{route="/recommend"}[5m]))) > 0.05
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: "Over 5% of answers use the fallback {{ $labels.reason }}."
+
+      - alert: GateFormerSlow
+        expr: >-
+          histogram_quantile(0.99,
+          sum by (le) (rate(gateformer_request_seconds_bucket{route="/recommend"}[5m]))) > 0.25
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: The p99 of /recommend is over 250 ms.
+
+      - alert: GateFormerPromotionRefused
+        expr: sum(increase(gateformer_model_switches_total{result="refused"}[1h])) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: A worker could not load the current version. Its log says why.
+
+      - alert: GateFormerMixedVersions
+        expr: count(max by (version) (gateformer_model_info) == 1) > 1
+        for: 30m
+        labels: {severity: ticket}
+        annotations:
+          summary: Workers have served different versions for half an hour.
+
+      - alert: GateFormerStoreUnsafe
+        expr: max(gateformer_store_unsafe_settings) > 0
+        for: 10m
+        labels: {severity: ticket}
+        annotations:
+          summary: Redis is set up so that it can lose a write. The start-up log names the setting.

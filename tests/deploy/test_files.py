@@ -1,0 +1,120 @@
+"""The files in deploy/, by their own programs' checks and against the service's real metrics."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from prometheus_client.parser import text_string_to_metric_families
+
+from service.settings import Settings
+from tests.servers import need, post
+
+DEPLOY = Path(__file__).parents[2] / "deploy"
+RULES = yaml.safe_load((DEPLOY / "alerts.yaml").read_text())["groups"][0]["rules"]
+PANELS = json.loads((DEPLOY / "grafana" / "dashboard.json").read_text())["panels"]
+QUERIES = [rule["expr"] for rule in RULES] + [
+    target["expr"].replace("$__rate_interval", "1m")
+    for panel in PANELS
+    for target in panel["targets"]
+]
+ASKED = 'gateformer_requests_total{route="/recommend", status="200"}'
+LATENCY = 'gateformer_request_seconds_bucket{route="/recommend", le="%s"}'
+FAULTS = {
+    "GateFormerDown": ('up{job="gateformer"}', "1x60", "0x60"),
+    "GateFormerStoreDown": ("gateformer_store_up", "1x60", "0x60"),
+    "GateFormerStoreLostData": ("gateformer_store_refills_total", "0x60", "0x9 1x50"),
+    "GateFormerErrors": ('gateformer_requests_total{status="503"}', "0+1x60", "0+50x60"),
+    "GateFormerRefusing": ("gateformer_refused_total", "0+1x60", "0+50x60"),
+    "GateFormerDegraded": ('gateformer_degraded_total{reason="overloaded"}', "0+9x60", "0+99x60"),
+    "GateFormerSlow": (LATENCY % 0.25, "0+999x60", "0+900x60"),
+    "GateFormerPromotionRefused": (
+        'gateformer_model_switches_total{result="refused"}',
+        "0x60",
+        "0x9 1x50",
+    ),
+    "GateFormerMixedVersions": ('gateformer_model_info{version="old"}', "1x9 0x50", "1x60"),
+    "GateFormerStoreUnsafe": ("gateformer_store_unsafe_settings", "0x60", "2x60"),
+}
+"""For each alert: a series, its values when all is well, and its values in the fault."""
+
+
+def run(*command, **options):
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, **options)
+
+
+def promtool(*arguments):
+    need("promtool")
+    done = run("promtool", *arguments)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_each_metric_and_label_that_is_queried_exists(client):
+    post(client, history=["wine-1"])
+    labels = {}
+    for family in text_string_to_metric_families(client.get("/metrics").text):
+        for sample in family.samples:
+            labels.setdefault(sample.name, set()).update(sample.labels.items())
+    for query in QUERIES:
+        selectors = re.findall(r"(gateformer_\w+)(\{.*?\})?", query)
+        assert selectors or query.startswith("absent(up")
+        for name, matchers in selectors:
+            assert set(re.findall(r'(\w+)!?="(.*?)"', matchers)) <= labels[name], query
+        grouped = set(re.findall(r"\w+", " ".join(re.findall(r"by \((.*?)\)", query))))
+        assert grouped <= {label for name, _ in selectors for label, _ in labels[name]}, query
+
+
+def test_promtool_accepts_the_configuration_and_every_query(tmp_path):
+    promtool("check", "config", "--syntax-only", DEPLOY / "prometheus.yaml")
+    promtool("check", "rules", DEPLOY / "alerts.yaml")
+    rules = [{"record": f"query:{n}", "expr": query} for n, query in enumerate(QUERIES)]
+    (path := tmp_path / "queries.yaml").write_text(
+        yaml.safe_dump({"groups": [{"name": "all", "rules": rules}]})
+    )
+    promtool("check", "rules", path)
+
+
+def test_each_alert_fires_on_its_fault_and_on_no_other(tmp_path):
+    assert set(FAULTS) == {rule["alert"] for rule in RULES}
+    well = dict.fromkeys([ASKED, LATENCY % 1, LATENCY % "+Inf"], "0+1000x60")
+    well |= {'gateformer_model_info{version="new"}': "1x60"}
+    well |= {series: values for series, values, _ in FAULTS.values()}
+    cases = [
+        {
+            "interval": "1m",
+            "input_series": [{"series": s, "values": v} for s, v in (well | {series: bad}).items()],
+            "promql_expr_test": [
+                {
+                    "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
+                    "eval_time": "45m",
+                    "exp_samples": [{"labels": f'{{alertname="{alert}"}}', "value": 1}],
+                }
+            ],
+        }
+        for alert, (series, _, bad) in FAULTS.items()
+    ]
+    suite = {"rule_files": [str(DEPLOY / "alerts.yaml")], "tests": cases}
+    (path := tmp_path / "alerts_test.yaml").write_text(yaml.safe_dump(suite))
+    promtool("test", "rules", path)
+
+
+def test_compose_accepts_the_file_but_not_without_keys():
+    plugin = shutil.which("docker") and run("docker", "compose", "version").returncode == 0
+    if not plugin and not shutil.which("docker-compose"):
+        pytest.skip("Docker Compose is not installed")
+    command = ["docker", "compose"] if plugin else ["docker-compose"]
+    command += ["--env-file", os.devnull, "-f", DEPLOY / "compose.yaml", "config"]
+    bare = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
+    assert "deploy/.env" in run(*command, env=bare).stderr
+
+    secrets = {f"GATEFORMER_{role}_KEY": role for role in ("READ", "EVENTS", "WRITE")}
+    done = run(*command, env=bare | secrets | {"GRAFANA_PASSWORD": "x"})
+    assert done.returncode == 0, done.stderr
+    variables = yaml.safe_load(done.stdout)["services"]["gateformer"]["environment"]
+    assert set(variables) <= {f"GATEFORMER_{name.upper()}" for name in Settings.model_fields}
+    mounted = re.findall(r"- \./(\S+?):", (DEPLOY / "compose.yaml").read_text())
+    assert {(DEPLOY / name).is_file() for name in mounted} == {True}

@@ -1,0 +1,105 @@
+import json
+import shutil
+import weakref
+
+import pytest
+
+from gateformer import cli
+from model_store import pointer
+from model_store.article import Article
+from model_store.bundle import MANIFEST, WEIGHTS, Bundle
+from service.model import Model
+from tests.servers import ids, post, report, upload
+
+FERRY = {"id": "ferry", "title": "Night ferry returns"}
+
+
+@pytest.fixture
+def models(tmp_path, bundle, paper_bundle):
+    """`b` has the article encoder of `a`; `c` and `d` each have another."""
+    folder = tmp_path / "models"
+    for name, source in {"a": bundle, "b": bundle, "c": paper_bundle, "d": bundle}.items():
+        path = shutil.copytree(source.path, folder / name) / MANIFEST
+        changes = {"version": name} | ({"article_encoder": "d"} if name == "d" else {})
+        path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+    pointer.move(folder, "a")
+    return folder
+
+
+def command(models, *arguments):
+    cli.main(["models", *arguments, "--model", str(models)])
+
+
+def follow(client):
+    client.engine.promotions.follow()
+    return post(client, history=["ferry", "wine-1"])
+
+
+def test_rollbacks_retrace_the_promotions(models, capsys):
+    for version in ("c", "c", "b", "latest"):
+        command(models, "promote", version)
+    shutil.rmtree(models / "b")
+    capsys.readouterr()
+    command(models, "list")
+    lines = [line.split() for line in capsys.readouterr().out.splitlines()[1:]]
+    assert [line[:2] for line in lines[1:]] == [["c", "previous"], ["d", "current"]]
+    auc = Bundle.open(models / "a").manifest.training["validation"]["gateformer"]["auc"]
+    assert float(lines[0][-1]) == auc
+    for version in "ca":
+        command(models, "rollback")
+        assert Bundle.open(models).manifest.version == version
+    with pytest.raises(SystemExit, match="no earlier version"):
+        command(models, "rollback")
+    with pytest.raises(SystemExit, match="it has a, c, d"):
+        command(models, "promote", "../models/c")
+
+
+def test_only_a_new_mft_encodes_and_two_encoders_vectors_are_kept(start, either_store, models):
+    client = start(model=models, **either_store)
+    engine, text = client.engine, Article(**FERRY).text_hash
+    upload(client, FERRY)
+    report(client, "click", "wine-2", 5)
+    client.put("/pins", json={"pins": [{"article_id": "tennis-1", "position": 2}]})
+    encoders = {name: Bundle.open(models / name).manifest.article_encoder for name in "acd"}
+    first, retired = follow(client), weakref.ref(engine.follower.model.runtime)
+    for version, encoded, kept in [("b", 1, "a"), ("c", 2, "ac"), ("a", 2, "ac"), ("d", 3, "ad")]:
+        command(models, "promote", version)
+        answer = follow(client)
+        assert answer["model_version"] == version
+        assert (answer["items"] == first["items"]) == (version != "c")
+        assert f"gateformer_vector_cache_misses_total {encoded}.0" in client.get("/metrics").text
+        held = [name for name, id_ in encoders.items() if engine.store.encodings(id_, [text])]
+        assert held == list(kept)
+    assert retired() is None
+
+
+def test_what_is_written_while_a_version_loads_is_in_it(start, either_store, models, monkeypatch):
+    client, fill = start(model=models, **either_store), Model.fill
+
+    def fill_and_then_write(model, catalogue):
+        yield from fill(model, catalogue)
+        upload(client, FERRY)
+        assert ids(post(client, candidates=["ferry"])) == ["ferry"]
+        client.delete("/articles/wine-2")
+
+    with monkeypatch.context() as patched:
+        patched.setattr(Model, "fill", fill_and_then_write)
+        command(models, "promote", "c")
+        answer = follow(client)
+    assert client.get("/articles/wine-2").status_code == 404
+    assert answer["items"] == follow(start(model=models, **either_store))["items"]
+
+
+def test_a_version_that_cannot_load_leaves_the_old_one_serving_and_says_so(start, models, caplog):
+    client = start(model=models)
+    command(models, "promote", "c")
+    weights = (models / "c" / WEIGHTS).rename(models / "aside")
+    for _ in range(2):
+        answer = follow(client)
+        assert (answer["model_version"], answer["degraded"]) == ("a", ["stale_model"])
+    assert caplog.text.count(f"{WEIGHTS} is missing") == 1
+    assert 'model_switches_total{result="refused"} 1.0' in client.get("/metrics").text
+    weights.rename(models / "c" / WEIGHTS)
+    command(models, "promote", "c")
+    answer = follow(client)
+    assert (answer["model_version"], answer["degraded"]) == ("c", [])
