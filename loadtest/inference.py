@@ -17,7 +17,7 @@ from model_store.tokens import GateInput, encoding_type
 from model_store.writer import write_bundle
 from service.runtimes.onnx import OnnxRuntime
 from training import metrics
-from training.recipe import load_recipe
+from training.recipe import Recipe, load_recipe
 
 BERT_BASE = Backbone(vocabulary=30_522, width=768, layers=12, heads=12, inner=3072, positions=512)
 
@@ -124,7 +124,7 @@ def stages(workload: Workload, readers: int) -> dict[str, Any]:
 
 
 def _random_paper_bundle(like: Bundle, folder: Path, backbone: Backbone) -> Bundle:
-    architecture = dataclasses.asdict(load_recipe("paper").model)
+    architecture = dataclasses.asdict(load_recipe(Recipe, "paper", None).model)
     model = Model(dataclasses.replace(like.config, **architecture, backbone=backbone))
     nothing = np.empty(0, encoding_type(model.config))
     return write_bundle(folder, model, like.tokenizer, [], nothing, LiveWeights(), {})

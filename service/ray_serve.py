@@ -33,7 +33,9 @@ def build(args: dict[str, Any]) -> serve.Application:
     given = {name: value for name, value in args.items() if name not in Placement.model_fields}
     if ignored := ", ".join(sorted(UVICORNS_OWN & given.keys())):
         raise InputError(f"{ignored}: under Ray these belong to Serve's own configuration")
-    settings = Settings(**({"device": "cuda"} if placement.gpus else {}) | given)
+    if placement.gpus:
+        given.setdefault("device", "cuda")
+    settings = Settings(**given)
     if not settings.redis:
         raise InputError("replicas share their store: give redis=URL, or set GATEFORMER_REDIS")
     if not settings.keys and not settings.no_auth:

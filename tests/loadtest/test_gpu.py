@@ -14,7 +14,7 @@ from loadtest.gpu.__main__ import main
 from loadtest.gpu.parity import LIMITS, exceeded, parity, worst
 from loadtest.gpu.workload import PRESETS, random_model, shrunk
 from model_store.config import Architecture
-from training.recipe import load_recipe
+from training.recipe import Recipe, load_recipe
 
 ABSENT = """
     cachetools faiss fastapi feedparser httpx numba numkong onnx onnxruntime orjson
@@ -100,4 +100,4 @@ def test_without_a_gpu_it_stops_and_says_so(monkeypatch):
 @pytest.mark.parametrize("preset", PRESETS)
 def test_the_presets_are_those_of_training(preset):
     ours = {field.name: getattr(PRESETS[preset], field.name) for field in fields(Architecture)}
-    assert Architecture(**ours) == load_recipe(preset).model
+    assert Architecture(**ours) == load_recipe(Recipe, preset, None).model

@@ -1,6 +1,7 @@
 """A model with no gate: one kind of article input under one head, trained on clicks."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -21,14 +22,14 @@ from training.loop import Task, train
 from training.run import Run
 from training.tasks.clicks import contests_of
 
-HEADS = {
+HEADS: dict[str, tuple[Callable[[int], heads.Head], type[nn.Module]]] = {
     # name: the head, and how its paper reads an article's words
     "naml": (partial(heads.Matching, heads.Additive), inputs.Convolved),
     "lstur": (partial(heads.Matching, heads.Recurrent), inputs.Convolved),
     "nrms": (partial(heads.Matching, heads.SelfAttentive), heads.SelfAttentive),
     "bst": (partial(heads.Matching, heads.Sequential), heads.Mean),
-    "dcn": (partial(heads.DCN), heads.Mean),
-    "din": (partial(heads.DIN), heads.Mean),
+    "dcn": (heads.DCN, heads.Mean),
+    "din": (heads.DIN, heads.Mean),
 }
 NEW_PARTS_RATE = 50.0
 """Beside a pretrained transformer, the parts that start from nothing learn this much faster."""
@@ -57,7 +58,10 @@ class BaselineContender(Contender):
             *parts, self.obstacle = row.input.load(study)
             self._articles = inputs.Tuned(self._corpus, row.width, *parts)
         else:
-            kinds = {"id": partial(inputs.Ids), "text": partial(inputs.Text, pool=pool)}
+            kinds: dict[str, Callable[..., nn.Module]] = {
+                "id": inputs.Ids,
+                "text": partial(inputs.Text, pool=pool),
+            }
             self._articles = kinds.get(row.input, inputs.Frozen)(self._corpus, row.width)
         self._width, self._head = row.width, head(row.width).to(self._corpus.device)
         self._articles.to(self._corpus.device)

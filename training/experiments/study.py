@@ -126,7 +126,7 @@ class Study:
         return saved
 
     def _test_rows(self, tests: Mapping[str, Dataset]) -> dict[str, Rows]:
-        rows, start = {}, len(self._plain.known.data)
+        rows, start = dict[str, Rows](), len(self._plain.known.data)
         for name, data in tests.items():
             rows[name], start = start + np.flatnonzero(data.rankable()), start + len(data)
             if not len(rows[name]):

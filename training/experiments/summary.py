@@ -23,7 +23,8 @@ def summarise(folder: Path, paper: str, rows: Mapping[str, Row]) -> dict[str, An
     published, summary = _published(paper), {}
     for name, row in rows.items():
         cost, own = result_path(folder, name, COST), trials[name]
-        entry = {"seeds": sorted(own), "versus": row.versus, "paper": published.get(name, {})}
+        entry: dict[str, Any] = {"seeds": sorted(own), "versus": row.versus}
+        entry["paper"] = published.get(name, {})
         entry |= orjson.loads(cost.read_bytes()) if cost.exists() else {}
         if own:
             grams = float(np.mean([trial["grams"] for trial in own.values()]))

@@ -80,7 +80,9 @@ def distilled_task(
         disagreement = 1 - teacher.agreement(ours.vector, taught.vector)
         shares = ours.weights.view_as(selection.kept).sum(-1)
         misweighed = ((shares - taught.weights).square().sum(1) * inputs.lengths).mean()
-        total = schedule.distillation * (disagreement + PER_ARTICLE * error + PER_WEIGHT * misweighed)
+        total = schedule.distillation * (
+            disagreement + PER_ARTICLE * error + PER_WEIGHT * misweighed
+        )
         if schedule.supervision:
             wanted = worth[corpus.padded(histories)[0]]
             total += schedule.supervision * gate_loss(selection, wanted, inputs)

@@ -1,0 +1,65 @@
+"""Each drill, cut short. What depends on the machine's speed is left to the full ones."""
+
+import dataclasses
+
+import pytest
+
+from loadtest.drills import faults, overload, promotions, schema, sizing, soak
+from loadtest.drills.site import Site
+from tests.servers import need
+
+
+@pytest.fixture
+def site(bundle, tmp_path):
+    need("redis-server")
+    return Site(bundle, tmp_path, rate=20, flags=["--queue-limit", 10_000])
+
+
+def broken(figures):
+    return [promise for promise, kept in figures["kept"].items() if not kept]
+
+
+def test_redis_is_paused_killed_and_flushed_under_load(site):
+    figures = faults.redis_faults(site, rounds=1, seconds=0.5, workers=1)
+    assert not broken(figures), figures
+
+
+def test_kills_during_writes_lose_no_acknowledged_one(site):
+    figures = faults.kills(site, count=1)
+    assert not broken(figures), figures
+    assert min(figures[store]["acknowledged"] for store in ("sqlite", "redis")) > 5
+
+
+def test_two_replicas_follow_a_promotion_and_a_rollback_under_load(site, paper_bundle):
+    figures = promotions.promotions(site, paper_bundle, count=1, live=20)
+    assert not broken(figures), figures
+    assert figures["scores_checked"]
+
+
+def test_schemathesis_finds_no_failure(site):
+    figures = schema.schema(site, examples=8, phases="examples,fuzzing")
+    assert not broken(figures)
+    assert figures["cases"] > 50
+
+
+def test_a_flood_gets_fallbacks_and_refusals_and_nothing_worse(site):
+    site = dataclasses.replace(site, flags=["--pooled-from", 1, "--queue-limit", 2])
+    figures = overload.overload(site, seconds=1.2)
+    assert set(figures["during"]["statuses"]) == {200, 429}
+    assert figures["during"]["degraded"]["overloaded"]
+
+
+def test_readers_are_answered_beside_an_upload(site):
+    assert overload.upload(site, articles=200, calls=1)["kept"]["every reader is answered"]
+
+
+def test_sizing_finds_what_redis_spends(site):
+    figures = sizing.sizing(site, readers=100, seconds=0.3)
+    assert 50 < figures["redis"]["bytes_per_event"] < 1000
+    assert figures["worker"]["rps_with_user_id"] > 0
+
+
+def test_a_soak_mixes_reads_events_and_uploads(site):
+    figures = soak.soak(site, seconds=4)
+    assert figures["kept"]["no request fails"]
+    assert {"POST /recommend", "POST /events", "PUT /articles"} <= set(figures["requests"])
