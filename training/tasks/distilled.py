@@ -17,12 +17,16 @@ from training.tasks.gate import gate_loss
 
 PER_ARTICLE, PER_WEIGHT = 0.3, 0.1
 """Matching each article's vector and weight says more per step than matching their sum."""
+PRIOR_ARTICLES = 3.0
+"""A history of this many articles counts for half, and the head's bias for the rest."""
+SHORTENED = 0.3
+"""The share of batches whose histories are cut short, since those cost little and say much."""
 
 
 class Teacher:
-    """The pooled encoder, with articles that repeat each other counted less.
+    """The pooled encoder, with repeated stories counted less and a short history trusted less.
 
-    That takes reading one article in the light of the others, which only the transformer can do.
+    Both take reading one article in the light of the others, which the skip path cannot do.
     """
 
     def __init__(self, corpus: Corpus, taste: Taste) -> None:
@@ -37,7 +41,9 @@ class Teacher:
     def read(self, histories: list[Rows]) -> Pooled:
         rows, mask = self.corpus.padded(histories)
         _, weights, vectors, _ = self.corpus.model.pooled(self.corpus.vectors[rows], mask)
-        return self.head(self.taste.without_redundancy(vectors, weights), vectors)
+        counts = mask.sum(1, keepdim=True)
+        trusted = vectors * (counts / (counts + PRIOR_ARTICLES))[..., None]
+        return self.head(self.taste.without_redundancy(vectors, weights), trusted)
 
     def agreement(self, ours: Tensor, taught: Tensor) -> Tensor:
         """The mean correlation between the scores that two sets of readers [B, d] give."""
@@ -66,14 +72,17 @@ def distilled_task(
         reader.head.bias.copy_(teacher.head.bias)
         reader.head.log_length.copy_(teacher.head.log_length)
 
-    def varied(history: Rows) -> Rows:
+    def varied(history: Rows, newest: int | None) -> Rows:
         """So that there are more histories than the log has, and every article is in some."""
+        if newest and corpus.readable(history[-newest:]).any():
+            history = history[-newest:]
         swapped = torch.rand(len(history)) < 2 * schedule.swapped * torch.rand(())
         drawn = articles[torch.randint(len(articles), (len(history),)).numpy()]
         return np.where(swapped.numpy(), drawn, history)
 
     def loss(batch: Rows) -> Tensor:
-        histories = [varied(corpus.history(impression)) for impression in batch]
+        newest = int(torch.randint(1, 9, ())) if torch.rand(()) < SHORTENED else None
+        histories = [varied(corpus.history(impression), newest) for impression in batch]
         inputs, taught = corpus.history_batch(histories), teacher.read(histories)
         ours, selection = reader(inputs)
         error = teacher.article_error(ours, reader.head.weight, selection.kept, taught)
