@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import duckdb
 import orjson
 
 from model_store.files import written_whole
@@ -14,6 +13,7 @@ from service.flags import add_flags, from_flags
 from service.settings import StoreSettings
 from service.stores import open_existing_store
 from service.stores.base import Event, Store
+from training.data.own_files import scratch_database
 
 # An impression is the events that share a request id or, lacking one, an instant. A click with
 # no request id joins the reader's latest impression of that article within the hour before.
@@ -64,7 +64,7 @@ def _click_lines(store: Store) -> Iterator[str]:
         raw = Path(folder) / "events.jsonl"
         with raw.open("wb") as file:
             file.writelines(orjson.dumps(event._asdict()) + b"\n" for event in _events(store))
-        with duckdb.connect(Path(folder) / "work.duckdb", config={"memory_limit": "2GB"}) as db:
+        with scratch_database() as db:
             rows = db.execute(CLICKS, {"file": str(raw)})
             while page := rows.fetchmany(10_000):
                 yield from (line for (line,) in page)

@@ -19,7 +19,8 @@ EXTRA_OF_MODULE = {
     "safetensors": "train",
     "litserve": "loadtest",
     "aiohttp": "loadtest",
-    "matplotlib": "loadtest",
+    "matplotlib": "train",
+    "psutil": "loadtest",
 }
 
 

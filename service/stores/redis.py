@@ -35,6 +35,7 @@ from service.stores.redis_link import (
     META,
     PREFIX,
     Link,
+    as_fields,
 )
 
 REMOVALS = {"delete_article", "delete_reader", "prune"}
@@ -149,10 +150,13 @@ class RedisStore(Store):
         return Activity(position, float(latest), _less(counts, late) if late else counts)
 
     def log(self, after: int) -> tuple[Position, list[Change]]:
-        with self._client() as client, client.pipeline() as pipeline:
-            pipeline.exists(FILLING).hmget(META, ["number", "token", "format"])
-            pipeline.xrange(PREFIX + "changes", f"{after + 1}-0", count=PAGE // 10)
-            filling, (number, token, format_), entries = pipeline.execute()
+        with self._client() as client:
+            filling, (number, token, format_), entries = self._link.together(
+                client,
+                ("EXISTS", FILLING),
+                ("HMGET", META, "number", "token", "format"),
+                ("XRANGE", PREFIX + "changes", f"{after + 1}-0", "+", "COUNT", PAGE // 10),
+            )
         if filling:
             raise BeingFilled(FILLED_ELSEWHERE)
         check_format(int(format_ or 0), "Redis")
@@ -162,7 +166,8 @@ class RedisStore(Store):
                 fields[b"previous"].decode(),
                 orjson.loads(fields[b"payload"]),
             )
-            for id_, fields in entries
+            for id_, reply in entries
+            for fields in [as_fields(reply)]
         ]
 
     def prune(self, retention: Retention, now: float) -> None:
@@ -172,7 +177,7 @@ class RedisStore(Store):
     def dump(self) -> Iterator[Rows]:
         before = self.head()
         with self._client(patient=True) as client:
-            yield from redis_copy.dump(client)
+            yield from redis_copy.dump(self._link, client)
         if self.head().number < before.number:
             raise StoreError("Redis was emptied or restored while it was being read")
 
@@ -189,9 +194,10 @@ class RedisStore(Store):
         """Each bucket in the range, the log's number when it was read, and its counts."""
         with self._client(patient=True) as client:
             for bucket in map(int, client.zrangebyscore(PREFIX + "buckets", start, end)):
-                both = client.pipeline().hget(META, "number").hgetall(f"{PREFIX}counts:{bucket}")
-                number, fields = both.execute()
-                yield bucket, int(number or 0), redis_copy.counts_of(bucket, fields)
+                number, reply = self._link.together(
+                    client, ("HGET", META, "number"), ("HGETALL", f"{PREFIX}counts:{bucket}")
+                )
+                yield bucket, int(number or 0), redis_copy.counts_of(bucket, as_fields(reply))
 
     def _scan(self, name: str) -> Iterator[list[str]]:
         cursor = None

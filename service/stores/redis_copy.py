@@ -27,13 +27,13 @@ def event_entries(client: Any) -> Iterator[list[dict[bytes, bytes]]]:
         yield [fields for _, fields in entries]
 
 
-def dump(client: Any) -> Iterator[Rows]:
+def dump(link: Link, client: Any) -> Iterator[Rows]:
     latest, pins, encoder = client.hmget(META, ["latest", "pins", "encoder"])
     yield "head", [(latest and float(latest), pins, encoder and encoder.decode())]
     for page in _paged(client.zscan_iter(PREFIX + "stored", count=PAGE)):
-        ids, pipeline = [id_ for id_, _ in page], client.pipeline()
-        texts, bodies = (
-            pipeline.hmget(PREFIX + "texts", ids).hmget(PREFIX + "articles", ids).execute()
+        ids = [id_ for id_, _ in page]
+        texts, bodies = link.together(
+            client, ("HMGET", PREFIX + "texts", *ids), ("HMGET", PREFIX + "articles", *ids)
         )
         found = zip(page, texts, bodies, strict=True)
         yield "articles", [(i.decode(), t.decode(), at, body) for (i, at), t, body in found if t]

@@ -16,6 +16,10 @@ QUICK_SECONDS, PATIENT_SECONDS = 1, 5
 FILLED_ELSEWHERE = "Redis is being seeded or restored; if a restore was cut short, run it again"
 
 
+def as_fields(reply: list[bytes]) -> dict[bytes, bytes]:
+    return dict(zip(reply[::2], reply[1::2], strict=True))
+
+
 class Link:
     """Nothing is retried: a write that timed out may have happened, and only its sender knows."""
 
@@ -27,11 +31,17 @@ class Link:
             )
         except ValueError as error:
             raise StoreError(f"--redis: {error}") from None
+        self._together = self.script("together.lua", "no-writes")
 
     def script(self, name: str, flags: str = "") -> Any:
         """Without the flag `allow-oom` or `no-writes`, a Redis that is out of memory refuses it."""
         source = resources.files(__package__).joinpath("scripts", name).read_text("utf-8")
         return self._patient.register_script(f"#!lua flags={flags}\n{source}")
+
+    def together(self, client: Any, *commands: tuple[Any, ...]) -> list[Any]:
+        """The raw replies to several reads, with no write between them."""
+        words = [word for command in commands for word in (len(command), *command)]
+        return self._together(args=words, client=client)
 
     @contextmanager
     def client(self, *, patient: bool = False) -> Iterator[Any]:

@@ -102,12 +102,13 @@ def test_each_alert_fires_on_its_fault_and_on_no_other(tmp_path):
     promtool("test", "rules", path)
 
 
-def test_compose_accepts_the_file_but_not_without_keys():
+def test_compose_accepts_the_file_but_not_without_keys(tmp_path):
     plugin = shutil.which("docker") and run("docker", "compose", "version").returncode == 0
     if not plugin and not shutil.which("docker-compose"):
         pytest.skip("Docker Compose is not installed")
     command = ["docker", "compose"] if plugin else ["docker-compose"]
-    command += ["--env-file", os.devnull, "-f", DEPLOY / "compose.yaml", "config"]
+    (tmp_path / "empty").touch()
+    command += ["--env-file", tmp_path / "empty", "-f", DEPLOY / "compose.yaml", "config"]
     bare = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
     assert "deploy/.env" in run(*command, env=bare).stderr
 

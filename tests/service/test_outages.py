@@ -65,6 +65,8 @@ def test_a_redis_out_of_memory_refuses_whole_writes_and_still_removes(start, own
     assert client.delete("/articles/wine-2").status_code == 204
     answer = post(client, user_id="ada", candidates=["ferry", "wine-2", "wine-3"])
     assert (ids(answer), answer["degraded"]) == (["wine-3"], [])
+    assert post(start(redis=own_redis.url), user_id="ada")["items"][0]["source"] == "personal"
+    assert {"articles", "counts"} <= {table for table, _ in client.engine.store.dump()}
 
 
 def test_each_setting_that_can_lose_a_write_is_named(own_redis, tmp_path):

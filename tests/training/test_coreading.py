@@ -41,7 +41,7 @@ def test_the_direction_that_readers_keep_to_is_stretched(bundle, split):
     corpus.data = Dataset(data.articles, data.times, histories, data.slates, data.labels)
     axes = learn_taste(corpus, np.arange(300)).axes
     weights = (axes @ axes.T).diagonal()
-    assert weights[7] > 3 * np.delete(weights, 7).max()
+    assert weights[7] > 3 * np.delete(weights.numpy(), 7).max()
 
 
 def test_repeats_of_one_story_count_less_and_padding_not_at_all():

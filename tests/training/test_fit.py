@@ -179,7 +179,7 @@ def test_a_killed_run_leaves_the_bundle_alone_and_resumes_to_the_same_weights(
     )
     run(fit, capsys, *flags, tmp_path / "whole")
     resumed, whole = weights(models), weights(tmp_path / "whole")
-    assert all(np.array_equal(resumed[name], whole[name]) for name in whole)
+    assert not [name for name in whole if not np.array_equal(resumed[name], whole[name])]
     assert not (models / ".resume").exists()
 
 
