@@ -68,7 +68,7 @@ class Recipe(Section):
         epochs=5, min_steps=100, max_steps=2000, batch=128, learning_rate=3e-3
     )
     gateformer: ReaderSchedule = ReaderSchedule(
-        epochs=3, max_steps=800, batch=16, learning_rate=1e-3, warmup_steps=20, checks=1
+        epochs=5, max_steps=1000, batch=16, learning_rate=1e-3, warmup_steps=20, checks=1
     )
 
 
