@@ -159,25 +159,21 @@ def test_only_a_retrain_that_validates_no_worse_is_promoted(
 
 
 def test_a_killed_run_leaves_the_bundle_alone_and_resumes_to_the_same_weights(
-    bundle, split, recipe, tmp_path, capsys
+    bundle, split, recipe, tmp_path
 ):
+    """Each run has a fresh process: the last bits of a sum depend on the libraries' threads."""
     config = changed(
         recipe, tmp_path, ("[model]", "save_seconds = 0\n[model]"), ("= 12", "= 150\nepochs = 9")
     )
-    flags = ["--data", split, "--config", config, "--out"]
+    command = [sys.executable, "-m", "training.fit", "--data", split, "--config", config, "--out"]
     models = shutil.copytree(bundle.path.parent, tmp_path / "killed")
-    with running(
-        [sys.executable, "-m", "training.fit", *flags, models], stderr=subprocess.DEVNULL
-    ) as process:
+    with running([*command, models], stderr=subprocess.DEVNULL) as process:
         eventually(lambda: list(models.glob(".resume/*/fit GateFormer")))
         process.kill()
     assert Bundle.open(models).verify().manifest == bundle.manifest
-    assert (
-        0
-        < int(run(fit, capsys, *flags, models).split("GateFormer: resuming at step ")[1].split()[0])
-        < 150
-    )
-    run(fit, capsys, *flags, tmp_path / "whole")
+    printed = subprocess.check_output([*command, models], text=True)
+    assert 0 < int(printed.split("GateFormer: resuming at step ")[1].split()[0]) < 150
+    subprocess.check_output([*command, tmp_path / "whole"])
     resumed, whole = weights(models), weights(tmp_path / "whole")
     assert not [name for name in whole if not np.array_equal(resumed[name], whole[name])]
     assert not (models / ".resume").exists()

@@ -8,6 +8,7 @@ from service.api.problems import Problem
 JSON = {"Content-Type": "application/json"}
 CLICK = {"type": "click", "user_id": "u", "article_id": "a"}
 TITLED = {"id": "a", "title": "t"}
+TOO_DEEP = json.loads('{"a":' * 40 + "1" + "}" * 40)
 
 INVALID = [
     ("/recommend", {"histroy": []}, "histroy"),
@@ -35,6 +36,7 @@ INVALID = [
     ("/articles", {"articles": [TITLED | {"metadata": {"a": "x" * 4096}}]}, "metadata"),
     ("/articles", {"articles": [TITLED | {"metadata": {"a": 10**30}}]}, "metadata"),
     ("/articles", {"articles": [TITLED | {"metadata": {"a": float("nan")}}]}, "metadata"),
+    ("/articles", {"articles": [TITLED | {"metadata": TOO_DEEP}]}, "metadata"),
     ("/events", {"events": [CLICK | {"type": "like"}]}, "events.0.type"),
     ("/events", {"events": [CLICK] * 10_001}, "events"),
     ("/pins", {"pins": [{"article_id": id_, "position": 1} for id_ in "ab"]}, "position"),
