@@ -9,8 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import httpx
-
+from gateformer.client import DEFAULT_URL, Client, ServiceError
 from gateformer.feeds import Feed, is_url
 from model_store.article import Article
 from model_store.errors import InputError
@@ -19,28 +18,28 @@ from training.data.own_files import read_articles
 
 TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xls", ".json")
 BATCH_ARTICLES, BATCH_BYTES = 250, 4 * 2**20
+KEY_VARIABLE = "GATEFORMER_WRITE_KEY"
 
 
 def main(argv: Sequence[str], prog: str) -> None:
-    parser = argparse.ArgumentParser(prog, description=__doc__)
+    keys = f"A service's key is taken from {KEY_VARIABLE}."
+    parser = argparse.ArgumentParser(prog, description=__doc__, epilog=keys)
     add = parser.add_argument
     add("sources", nargs="+", metavar="URL-or-FILE")
-    default = os.environ.get("GATEFORMER_URL", "http://127.0.0.1:8000")
+    default = os.environ.get("GATEFORMER_URL") or DEFAULT_URL
     add("--url", default=default, help="the service (GATEFORMER_URL, or %(default)s)")
     add("--every", type=duration, metavar="5m", help="keep reading, at this interval in s, m or h")
     add_reading_flags(parser)
     args = parser.parse_args(argv)
-    if not is_url(args.url):
-        raise InputError(f"--url {args.url}: expected an address such as http://127.0.0.1:8000")
-
-    sources = [Source(name, args) for name in args.sources]
-    while True:
-        loaded = [source.load() for source in sources]
-        if args.every is None:
-            if not all(loaded):
-                sys.exit(1)
-            return
-        time.sleep(args.every)
+    with Client(args.url, key=os.environ.get(KEY_VARIABLE), timeout=300) as client:
+        sources = [Source(name, args, client) for name in args.sources]
+        while True:
+            loaded = [source.load() for source in sources]
+            if args.every is None:
+                if not all(loaded):
+                    sys.exit(1)
+                return
+            time.sleep(args.every)
 
 
 def duration(text: str) -> float:
@@ -53,8 +52,8 @@ def duration(text: str) -> float:
 class Source:
     """Sends only what changed since its last read, so an editor's deletion is not undone."""
 
-    def __init__(self, name: str, args: argparse.Namespace) -> None:
-        self._name, self._args, self._feed = name, args, Feed(name)
+    def __init__(self, name: str, args: argparse.Namespace, client: Client) -> None:
+        self._name, self._args, self._client, self._feed = name, args, client, Feed(name)
         self._sent: dict[str, Article] = {}
 
     def load(self) -> bool:
@@ -80,28 +79,21 @@ class Source:
             print(f"{self._name}: {json.dumps(reading.passed_over())}", file=sys.stderr)
         return articles
 
-    def _upload(self, batch: list[bytes]) -> int:
-        url, body = (
-            f"{self._args.url.rstrip('/')}/articles",
-            b'{"articles":[%b]}' % b",".join(batch),
-        )
+    def _upload(self, batch: list[Article]) -> int:
         try:
-            response = httpx.put(
-                url, content=body, headers={"Content-Type": "application/json"}, timeout=300
-            )
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise InputError(f"cannot reach the service at {self._args.url}: {error}") from None
-        if not response.is_success:
-            raise InputError(f"{url} answered {response.status_code}: {response.text[:300]!r}")
-        return int(response.json()["encoded"])
+            return self._client.put_articles(batch).encoded
+        except ServiceError as error:
+            advice = f"; set {KEY_VARIABLE}" if error.status in (401, 403) else ""
+            raise InputError(f"{error}{advice}") from None
 
 
-def _batches(articles: list[Article]) -> Iterator[list[bytes]]:
-    batch: list[bytes] = []
+def _batches(articles: list[Article]) -> Iterator[list[Article]]:
+    batch, size = list[Article](), 0
     for article in articles:
-        batch.append(article.to_json())
-        if len(batch) == BATCH_ARTICLES or sum(map(len, batch)) > BATCH_BYTES:
+        batch.append(article)
+        size += len(article.to_json())
+        if len(batch) == BATCH_ARTICLES or size > BATCH_BYTES:
             yield batch
-            batch = []
+            batch, size = [], 0
     if batch:
         yield batch

@@ -92,6 +92,20 @@ def test_ingest_polls_conditionally_and_sends_only_what_changed(site, bundle, tm
         assert client.get("/articles/courier.example:17").status_code == 404
 
 
+def test_ingest_sends_the_write_key_and_names_it_when_it_is_missing(
+    bundle, tmp_path, monkeypatch, capsys
+):
+    (tmp_path / "a.csv").write_text("id,title\n007,Comet seen\n")
+    monkeypatch.setenv("GATEFORMER_WRITE_KEY", "editor")
+    with served("--model", bundle.path, "--state", tmp_path, "--workers", 1, "--no-seed") as client:
+        cli.main(flags := ["ingest", str(tmp_path / "a.csv"), "--url", str(client.base_url)])
+        assert "1 stored, 1 encoded" in capsys.readouterr().out
+        monkeypatch.delenv("GATEFORMER_WRITE_KEY")
+        with pytest.raises(SystemExit, match="1"):
+            cli.main(flags)
+    assert "set GATEFORMER_WRITE_KEY" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize("from_feed", [False, True], ids=["newspaper", "feed"])
 def test_the_demo_trains_serves_and_prints_a_request_that_works(site, recipe, tmp_path, from_feed):
     site.pages["/rss"] = rss(
