@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import orjson
+from filelock import FileLock, Timeout
 
 from model_store.errors import InputError
 from model_store.files import written_whole
@@ -62,14 +63,15 @@ def _experiment(args: argparse.Namespace) -> None:
     study = _study(args)
     for seed in range(args.seeds) or [None]:
         for name in chosen:
-            if (
-                name in failed
-                or result_path(args.out, name, COST if seed is None else seed).exists()
-            ):
-                continue
-            print(f"Row {name}, {'cost' if seed is None else f'seed {seed}'}", flush=True)
+            result = result_path(args.out, name, COST if seed is None else seed)
+            trial = f"Row {name}, {'cost' if seed is None else f'seed {seed}'}"
             try:
-                run_trial(study, name, rows[name], seed)
+                with FileLock(args.out / "progress" / f"{name}-{seed}.lock", timeout=0):
+                    if name not in failed and not result.exists():
+                        print(trial, flush=True)
+                        run_trial(study, name, rows[name], seed)
+            except Timeout:
+                print(f"{trial}: left to the process that is running it", flush=True)
             except InputError as error:
                 failed[name] = f"{name}: {error}"
     _report(args.out, args.paper)

@@ -6,6 +6,7 @@ import shutil
 import duckdb
 import numpy as np
 import pytest
+from filelock import FileLock
 
 from gateformer import cli
 from gateformer.demo.newspaper import stories
@@ -67,6 +68,13 @@ def test_a_run_goes_on_where_it_stopped_and_pairs_shared_seeds(experiment, tmp_p
     for row in ("gateformer", "random"):
         assert trial(parts, row, 1)["tests"] == trial(whole, row, 1)["tests"]
         assert trial(parts, row, 1)["tests"] != trial(parts, row, 0)["tests"]
+
+
+def test_a_row_that_another_process_is_running_is_left_to_it(experiment, tmp_path, capsys):
+    with FileLock(tmp_path / "progress" / "mean-0.lock"):
+        experiment("gateformer", tmp_path, "--rows", "mean", "--seeds", 2)
+    assert "mean, seed 0: left to the process" in capsys.readouterr().out
+    assert results(tmp_path, "gateformer")[0]["rows"]["mean"]["seeds"] == [1]
 
 
 def test_a_row_with_no_weights_gives_its_cost_and_says_so(experiment, tmp_path):
