@@ -13,7 +13,7 @@ from model_store import flops, live
 from model_store.bundle import Manifest
 from model_store.tokens import Floats
 from service.catalogue import Catalogue
-from service.retrieval.index import Rows
+from service.retrieval.index import Rows, nth_highest
 from service.trends import Trends
 
 TRENDING_FROM = 0.1
@@ -118,7 +118,7 @@ class Scorer:
 
 def top(keys: list[NDArray[Any]], count: int) -> Rows:
     """The places of the highest `count` by the first key, with ties left to the next keys."""
-    cut = np.sort(keys[0])[-count]  # unlike a partition, a sort stays quick among many ties
+    cut = nth_highest(keys[0], count)
     above, tied = np.flatnonzero(keys[0] > cut), np.flatnonzero(keys[0] == cut)
     if len(keys) > 1 and len(above) + len(tied) > count:
         tied = tied[top([key[tied] for key in keys[1:]], count - len(above))]

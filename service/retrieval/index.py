@@ -37,5 +37,12 @@ class Index(ABC):
 
 def best(values: NDArray[Any], count: int) -> Rows:
     """The places of the `count` highest values above -inf, and of any that tie with the last."""
-    cut = np.partition(values, -count)[-count] if count < len(values) else -np.inf
-    return np.flatnonzero(values >= cut if cut > -np.inf else values > cut)
+    finite = values[values > -np.inf]
+    if count >= len(finite):
+        return np.flatnonzero(values > -np.inf)
+    return np.flatnonzero(values >= nth_highest(finite, count))
+
+
+def nth_highest(values: NDArray[Any], n: int) -> Any:
+    """By a sort, which unlike NumPy's partition stays quick among many ties."""
+    return np.sort(values)[-n]

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from model_store.tokens import Floats
-from service.retrieval.index import Index, Rows, best
+from service.retrieval.index import Index, Rows, best, nth_highest
 
 EXACT_UP_TO = 8000
 SHORTLIST = 400
@@ -45,7 +45,7 @@ class SignIndex(Index):
         estimates += bias
         # A sample places the cut well enough, unless a filter has left too few rows in it.
         sample = estimates[::SAMPLED]
-        cut = np.partition(sample, -(rank := min(depth // SAMPLED, len(sample))))[-rank]
+        cut = nth_highest(sample, min(depth // SAMPLED, len(sample)))
         shortlist: Rows = np.flatnonzero(estimates > cut)
         if len(shortlist) < 0.75 * depth:
             shortlist = best(estimates, depth)
