@@ -53,7 +53,7 @@ class Admission:
 
     def __init__(self, engine: Engine, settings: ApiSettings) -> None:
         self._engine, self._queue, self._metrics = engine, engine.queue, engine.metrics
-        self._room = Room(max(2 * settings.pooled_from, 8), settings.queue_limit)
+        self._room = Room(max(settings.pooled_from + 4, 8), settings.queue_limit)
         self._pooled_from = settings.pooled_from
         self._store_wait = settings.store_wait_ms / 1000
         self._lookups = Lane("lookups", threads=4, limit=1024)

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Callable
 
-WAIT_SECONDS, WINDOW_SECONDS, CALM_SECONDS = 0.1, 0.25, 1.0
+WAIT_SECONDS, WINDOW_SECONDS, CALM_SECONDS = 0.05, 0.25, 1.0
 
 
 class Room:
-    """A burst or a stall gets all of `most`. A flood gets what the worker clears in 100 ms.
+    """A burst or a stall gets all of `most`. A flood gets what the worker clears in 50 ms.
 
     In a flood the queue is always full, so a longer one would only make each answer later. How
     many that is depends on the machine and the model, so it is measured.

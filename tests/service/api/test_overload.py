@@ -69,6 +69,6 @@ def test_a_flood_gets_a_queue_as_long_as_is_cleared_in_time_and_a_burst_all_of_i
         return next(depth for depth in range(65) if room.is_full(depth))
 
     assert not room.is_full(63)
-    assert [flood(rate) for rate in (305, 20, 5000, 205)] == [30, 8, 64, 20]
+    assert [flood(rate) for rate in (610, 20, 5000, 410)] == [30, 8, 64, 20]
     clock.now += 1.5
     assert not room.is_full(63)
