@@ -10,8 +10,10 @@ from array import array
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
@@ -21,13 +23,15 @@ from pydantic import ValidationError
 
 from model_store.article import Article
 from model_store.errors import InputError, describe
-from training.data.dataset import Dataset, Ragged
+from training.data.dataset import Dataset
+from training.data.id_lists import IdLists
 
 NEWS, BEHAVIORS = "news.tsv", "behaviors.tsv"
 DAY_FORMAT, CLOCK_FORMAT = "%m/%d/%Y", "%I:%M:%S %p"
 TIME_FORMAT = f"{DAY_FORMAT} {CLOCK_FORMAT}"
 NEWS_COLUMNS = ("id", "category", "subcategory", "title", "abstract", "url", "entities", "entities")
 BEHAVIOR_COLUMNS = ("impression id", "user id", "time", "history", "impressions")
+CHUNK_LINES = 256
 
 
 def read_split(split: Path, *, labelled: bool = True) -> Dataset:
@@ -35,61 +39,52 @@ def read_split(split: Path, *, labelled: bool = True) -> Dataset:
     skipped: Counter[str] = Counter()
     with _member(split, NEWS) as lines:
         articles = _articles(split / NEWS, lines, skipped)
-    # Ids map straight to the bytes of their numbers, so no int object is made per entry.
-    row_of = {article.id: np.int32(row).tobytes() for row, article in enumerate(articles)}
+    row_of = {article.id: row for row, article in enumerate(articles)}
     endings = [("-0", 0), ("-1", 1)] if labelled else [("", 0), ("-0", 0), ("-1", 1)]
     entry_of = {
-        article.id + ending: np.int32(2 * row + label).tobytes()
-        for ending, label in endings
-        for row, article in enumerate(articles)
+        id_ + ending: 2 * row + label for ending, label in endings for id_, row in row_of.items()
     }
+    path, read, shown = split / BEHAVIORS, IdLists(row_of), IdLists(entry_of)
 
     @cache  # a day and a time of day each repeat far more often than both together
     def since_1900(text: str, layout: str) -> float:
         return (datetime.strptime(text, layout) - datetime(1900, 1, 1)).total_seconds()
 
-    def seconds(time: str) -> float:
-        day, clock = time.split(" ", 1)
-        return (
-            since_1900(day, DAY_FORMAT) + since_1900(clock, CLOCK_FORMAT) - since_1900("1970", "%Y")
-        )
+    def seconds(line: int, time: str) -> float:
+        day, _, clock = time.partition(" ")
+        try:
+            since = since_1900(day, DAY_FORMAT) + since_1900(clock, CLOCK_FORMAT)
+        except ValueError:
+            cause = f"the time {time!r} is not like 11/15/2019 8:55:22 AM"
+            raise InputError(f"{path}, line {line}: {cause}") from None
+        return since - since_1900("1970", "%Y")
 
-    times, readers, read, shown = array("d"), array("q"), array("i"), array("i")
-    read_ends, shown_ends = array("q", [0]), array("q", [0])
+    times, readers = array("d"), array("q")
     with _member(split, BEHAVIORS) as lines:
-        path = split / BEHAVIORS
-        for line, (_, reader, time, history, slate) in _rows(
-            path, lines, BEHAVIOR_COLUMNS, 5, skipped
-        ):
-            try:
-                times.append(seconds(time))
-                read.frombytes(b"".join(map(row_of.__getitem__, history.split())))
-                shown.frombytes(b"".join(map(entry_of.__getitem__, slate.split())))
-            except ValueError:
-                cause = f"the time {time!r} is not like 11/15/2019 8:55:22 AM"
-                raise InputError(f"{path}, line {line}: {cause}") from None
-            except KeyError as error:
-                cause = f"{error} is not an article of {NEWS}"
-                if error.args[0] in row_of:
-                    cause = f"{error} lacks its -0 or -1; a split with no labels is for predict"
-                raise InputError(f"{path}, line {line}: {cause}") from None
-            readers.append(hash(reader))
-            read_ends.append(len(read))
-            shown_ends.append(len(shown))
+        rows = _rows(path, lines, BEHAVIOR_COLUMNS, 5, skipped)
+        while chunk := [(line, *cells) for line, cells in islice(rows, CHUNK_LINES)]:
+            numbers, _, users, moments, histories, slates = zip(*chunk, strict=True)
+            times.extend(map(seconds, numbers, moments))
+            readers.extend(map(hash, users))
+            if unknown := read.extend(histories) or shown.extend(slates):
+                place, id_ = unknown
+                cause = f"{id_!r} is not an article of {NEWS}"
+                if id_ in row_of:
+                    cause = f"{id_!r} lacks its -0 or -1; a split with no labels is for predict"
+                raise InputError(f"{path}, line {numbers[place]}: {cause}")
     if not times:
         raise InputError(f"{path} holds no impressions")
 
-    slates, offsets = np.asarray(shown), np.asarray(shown_ends)
-    labels = (slates.astype(np.uint8) & 1).view(bool)
-    slates >>= 1
+    entries = shown.ragged()
+    labels = (entries.values.astype(np.uint8) & 1).view(bool)
+    entries.values[:] >>= 1
     found = {
         "readers": len(np.unique(readers)),
         "clicks": int(labels.sum()),
         "skipped": dict(skipped),
     }
-    histories = Ragged.packed(np.asarray(read), np.asarray(read_ends))
-    slate_columns = Ragged.packed(slates, offsets), Ragged.packed(labels, offsets)
-    return Dataset(articles, np.asarray(times), histories, *slate_columns, found=found)
+    columns = read.ragged(), entries, replace(entries, values=labels)
+    return Dataset(articles, np.asarray(times), *columns, found=found)
 
 
 def impression_ids(split: Path) -> Iterator[str]:
