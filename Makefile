@@ -1,6 +1,7 @@
 PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install
 
 .PHONY: demo test screenshot
 
@@ -21,5 +22,5 @@ screenshot: .venv/installed-test
 .venv/installed-test: EXTRAS := cpu,train,loadtest,ray,dev
 .venv/installed-%: pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[$(EXTRAS)]'
+	$(INSTALL) --constraint constraints.txt --editable '.[$(EXTRAS)]'
 	touch $@
