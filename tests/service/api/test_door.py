@@ -50,7 +50,8 @@ def test_a_log_that_nobody_reads_stops_nothing_and_counts_what_it_drops():
     for _ in range(sent):
         handler.handle(logging.makeLogRecord({"msg": "early", "levelname": "INFO"}))
     with open(reading) as pipe:
-        lines = [json.loads(pipe.readline()) for _ in range(100)]
+        # More than the pipe held, so the queue now has room for the last line.
+        lines = [json.loads(pipe.readline()) for _ in range(logs.MOST_WAITING)]
         handler.handle(logging.makeLogRecord({"msg": "last", "levelname": "INFO"}))
         while lines[-1]["message"] != "last":
             lines.append(json.loads(pipe.readline()))
