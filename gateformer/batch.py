@@ -12,10 +12,10 @@ from pydantic import ValidationError
 
 from model_store.errors import InputError, describe
 from model_store.files import written_whole
-from service.engine import Engine, new_request_id
+from service.engine.engine import Engine, new_request_id
 from service.flags import add_flags, from_flags
-from service.query import Query
-from service.recommender import Answer
+from service.ranking.query import Query
+from service.recommend.recommender import Answer
 from service.settings import EngineSettings
 from service.stores import open_existing_store
 

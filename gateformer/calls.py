@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from gateformer.options import ArticleLike, FilterOptions, History, QueryOptions, as_json
 from model_store.article import Article
 from service.api import schemas
-from service.query import Pins
+from service.ranking.query import Pins
 
 Answer = TypeVar("Answer")
 Schema = TypeVar("Schema", bound=BaseModel)

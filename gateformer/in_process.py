@@ -15,8 +15,8 @@ from gateformer.extras import naming_the_extra
 from gateformer.options import ArticleLike, History, QueryOptions, as_json
 from model_store.errors import InputError, describe
 from service.api.schemas import ArticleBatch, ArticlesStored, Explanation, Recommendations
-from service.engine import Engine
-from service.query import Query
+from service.engine.engine import Engine
+from service.ranking.query import Query
 from service.settings import EngineSettings
 from service.stores import open_existing_store
 

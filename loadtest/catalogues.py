@@ -15,12 +15,12 @@ from loadtest.workload import Workload, interleaved
 from model_store.article import Article
 from model_store.bundle import ENCODINGS
 from model_store.writer import write_bundle
-from service.metrics import Metrics
-from service.query import Query
-from service.recommender import Job, Recommender
+from service.ranking.query import Query
+from service.recommend.recommender import Job, Recommender
 from service.runtimes.onnx import OnnxRuntime
 from service.settings import EngineSettings
 from service.stores.base import StoredArticle
+from service.telemetry.metrics import Metrics
 
 PAGE = 5000
 ARTICLES_WITH_EVENTS = 2000

@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field
 from ray import serve
 
 from model_store.errors import InputError
-from service.logs import log_as_json
 from service.settings import Settings
+from service.telemetry.logs import log_as_json
 
 UVICORNS_OWN = {"host", "port", "workers", "linger_seconds"}
 
@@ -59,7 +59,7 @@ def build(args: dict[str, Any]) -> serve.Application:
 
 def _replica(settings: Settings) -> FastAPI:
     from service.api.app import create_app
-    from service.engine import Engine
+    from service.engine.engine import Engine
 
     log_as_json()
     engine = Engine(settings)

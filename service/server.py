@@ -24,11 +24,11 @@ from model_store.bundle import Bundle
 from model_store.errors import InputError, one_line_errors
 from service.api.protocol import LimitedHeads
 from service.flags import add_flags, from_flags
-from service.logs import flush_log, log_as_json
-from service.metrics import forget_dead_workers
 from service.settings import Settings
 from service.stores import open_store
 from service.stores.base import StoreError
+from service.telemetry.logs import flush_log, log_as_json
+from service.telemetry.metrics import forget_dead_workers
 
 DRAIN_SECONDS, ACCEPTS_PER_TURN = 25, 8
 log = logging.getLogger("gateformer")
@@ -117,7 +117,7 @@ class Worker:
         try:
             with one_line_errors():
                 from service.api.app import create_app
-                from service.engine import Engine
+                from service.engine.engine import Engine
 
                 forget_dead_workers(self.shared)
                 engine = Engine(self.settings, self.shared)

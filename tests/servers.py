@@ -13,7 +13,7 @@ from fastapi.testclient import TestClient
 
 from loadtest.processes import eventually, free_port, started_redis
 from service.api.app import create_app
-from service.engine import Engine
+from service.engine.engine import Engine
 from service.settings import Settings
 
 PATIENT = {"GATEFORMER_STORE_WAIT_MS": "60000"}

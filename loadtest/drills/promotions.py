@@ -15,8 +15,8 @@ from loadtest.drills.site import Figures, Site, all_answered, client_of, under_l
 from loadtest.processes import eventually
 from model_store.article import Article
 from model_store.bundle import Bundle
-from service.engine import Engine
-from service.query import Query
+from service.engine.engine import Engine
+from service.ranking.query import Query
 from service.settings import EngineSettings
 
 PROBES, TOLERANCE = 40, 1e-3

@@ -13,9 +13,9 @@ from model_store.networks.gateformer import Histories
 from model_store.networks.model import Model
 from model_store.networks.pooling import masked_softmax
 from model_store.tokens import GateInput
-from service.retrieval.index import Index
 from service.runtimes.base import Reading
 from service.runtimes.cuda.backend import Backend
+from service.runtimes.index import Index
 
 LIMITS = {
     "importance": 1e-4,

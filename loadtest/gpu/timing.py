@@ -14,7 +14,7 @@ from model_store.config import ModelConfig
 from model_store.networks.gateformer import Histories
 from model_store.networks.model import Model
 from model_store.tokens import GateInput
-from service.retrieval.index import Index
+from service.runtimes.index import Index
 
 Read = Callable[[Sequence[GateInput]], object]
 

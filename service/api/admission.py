@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 
 from fastapi import HTTPException, Request
 
-from service.api.room import Room
-from service.engine import Engine
-from service.query import Query
-from service.recommender import Job
+from service.api.queue_limit import Room
+from service.engine.engine import Engine
+from service.engine.upkeep import yield_to_readers
+from service.ranking.query import Query
+from service.recommend.recommender import Job
 from service.settings import ApiSettings
 from service.stores.base import StoreError
-from service.threads import yield_to_readers
 
 Result = TypeVar("Result")
 CLIENT_GONE = 499

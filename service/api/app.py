@@ -12,10 +12,10 @@ from service import console
 from service.api import newsroom_routes, probe_routes, problems, ranking_routes
 from service.api.access import RULES, Keys
 from service.api.admission import Admission
-from service.api.door import Door
-from service.engine import Engine
-from service.logs import flush_log
+from service.api.middleware import Door
+from service.engine.engine import Engine
 from service.settings import ApiSettings
+from service.telemetry.logs import flush_log
 
 
 class App(FastAPI):

@@ -22,10 +22,10 @@ from service.api.schemas import (
     StoredReader,
 )
 from service.api.transport import Route, admission_of, as_json, engine_of, is_trusted
-from service.catalogue import Catalogue
-from service.listing import BLANK, Search, list_articles, list_categories
-from service.logs import REQUEST_ID
-from service.query import Pins
+from service.catalogue.catalogue import Catalogue
+from service.catalogue.listing import BLANK, Search, list_articles, list_categories
+from service.ranking.query import Pins
+from service.telemetry.logs import REQUEST_ID
 
 router = APIRouter(route_class=Route, tags=["newsroom"])
 Result = TypeVar("Result")

@@ -9,9 +9,9 @@ from service.api import examples
 from service.api.access import forbidden
 from service.api.schemas import Explanation, Recommendations
 from service.api.transport import Route, admission_of, as_json, engine_of, is_trusted
-from service.logs import REQUEST_ID
-from service.query import Filters, Query
-from service.recommender import Job
+from service.ranking.query import Filters, Query
+from service.recommend.recommender import Job
+from service.telemetry.logs import REQUEST_ID
 
 router = APIRouter(route_class=Route, tags=["ranking"])
 

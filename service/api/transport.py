@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 
 from service.api.access import RULES, Keys
 from service.api.admission import Admission
-from service.engine import Engine
+from service.engine.engine import Engine
 
 MAX_BODY_BYTES = 8 * 2**20
 BODY_SECONDS = 60

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from model_store.tokens import SELECTABLE, Fields, Floats, GateInput, Ints
-from service.retrieval.index import Index
+from service.runtimes.index import Index
 
 if TYPE_CHECKING:
     from model_store.bundle import Bundle
@@ -83,7 +83,7 @@ class Runtime(ABC):
 
     def new_index(self, origin: Floats) -> Index:
         # Imported late, so that `loadtest.gpu` runs without the service's dependencies.
-        from service.retrieval.signs import SignIndex
+        from service.runtimes.sign_index import SignIndex
 
         return SignIndex(origin)
 

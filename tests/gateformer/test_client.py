@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from gateformer import Article, AsyncClient, Client, InputError, ServiceError, calls
 from gateformer.options import FilterOptions, QueryOptions
-from service.query import Filters, Query
+from service.ranking.query import Filters, Query
 from tests.servers import free_port, served
 
 KEY = "the-write-key"

@@ -11,8 +11,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 
 from model_store.article import Article, moment
 from model_store.live import HOUR
-from service.engine import Engine
-from service.query import Pin, Pins, Query
+from service.engine.engine import Engine
+from service.ranking.query import Pin, Pins, Query
 from service.settings import Settings
 from service.stores.base import Event, Retention
 from tests.servers import Clock

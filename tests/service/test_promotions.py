@@ -8,7 +8,7 @@ from gateformer import cli
 from model_store import pointer
 from model_store.article import Article
 from model_store.bundle import MANIFEST, WEIGHTS, Bundle
-from service.model import Model
+from service.engine.served_model import Model
 from tests.servers import ids, post, report, upload
 
 FERRY = {"id": "ferry", "title": "Night ferry returns"}

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from service.queue import Queue
+from service.engine.queue import Queue
 
 
 def test_batches_fill_to_the_budget_in_order_and_one_fault_fails_one_job():

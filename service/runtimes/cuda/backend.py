@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from model_store.config import ModelConfig
 from model_store.errors import InputError
 from model_store.tokens import Floats, GateInput, Ints
-from service.retrieval.index import Index
 from service.runtimes.base import Keywords, Reading, Split
 from service.runtimes.cuda.batches import Buckets, Shape
+from service.runtimes.index import Index
 
 
 class Terms(NamedTuple):

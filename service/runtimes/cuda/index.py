@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from model_store.tokens import Floats
-from service.retrieval.index import Index, Rows
+from service.runtimes.index import Index, Rows
 
 Places = NDArray[np.int64]
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from model_store.bundle import WEIGHTS, Bundle
 from model_store.tokens import Floats, GateInput, Ints
-from service.retrieval.index import Index
 from service.runtimes.base import Reading, Runtime
 from service.runtimes.cuda.backend import Backend
 from service.runtimes.cuda.requirements import require_provider, require_triton
+from service.runtimes.index import Index
 
 
 class CudaRuntime(Runtime):

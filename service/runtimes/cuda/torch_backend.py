@@ -15,12 +15,12 @@ from model_store.networks.gateformer import GateFormer, Histories
 from model_store.networks.model import Model
 from model_store.networks.pooling import Pooled
 from model_store.tokens import Floats, GateInput, Ints
-from service.retrieval.index import Index
 from service.runtimes.cuda.backend import Backend, Outputs, Terms, starting
 from service.runtimes.cuda.batches import BATCH_SIZES, Batch, Shape, buffer_size, views
 from service.runtimes.cuda.fused_gate import FusedGate
 from service.runtimes.cuda.graphs import Recorder
 from service.runtimes.cuda.torch_index import TorchIndex
+from service.runtimes.index import Index
 
 
 class Slot(NamedTuple):

@@ -6,8 +6,8 @@ import os
 
 import pytest
 
-from service import logs
-from service.recommender import Recommender
+from service.recommend.recommender import Recommender
+from service.telemetry import logs
 from tests.servers import eventually
 
 

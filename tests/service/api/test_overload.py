@@ -4,7 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from service.api.room import Room
+from service.api.queue_limit import Room
 from tests.servers import Clock, eventually, post, report
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from model_store.tokens import CONTEXT, PADDING, SELECTABLE
-from service.retrieval import keywords
-from service.retrieval.signs import EXACT_UP_TO, SignIndex
+from service.catalogue import keywords
+from service.runtimes.sign_index import EXACT_UP_TO, SignIndex
 
 
 @pytest.mark.parametrize("width", [100, 384])

@@ -9,10 +9,10 @@ from typing import TypeVar
 from cachetools import TTLCache
 
 from model_store.live import TREND_WINDOW
-from service.follower import Follower
-from service.recommender import Job
+from service.catalogue.trends import Trends
+from service.engine.follower import Follower
+from service.recommend.recommender import Job
 from service.stores.base import BUCKET, Store, StoreError
-from service.trends import Trends
 
 Found = TypeVar("Found")
 

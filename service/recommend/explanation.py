@@ -8,9 +8,9 @@ import numpy as np
 from model_store.article import Article
 from model_store.bundle import Bundle
 from model_store.tokens import Floats
-from service.history import History
+from service.catalogue.words import whole_word
+from service.recommend.history import History
 from service.runtimes.base import Keywords, Reading
-from service.words import whole_word
 
 
 class Explainer:

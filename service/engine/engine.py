@@ -22,20 +22,20 @@ from threadpoolctl import threadpool_limits
 
 from model_store.article import Article
 from model_store.bundle import Bundle
-from service.catalogue import Catalogue
-from service.follower import Follower
-from service.lookups import Lookups
-from service.metrics import Metrics
-from service.model import Model
-from service.promotions import Promotions
-from service.query import Pins, Query
-from service.queue import Queue
-from service.recommender import Answer, Job
+from service.catalogue.catalogue import Catalogue
+from service.engine.follower import Follower
+from service.engine.lookups import Lookups
+from service.engine.promotions import Promotions
+from service.engine.queue import Queue
+from service.engine.served_model import Model
+from service.engine.upkeep import Upkeep
+from service.engine.write_signal import WriteSignal
+from service.ranking.query import Pins, Query
+from service.recommend.recommender import Answer, Job
 from service.settings import EngineSettings
 from service.stores import open_store
 from service.stores.base import BeingFilled, Event, Retention, StoreError
-from service.threads import Upkeep
-from service.write_signal import WriteSignal
+from service.telemetry.metrics import Metrics
 
 Found = TypeVar("Found")
 POLL_SECONDS, PROMOTION_SECONDS, PRUNE_SECONDS = 0.2, 0.5, 300

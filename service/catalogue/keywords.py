@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from model_store.tokens import PADDING, SELECTABLE, Floats, Ints
-from service.retrieval.index import Rows
+from service.runtimes.index import Rows
 
 K1, B = 1.2, 0.75
 MOST_RECENT_ROWS = 2000

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from service.cursor import read_cursor, write_cursor
-from service.eligibility import Mask, objections
-from service.page import Page
-from service.query import Pin, Query
-from service.retrieval.index import Rows
-from service.retrieval.recall import Recall
-from service.scoring import Scorer
+from service.catalogue.cursor import read_cursor, write_cursor
+from service.ranking.eligibility import Mask, objections
+from service.ranking.page import Page
+from service.ranking.query import Pin, Query
+from service.ranking.scoring import Scorer
+from service.ranking.sources import Recall
+from service.runtimes.index import Rows
 
 SPARE = 10
 """Articles retrieved beyond the page, so that a few refusals need no second search."""

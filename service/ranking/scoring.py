@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from model_store import flops, live
 from model_store.bundle import Manifest
 from model_store.tokens import Floats
-from service.catalogue import Catalogue
-from service.retrieval.index import Rows, nth_highest
-from service.trends import Trends
+from service.catalogue.catalogue import Catalogue
+from service.catalogue.trends import Trends
+from service.runtimes.index import Rows, nth_highest
 
 TRENDING_FROM = 0.1
 """The trend, before its weight, from which an article is trending: about 10% over the site."""

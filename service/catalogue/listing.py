@@ -8,11 +8,11 @@ from pydantic import Field
 
 from model_store.article import Article, Label
 from model_store.config import label_key
-from service.catalogue import NO_SECTION, Catalogue
-from service.eligibility import Mask
-from service.query import Strict
-from service.scoring import top
-from service.words import phrase
+from service.catalogue.catalogue import NO_SECTION, Catalogue
+from service.catalogue.words import phrase
+from service.ranking.eligibility import Mask
+from service.ranking.query import Strict
+from service.ranking.scoring import top
 
 BLANK = Article(id="-", title="-").model_dump()
 

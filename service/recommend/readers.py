@@ -10,11 +10,11 @@ from cachetools import LRUCache
 from model_store import flops
 from model_store.article import Article
 from model_store.tokens import SELECTABLE, Floats, GateInput
-from service.history import History
-from service.metrics import Cost, Metrics
-from service.query import Query
+from service.ranking.query import Query
+from service.recommend.history import History
 from service.runtimes.base import Reading, Runtime
 from service.runtimes.pooled import PooledReader
+from service.telemetry.metrics import Cost, Metrics
 
 INLINE_VECTORS = 2048
 

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from model_store.tokens import Floats
-from service.retrieval.index import Index, Rows, best, nth_highest
+from service.runtimes.index import Index, Rows, best, nth_highest
 
 EXACT_UP_TO = 8000
 SHORTLIST = 400

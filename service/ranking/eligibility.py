@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from model_store.config import label_key
 from model_store.live import HOUR
-from service.catalogue import Catalogue
-from service.query import Query
-from service.retrieval.index import Rows
+from service.catalogue.catalogue import Catalogue
+from service.ranking.query import Query
+from service.runtimes.index import Rows
 
 Mask = NDArray[np.bool_]
 

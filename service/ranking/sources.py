@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from model_store.tokens import Floats, Ints
-from service.eligibility import Mask
-from service.retrieval.index import Rows, best
-from service.scoring import Scorer
+from service.ranking.eligibility import Mask
+from service.ranking.scoring import Scorer
+from service.runtimes.index import Rows, best
 
 HYBRID_DEPTH = 500
 JOINED = 20

@@ -14,8 +14,8 @@ from pydantic import (
 )
 
 from model_store.article import Article, Id, Label, Moment
-from service import cursor
-from service.words import phrase
+from service.catalogue import cursor
+from service.catalogue.words import phrase
 
 
 def _as_phrase(text: str) -> str:

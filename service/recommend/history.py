@@ -7,8 +7,8 @@ import numpy as np
 from model_store.article import Article
 from model_store.config import TEXT_FIELDS
 from model_store.tokens import CONTEXT, SELECTABLE, ArticleTokenizer, Floats, GateInput
-from service.catalogue import Catalogue
-from service.words import phrase, phrase_spans, whole_word
+from service.catalogue.catalogue import Catalogue
+from service.catalogue.words import phrase, phrase_spans, whole_word
 
 
 class History:

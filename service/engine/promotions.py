@@ -8,8 +8,8 @@ from pathlib import Path
 
 from model_store import pointer
 from model_store.errors import InputError
-from service.metrics import Metrics
 from service.stores.base import StoreError
+from service.telemetry.metrics import Metrics
 
 RETRY_SECONDS = 5
 log = logging.getLogger("gateformer")

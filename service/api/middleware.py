@@ -8,9 +8,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.api.admission import CLIENT_GONE, RETRY, Admission, no_room
 from service.api.problems import problem
-from service.engine import new_request_id
-from service.logs import REQUEST_ID
-from service.metrics import Metrics
+from service.engine.engine import new_request_id
+from service.telemetry.logs import REQUEST_ID
+from service.telemetry.metrics import Metrics
 
 HEADER = b"x-request-id"
 USABLE_ID = re.compile(rb"[\w.:=+/-]{1,128}")

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from model_store.live import TREND_WINDOW
-from service.catalogue import Catalogue
-from service.metrics import Metrics
-from service.model import Model
-from service.query import Pin, Pins
-from service.queue import Queue
-from service.recommender import Job
+from service.catalogue.catalogue import Catalogue
+from service.catalogue.trends import Trends
+from service.engine.queue import Queue
+from service.engine.served_model import Model
+from service.engine.write_signal import WriteSignal
+from service.ranking.query import Pin, Pins
+from service.recommend.recommender import Job
 from service.stores.base import Change, Position, Store, StoredArticle, StoreError
-from service.trends import Trends
-from service.write_signal import WriteSignal
+from service.telemetry.metrics import Metrics
 
 log = logging.getLogger("gateformer")
 

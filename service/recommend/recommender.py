@@ -10,19 +10,19 @@ import numpy as np
 from cachetools import LRUCache
 
 from model_store.tokens import Floats
-from service.catalogue import Catalogue
-from service.explanation import Explainer
-from service.history import History
-from service.metrics import Cost, Metrics
-from service.query import Pin, Query
-from service.ranking import Ranker, Ranking
-from service.readers import Reader, ReaderEncoder
-from service.retrieval import recall
-from service.retrieval.index import Rows
+from service.catalogue.catalogue import Catalogue
+from service.catalogue.trends import Trends
+from service.ranking import sources as recall
+from service.ranking.page_builder import Ranker, Ranking
+from service.ranking.query import Pin, Query
+from service.ranking.scoring import Prospects, Scorer, Scores
+from service.recommend.explanation import Explainer
+from service.recommend.history import History
+from service.recommend.readers import Reader, ReaderEncoder
 from service.runtimes.base import Runtime
-from service.scoring import Prospects, Scorer, Scores
+from service.runtimes.index import Rows
 from service.settings import EngineSettings
-from service.trends import Trends
+from service.telemetry.metrics import Cost, Metrics
 
 Answer = dict[str, Any]
 

@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 
-from service.catalogue import NO_SECTION, Catalogue
-from service.retrieval.index import Rows
+from service.catalogue.catalogue import NO_SECTION, Catalogue
+from service.runtimes.index import Rows
 
 BLOCK = 32
 

@@ -10,10 +10,10 @@ import orjson
 from model_store.article import Article, text_hash
 from model_store.bundle import ENCODINGS
 from model_store.tokens import encodings
-from service.catalogue import Catalogue
-from service.metrics import Metrics
+from service.catalogue.catalogue import Catalogue
 from service.runtimes.base import Runtime
 from service.stores.base import Rows, Store, StoredArticle, Upload, pages
+from service.telemetry.metrics import Metrics
 
 
 class Encodings:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from functools import partial
 
 from model_store.bundle import Bundle
-from service.catalogue import Catalogue
-from service.encodings import Encodings
-from service.metrics import Metrics
-from service.queue import Queue
-from service.recommender import Job, Recommender
+from service.catalogue.catalogue import Catalogue
+from service.engine.ingestion import Encodings
+from service.engine.queue import Queue
+from service.recommend.recommender import Job, Recommender
 from service.runtimes import load_runtime
 from service.settings import EngineSettings
 from service.stores.base import Store, StoredArticle, pages
+from service.telemetry.metrics import Metrics
 
 
 class Model:

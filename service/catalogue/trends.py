@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from model_store import live
-from service.catalogue import Catalogue
-from service.retrieval.index import Rows
+from service.catalogue.catalogue import Catalogue
+from service.runtimes.index import Rows
 
 NEGLIGIBLE = 1e-6
 

@@ -1,0 +1,1 @@
+"""What a worker holds in memory: the articles, their words and their counts."""

@@ -1,0 +1,1 @@
+"""From a reader to a page: sources of candidates, eligibility, scores and the page's rules."""

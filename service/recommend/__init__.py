@@ -1,0 +1,1 @@
+"""The path of a request: its history, the reader's vector and the explanation."""

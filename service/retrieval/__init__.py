@@ -1,1 +1,0 @@
-"""Ways to find candidates in a large catalogue: by vector and by keyword."""
