@@ -12,7 +12,7 @@ from model_store import flops
 from model_store.bundle import Bundle
 from model_store.config import Backbone, LiveWeights
 from model_store.networks.gateformer import Histories
-from model_store.networks.model import Model
+from model_store.networks.networks import Model
 from model_store.tokens import GateInput, encoding_type
 from model_store.writer import write_bundle
 from service.runtimes.onnx import OnnxRuntime

@@ -14,7 +14,7 @@ import torch
 
 from model_store.bundle import ENCODINGS, WEIGHTS, Bundle
 from model_store.networks.gateformer import Histories
-from model_store.networks.model import Model
+from model_store.networks.networks import Model
 from model_store.tokens import GateInput
 
 

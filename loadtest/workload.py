@@ -15,7 +15,7 @@ from model_store.tokens import SELECTABLE, GateInput, encodings
 from model_store.writer import write_bundle
 from training.corpus import Corpus
 from training.data.dataset import Dataset
-from training.scoring import encoded_corpus
+from training.stages.frozen import encoded_corpus
 
 Name = TypeVar("Name")
 

@@ -17,7 +17,7 @@ from model_store.bundle import Bundle, Manifest
 from model_store.config import LiveWeights
 from model_store.export.device import export_gate, export_index
 from model_store.export.encoders import export_mft, export_reader
-from model_store.networks.model import Model
+from model_store.networks.networks import Model
 from model_store.tokens import ArticleTokenizer
 
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from model_store.networks.gateformer import Histories
-from model_store.networks.model import Model
+from model_store.networks.networks import Model
 from model_store.tokens import SELECTABLE, ArticleTokenizer, Floats, pad
 from training import metrics
 from training.data.dataset import Dataset, Ragged, Rows

@@ -27,8 +27,8 @@ def main(argv: Sequence[str] | None = None, prog: str = "python -m training.eval
         bundle, data = Bundle.open(args.model).verify(), read_data(args)
         if not data.rankable().any():
             raise InputError("no impression has both a clicked and an unclicked article")
-        from training.devices import choose_device
-        from training.scoring import encoded_corpus
+        from training.runner.devices import choose_device
+        from training.stages.frozen import encoded_corpus
 
         corpus = encoded_corpus(bundle, data, choose_device(args.device))
         figures = corpus.report(getattr(corpus, args.encoder), np.arange(len(data)))

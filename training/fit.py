@@ -10,10 +10,10 @@ from pathlib import Path
 from model_store.bundle import Bundle
 from model_store.errors import InputError, one_line_errors
 from training import metrics
-from training.carbon import Footprint
 from training.data.flags import add_data_flags, read_data
 from training.data.mind import read_split
 from training.recipe import PRESETS, Recipe, load_recipe
+from training.runner.carbon import Footprint
 
 VALIDATED_ON = {
     "shown": "impressions",
@@ -63,8 +63,8 @@ def _fit(args: argparse.Namespace) -> None:
         raise InputError(f"--out {args.out} is a file, not a folder")
     print(f"Read {json.dumps(data.summary())}", flush=True)
 
-    from training.devices import choose_device
     from training.pipeline import Plan, fit
+    from training.runner.devices import choose_device
 
     plan = Plan(data, recipe, held_out, previous, args.seed, promote=not args.no_promote)
     if bundle := fit(plan, args.out, choose_device(args.device)):

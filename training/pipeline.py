@@ -13,17 +13,17 @@ import xxhash
 from model_store.bundle import WEIGHTS, Bundle
 from model_store.config import LiveWeights
 from model_store.errors import InputError
-from model_store.networks.model import Model
+from model_store.networks.networks import Model
 from model_store.tokens import encodings
 from model_store.writer import write_bundle
-from training.backbone import pretrained, with_frozen_mft
-from training.carbon import Meter
 from training.corpus import Corpus
 from training.data.dataset import Dataset, Rows
-from training.live_weights import fit_live_weights
 from training.recipe import Recipe
-from training.run import Run, new_accelerator, progress_folder
-from training.stages import Stages
+from training.runner.carbon import Meter
+from training.runner.run import Run, new_accelerator, progress_folder
+from training.stages.backbone import pretrained, with_frozen_mft
+from training.stages.live_weights import fit_live_weights
+from training.stages.stages import Stages
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from tqdm import tqdm
 from model_store.bundle import Bundle
 from model_store.files import written_whole
 from training.data.mind import impression_ids, read_split
-from training.devices import choose_device
-from training.scoring import encoded_corpus
+from training.runner.devices import choose_device
+from training.stages.frozen import encoded_corpus
 
 CHUNK = 4096
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from model_store.config import LiveWeights
-from model_store.networks.model import Model
+from model_store.networks.networks import Model
 from model_store.tokens import ArticleTokenizer, encoding_type
 from service.runtimes.cuda.backend import Backend
 

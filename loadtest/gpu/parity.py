@@ -10,7 +10,7 @@ import torch
 
 from loadtest.gpu.workload import ragged_history
 from model_store.networks.gateformer import Histories
-from model_store.networks.model import Model
+from model_store.networks.networks import Model
 from model_store.networks.pooling import masked_softmax
 from model_store.tokens import GateInput
 from service.runtimes.base import Reading

@@ -12,7 +12,7 @@ import torch
 from loadtest.gpu.workload import full_history
 from model_store.config import ModelConfig
 from model_store.networks.gateformer import Histories
-from model_store.networks.model import Model
+from model_store.networks.networks import Model
 from model_store.tokens import GateInput
 from service.runtimes.index import Index
 

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from model_store.config import Backbone, ModelConfig
-from model_store.networks.model import Model
+from model_store.networks.networks import Model
 from model_store.tokens import CONTEXT, PADDING, SELECTABLE, GateInput
 
 CATEGORIES = tuple(f"category {number}" for number in range(18))

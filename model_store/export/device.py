@@ -8,7 +8,7 @@ from onnx import TensorProto, helper
 
 from model_store.bundle import index_graph
 from model_store.export.graph import Graph
-from model_store.networks.model import Model
+from model_store.networks.networks import Model
 from model_store.tokens import PADDING, SELECTABLE
 
 

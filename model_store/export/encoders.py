@@ -7,7 +7,7 @@ from onnx import TensorProto
 
 from model_store.export.graph import Graph
 from model_store.networks.gateformer import TOPIC_GAIN
-from model_store.networks.model import Model
+from model_store.networks.networks import Model
 
 
 def export_mft(model: Model, path: Path) -> None:

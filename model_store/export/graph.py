@@ -14,7 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
 from model_store.bundle import WEIGHTS, tensor_places
-from model_store.networks.model import Model
+from model_store.networks.networks import Model
 from model_store.networks.transformer import Transformer
 
 FUSED = {"MultiHeadAttention", "SkipLayerNormalization", "Gelu", "DynamicQuantizeMatMul"}

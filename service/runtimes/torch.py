@@ -8,7 +8,7 @@ import torch
 
 from model_store.bundle import WEIGHTS, Bundle
 from model_store.networks.gateformer import Histories
-from model_store.networks.model import Model
+from model_store.networks.networks import Model
 from model_store.tokens import Floats, GateInput, Ints
 from service.runtimes.base import Keywords, Reading, Runtime, Split
 

@@ -5,7 +5,7 @@ import torch
 from model_store import flops
 from model_store.bundle import WEIGHTS
 from model_store.networks.gateformer import Histories
-from model_store.networks.model import Model
+from model_store.networks.networks import Model
 from model_store.tokens import SELECTABLE, GateInput
 from training.experiments.cost import flops as counted
 

@@ -1,7 +1,7 @@
 import torch
 
 from model_store.bundle import WEIGHTS
-from model_store.networks.model import Model
+from model_store.networks.networks import Model
 
 
 def test_padding_reaches_no_article_vector(bundle):

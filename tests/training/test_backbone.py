@@ -6,7 +6,7 @@ import transformers
 
 from model_store.config import Architecture
 from model_store.errors import InputError
-from training.backbone import pretrained
+from training.stages.backbone import pretrained
 
 
 def saved(kind, backbone, folder, **options):

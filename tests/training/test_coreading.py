@@ -6,12 +6,12 @@ import torch
 from torch.nn import functional
 
 from model_store.bundle import WEIGHTS
-from model_store.networks.model import Model
-from training.coreading import Taste, covariances, learn_taste
+from model_store.networks.networks import Model
 from training.data.dataset import Dataset, Ragged
 from training.data.mind import read_split
 from training.projection import fit_projection
-from training.scoring import encoded_corpus
+from training.stages.coreading import Taste, covariances, learn_taste
+from training.stages.frozen import encoded_corpus
 
 
 def test_covariances_are_those_of_all_pairs_in_a_history():

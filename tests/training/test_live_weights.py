@@ -4,7 +4,7 @@ import pytest
 from model_store.article import Article
 from model_store.config import LiveWeights
 from training.data.dataset import Dataset, Ragged
-from training.live_weights import fit_live_weights, replay
+from training.stages.live_weights import fit_live_weights, replay
 
 
 def simulated_log(fresh_matters):

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from model_store.config import Backbone
-from training.tasks.mft import mask_tokens, swap_a_field
+from training.stages.mft import mask_tokens, swap_a_field
 
 SHAPE = Backbone(vocabulary=1000, width=16, layers=1, heads=4, inner=8, positions=8)
 

@@ -2,7 +2,7 @@ import torch
 
 from model_store.config import Backbone
 from model_store.networks.transformer import Transformer
-from training.pruning import copy_pruned
+from training.stages.pruning import copy_pruned
 
 SHAPE = Backbone(vocabulary=1000, width=16, layers=1, heads=4, inner=8, positions=8)
 

@@ -9,8 +9,8 @@ import transformers
 from torch import Tensor, nn
 
 from model_store.errors import InputError
-from training.backbone import from_hub
 from training.experiments.study import Study
+from training.stages.backbone import from_hub
 
 BERT_BASE = "google-bert/bert-base-uncased"
 

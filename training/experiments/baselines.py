@@ -18,9 +18,9 @@ from training.experiments.backbones import Backbone
 from training.experiments.contender import Contender, Row, Scored
 from training.experiments.recall import recalls
 from training.experiments.study import Study, Vectors
-from training.loop import Task, train
-from training.run import Run
-from training.tasks.clicks import contests_of
+from training.runner.loop import Task, train
+from training.runner.run import Run
+from training.stages.clicks import contests_of
 
 HEADS: dict[str, tuple[Callable[[int], heads.Head], type[nn.Module]]] = {
     # name: the head, and how its paper reads an article's words

@@ -90,9 +90,9 @@ def _chosen(patterns: list[str], rows: Mapping[str, object]) -> list[str]:
 
 
 def _study(args: argparse.Namespace) -> "Study":
-    from training.devices import choose_device
     from training.experiments.backbones import BACKBONES
     from training.experiments.study import Study, StudyRecipe
+    from training.runner.devices import choose_device
 
     names, weights = ["entity", *(backbone.name for backbone in BACKBONES)], {}
     for given in args.weights:

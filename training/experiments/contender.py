@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from model_store.tokens import Floats
 from training.data.dataset import Rows
 from training.experiments.study import Study
-from training.run import Run
+from training.runner.run import Run
 
 Measures = dict[str, NDArray[Any]]
 """One value per impression, by name. Rows are paired on these."""

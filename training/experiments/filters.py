@@ -13,12 +13,12 @@ from tqdm import tqdm
 from model_store.article import Article
 from model_store.config import TEXT_FIELDS
 from model_store.tokens import CONTEXT, SELECTABLE, GateInput, Span
-from training.backbone import from_hub
 from training.corpus import Corpus
 from training.data.mind import entity_names
 from training.experiments.inputs import tokenized
 from training.experiments.recall import bm25
 from training.experiments.study import Study
+from training.stages.backbone import from_hub
 
 Filter = Callable[[Study, Corpus], NDArray[Any]]
 TAGGER = "dslim/bert-base-NER"

@@ -18,9 +18,9 @@ from training.experiments.filters import Filter, restricted
 from training.experiments.gates import Unlearned, two_tower_task
 from training.experiments.recall import Query, recalls
 from training.experiments.study import Study
-from training.run import Run
-from training.skip_path import fill_with_means
-from training.stages import Stages
+from training.runner.run import Run
+from training.stages.skip_path import fill_with_means
+from training.stages.stages import Stages
 
 
 class Absent(Transformer):

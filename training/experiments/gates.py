@@ -12,8 +12,8 @@ from model_store.networks.transformer import Layer
 from model_store.tokens import PADDING
 from training.corpus import Corpus
 from training.data.dataset import Rows
-from training.loop import Task
-from training.tasks.clicks import click_loss
+from training.runner.loop import Task
+from training.stages.clicks import click_loss
 
 
 class Unlearned(Gate):

@@ -14,15 +14,15 @@ from filelock import FileLock
 from model_store.config import Architecture, bounded
 from model_store.errors import InputError
 from model_store.files import written_whole
-from training.backbone import new_model, pretrained
-from training.carbon import Footprint, Meter
 from training.corpus import Corpus
 from training.data.dataset import Dataset, Rows
-from training.loop import train
 from training.pipeline import split
 from training.recipe import ReaderSchedule, Recipe
-from training.run import Run, new_accelerator
-from training.tasks.mft import mft_task
+from training.runner.carbon import Footprint, Meter
+from training.runner.loop import train
+from training.runner.run import Run, new_accelerator
+from training.stages.backbone import new_model, pretrained
+from training.stages.mft import mft_task
 
 Vectors = Literal["plm", "mtp", "mft"]
 """From the backbone as it is, adapted by masked tokens alone, or by field alignment too."""

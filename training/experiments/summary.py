@@ -10,10 +10,10 @@ import numpy as np
 import orjson
 
 from training import metrics
-from training.carbon import auc_per_carbon
 from training.experiments.contender import Row
 from training.experiments.study import pretraining
 from training.experiments.trial import COST, result_path
+from training.runner.carbon import auc_per_carbon
 
 Trials = dict[int, dict[str, Any]]
 

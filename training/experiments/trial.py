@@ -10,11 +10,11 @@ import torch
 
 from model_store.files import written_whole
 from training import metrics
-from training.carbon import Meter
 from training.data.dataset import Dataset, Rows
 from training.experiments.contender import Measures, Row, Scored
 from training.experiments.cost import cost
 from training.experiments.study import Study
+from training.runner.carbon import Meter
 
 COST = "cost"
 

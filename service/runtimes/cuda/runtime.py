@@ -35,7 +35,7 @@ def load_cuda_runtime(bundle: Bundle, name: str) -> CudaRuntime:
 
         return CudaRuntime(bundle, OnnxBackend(bundle))
     require_triton()
-    from model_store.networks.model import Model
+    from model_store.networks.networks import Model
     from service.runtimes.cuda.torch_backend import TorchBackend
 
     return CudaRuntime(bundle, TorchBackend(Model.load(bundle.config, bundle.path / WEIGHTS)))

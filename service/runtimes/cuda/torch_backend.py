@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from model_store.errors import InputError
 from model_store.networks.gateformer import GateFormer, Histories
-from model_store.networks.model import Model
+from model_store.networks.networks import Model
 from model_store.networks.pooling import Pooled
 from model_store.tokens import Floats, GateInput, Ints
 from service.runtimes.cuda.backend import Backend, Outputs, Terms, starting

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from model_store.bundle import WEIGHTS
-from model_store.networks.model import Model
+from model_store.networks.networks import Model
 from service.api.schemas import Recommendations
 from tests.servers import ids, post, upload
 from training.corpus import Corpus

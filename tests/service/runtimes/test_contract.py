@@ -9,7 +9,7 @@ import torch
 from model_store.article import Article
 from model_store.bundle import ENCODINGS, WEIGHTS, Bundle
 from model_store.config import LiveWeights
-from model_store.networks.model import Model
+from model_store.networks.networks import Model
 from model_store.tokens import SELECTABLE
 from model_store.writer import write_bundle
 from service.runtimes import load_runtime

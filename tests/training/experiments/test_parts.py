@@ -15,7 +15,7 @@ from training.experiments.baselines import HEADS
 from training.experiments.faithfulness import removal_effects
 from training.experiments.filters import restricted
 from training.experiments.recall import bm25, recalls
-from training.scoring import encoded_corpus
+from training.stages.frozen import encoded_corpus
 
 
 @pytest.fixture(scope="module")

@@ -4,9 +4,9 @@ from torch import Tensor
 
 from training.corpus import Corpus
 from training.data.dataset import Rows
-from training.loop import Task, unfrozen
 from training.recipe import ReaderSchedule
-from training.tasks.clicks import click_loss
+from training.runner.loop import Task, unfrozen
+from training.stages.clicks import click_loss
 
 
 def end_to_end_task(corpus: Corpus, schedule: ReaderSchedule, train: Rows, valid: Rows) -> Task:

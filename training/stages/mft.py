@@ -9,7 +9,7 @@ from model_store.config import Backbone
 from model_store.tokens import Fields
 from training.corpus import Corpus
 from training.data.dataset import Rows
-from training.loop import Task
+from training.runner.loop import Task
 
 MASKED_SHARE = 0.15
 SWAPPED_SHARE = 0.5

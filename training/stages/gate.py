@@ -8,7 +8,7 @@ from model_store.networks.gateformer import Histories
 from model_store.tokens import SELECTABLE
 from training.corpus import Corpus
 from training.data.dataset import Rows
-from training.loop import Task
+from training.runner.loop import Task
 
 GROUP = 8
 """Articles that the gate reads together as one made-up history."""

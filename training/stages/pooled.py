@@ -5,11 +5,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from training.coreading import Taste
 from training.corpus import Corpus
 from training.data.dataset import Rows
-from training.loop import Task
-from training.tasks.clicks import click_loss
+from training.runner.loop import Task
+from training.stages.clicks import click_loss
+from training.stages.coreading import Taste
 
 
 def pooled_task(corpus: Corpus, taste: Taste, train: Rows, valid: Rows) -> Task:

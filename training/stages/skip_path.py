@@ -9,7 +9,7 @@ from model_store.networks.gateformer import SkipPath
 from model_store.tokens import SELECTABLE
 from training.corpus import Corpus
 from training.data.dataset import Rows
-from training.tasks.gate import GROUP, grouped
+from training.stages.gate import GROUP, grouped
 
 SHRINKAGE = 2.0
 """How many articles' worth of evidence a word's prior counts for."""

@@ -12,7 +12,7 @@ from torch import Tensor
 from model_store.bundle import TOKENIZER, WEIGHTS, Bundle
 from model_store.config import TEXT_FIELDS, Architecture, Backbone, ModelConfig
 from model_store.errors import InputError
-from model_store.networks.model import Model
+from model_store.networks.networks import Model
 from model_store.tokens import ArticleTokenizer
 
 LAYER_PARTS = {

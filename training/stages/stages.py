@@ -7,19 +7,19 @@ from torch import Tensor
 
 from model_store.bundle import Bundle
 from model_store.networks.gateformer import SkipPath
-from training.coreading import Taste, learn_taste
 from training.corpus import Corpus
 from training.data.dataset import Rows
-from training.loop import Task, train
 from training.recipe import Recipe
-from training.run import Run
-from training.scoring import encode_unseen
-from training.skip_path import fill_with_means, fit_to_keywords, token_worth
-from training.tasks.distilled import distilled_task
-from training.tasks.end_to_end import end_to_end_task
-from training.tasks.gate import gate_task
-from training.tasks.mft import mft_task
-from training.tasks.pooled import pooled_task
+from training.runner.loop import Task, train
+from training.runner.run import Run
+from training.stages.coreading import Taste, learn_taste
+from training.stages.distilled import distilled_task
+from training.stages.end_to_end import end_to_end_task
+from training.stages.frozen import encode_unseen
+from training.stages.gate import gate_task
+from training.stages.mft import mft_task
+from training.stages.pooled import pooled_task
+from training.stages.skip_path import fill_with_means, fit_to_keywords, token_worth
 
 
 @dataclass

@@ -6,14 +6,14 @@ from torch import Tensor
 from torch.nn import functional
 
 from model_store.networks.pooling import Pooled
-from training.coreading import Taste
 from training.corpus import Corpus
 from training.data.dataset import Rows
-from training.loop import Task, unfrozen
-from training.pruning import copy_pruned
 from training.recipe import ReaderSchedule
-from training.tasks.clicks import click_loss
-from training.tasks.gate import gate_loss
+from training.runner.loop import Task, unfrozen
+from training.stages.clicks import click_loss
+from training.stages.coreading import Taste
+from training.stages.gate import gate_loss
+from training.stages.pruning import copy_pruned
 
 PER_ARTICLE, PER_WEIGHT = 0.3, 0.1
 """Matching each article's vector and weight says more per step than matching their sum."""

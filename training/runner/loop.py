@@ -16,7 +16,7 @@ from tqdm import tqdm
 from model_store.errors import InputError
 from training.data.dataset import Rows
 from training.recipe import Schedule
-from training.run import Run
+from training.runner.run import Run
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from model_store.bundle import ENCODINGS, WEIGHTS, Bundle
-from model_store.networks.model import Model
+from model_store.networks.networks import Model
 from training.corpus import Corpus
 from training.data.dataset import Dataset
 

@@ -1,0 +1,1 @@
+"""What runs a stage: the training loop, devices, saved progress and the energy spent."""
