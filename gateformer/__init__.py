@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from gateformer.client import AsyncClient, Client, ServiceError
+    from gateformer.errors import InputError
     from gateformer.in_process import Model, load
-    from model_store.article import Article
-    from model_store.errors import InputError
-    from service.api.schemas import Explanation, Recommendations
+    from gateformer.wire.article import Article
+    from gateformer.wire.schemas import Explanation, Recommendations
 
 __all__ = [
     "Article",
@@ -30,9 +30,9 @@ if not TYPE_CHECKING:  # or a type checker would accept any name
     _NAMES_IN = {
         "gateformer.client": ("AsyncClient", "Client", "ServiceError"),
         "gateformer.in_process": ("Model", "load"),
-        "model_store.article": ("Article",),
-        "model_store.errors": ("InputError",),
-        "service.api.schemas": ("Explanation", "Recommendations"),
+        "gateformer.wire.article": ("Article",),
+        "gateformer.errors": ("InputError",),
+        "gateformer.wire.schemas": ("Explanation", "Recommendations"),
     }
 
     def __getattr__(name):

@@ -9,8 +9,8 @@ import orjson
 from pydantic import BaseModel
 
 from gateformer.options import ArticleLike, FilterOptions, History, QueryOptions, as_json
-from model_store.article import Article
-from service.api import schemas
+from gateformer.wire import schemas
+from gateformer.wire.article import Article
 from service.ranking.query import Pins
 
 Answer = TypeVar("Answer")

@@ -9,24 +9,33 @@ from collections.abc import Sequence
 TOUR = {
     "See it work": {
         "demo": ("gateformer.demo.command", "train on a fictional newspaper and serve the console"),
-        "recommend": ("gateformer.ask:recommend", "print the feed for a reading history"),
-        "explain": ("gateformer.ask:explain", "print its keywords, and what each adds to a score"),
+        "recommend": ("gateformer.commands.ask:recommend", "print the feed for a reading history"),
+        "explain": (
+            "gateformer.commands.ask:explain",
+            "print its keywords, and what each adds to a score",
+        ),
     },
     "Use your own articles": {
         "fit": ("training.fit", "train a model, with or without a click log"),
         "evaluate": ("training.evaluate", "measure its accuracy"),
         "serve": ("service.server", "serve the API and the console"),
-        "ingest": ("gateformer.ingest", "load feeds or article files into the running service"),
+        "ingest": (
+            "gateformer.commands.ingest",
+            "load feeds or article files into the running service",
+        ),
     },
     "Keep it running": {
-        "export": ("gateformer.export", "write the stored articles and events, to train again"),
-        "models": ("gateformer.models", "list, promote and roll back versions"),
-        "batch": ("gateformer.batch", "write recommendations for many readers"),
-        "backup": ("gateformer.backup", "copy the store to a file"),
-        "restore": ("gateformer.restore", "fill a store from such a file"),
+        "export": (
+            "gateformer.commands.export",
+            "write the stored articles and events, to train again",
+        ),
+        "models": ("gateformer.commands.models", "list, promote and roll back versions"),
+        "batch": ("gateformer.commands.batch", "write recommendations for many readers"),
+        "backup": ("gateformer.commands.backup", "copy the store to a file"),
+        "restore": ("gateformer.commands.restore", "fill a store from such a file"),
     },
     "Do research": {
-        "fetch": ("gateformer.fetch", "download the MIND data set"),
+        "fetch": ("gateformer.commands.fetch", "download the MIND data set"),
         "experiment": ("training.experiments.command", "reproduce the papers' tables"),
         "predict": ("training.predict", "write the MIND leaderboard's prediction.txt"),
         "bench": ("loadtest.bench", "measure speed against the baselines"),
@@ -70,8 +79,8 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def _run(command: str, argv: Sequence[str]) -> None:
+    from gateformer.errors import one_line_errors
     from gateformer.extras import naming_the_extra
-    from model_store.errors import one_line_errors
 
     module, _, function = COMMANDS[command].partition(":")
     with one_line_errors(), naming_the_extra():

@@ -12,7 +12,7 @@ import tenacity
 
 from gateformer import calls
 from gateformer.calls import Answer, Call
-from model_store.errors import InputError
+from gateformer.errors import InputError
 
 Arguments = ParamSpec("Arguments")
 Method = TypeVar("Method")

@@ -10,7 +10,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from model_store.errors import EXTRA_OF_MODULE, InputError
+from gateformer.errors import EXTRA_OF_MODULE, InputError
 
 
 def require(*modules: str) -> None:

@@ -11,10 +11,10 @@ from typing import Any, Literal, Self, TypeVar, Unpack
 from pydantic import BaseModel, ValidationError
 from threadpoolctl import threadpool_limits
 
+from gateformer.errors import InputError, describe
 from gateformer.extras import naming_the_extra
 from gateformer.options import ArticleLike, History, QueryOptions, as_json
-from model_store.errors import InputError, describe
-from service.api.schemas import ArticleBatch, ArticlesStored, Explanation, Recommendations
+from gateformer.wire.schemas import ArticleBatch, ArticlesStored, Explanation, Recommendations
 from service.engine.engine import Engine
 from service.ranking.query import Query
 from service.settings import EngineSettings

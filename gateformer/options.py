@@ -6,8 +6,8 @@ from typing import Any, Literal, TypedDict
 
 from pydantic_core import to_json
 
-from model_store.article import Article
-from model_store.errors import InputError
+from gateformer.errors import InputError
+from gateformer.wire.article import Article
 
 ArticleLike = Article | Mapping[str, Any]
 History = Iterable[str | int | ArticleLike]

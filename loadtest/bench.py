@@ -9,8 +9,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from gateformer.errors import InputError, one_line_errors
 from model_store.bundle import Bundle
-from model_store.errors import InputError, one_line_errors
 from training.data.mind import read_news, read_split
 
 READERS = 300

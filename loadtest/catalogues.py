@@ -10,9 +10,9 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
+from gateformer.wire.article import Article
 from loadtest.processes import pinned, started
 from loadtest.workload import Workload, interleaved
-from model_store.article import Article
 from model_store.bundle import ENCODINGS
 from model_store.writer import write_bundle
 from service.ranking.query import Query

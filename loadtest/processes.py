@@ -19,7 +19,7 @@ import httpx
 import psutil
 import redis
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 
 Found = TypeVar("Found")
 START_SECONDS = 180

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from model_store.article import Article
+from gateformer.wire.article import Article
 from model_store.bundle import Bundle
 from model_store.tokens import SELECTABLE, GateInput, encodings
 from model_store.writer import write_bundle

@@ -18,10 +18,10 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 from tokenizers import Tokenizer
 
+from gateformer.errors import InputError, describe
+from gateformer.wire.article import Article
 from model_store import pointer
-from model_store.article import Article
 from model_store.config import LiveWeights, ModelConfig
-from model_store.errors import InputError, describe
 from model_store.files import publish
 from model_store.tokens import ArticleTokenizer, Floats
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 from model_store.files import written_whole
 
 CURRENT, EARLIER, LOCK = "CURRENT", "EARLIER", ".lock"

@@ -15,7 +15,7 @@ from tokenizers import Encoding, Tokenizer
 from model_store.config import TEXT_FIELDS, ModelConfig
 
 if TYPE_CHECKING:
-    from model_store.article import Article
+    from gateformer.wire.article import Article
 
 PADDING, CONTEXT, SELECTABLE = 0, 1, 2
 """A token's role in the gate: absent, read only as a neighbour, or fit to be a keyword."""

@@ -11,8 +11,8 @@ import xxhash
 from numpy.typing import NDArray
 from safetensors.torch import save_file
 
+from gateformer.wire.article import Article
 from model_store import bundle as files
-from model_store.article import Article
 from model_store.bundle import Bundle, Manifest
 from model_store.config import LiveWeights
 from model_store.export.device import export_gate, export_index

@@ -5,7 +5,7 @@ from typing import Literal, TypeVar, get_args, get_origin
 
 from pydantic import ValidationError
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 from service.settings import StoreSettings
 
 S = TypeVar("S", bound=StoreSettings)

@@ -10,7 +10,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel, Field
 from ray import serve
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 from service.settings import Settings
 from service.telemetry.logs import log_as_json
 

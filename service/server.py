@@ -20,8 +20,8 @@ import uvicorn
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
+from gateformer.errors import InputError, one_line_errors
 from model_store.bundle import Bundle
-from model_store.errors import InputError, one_line_errors
 from service.api.protocol import LimitedHeads
 from service.flags import add_flags, from_flags
 from service.settings import Settings

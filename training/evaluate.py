@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from gateformer.errors import InputError, one_line_errors
 from model_store.bundle import Bundle
-from model_store.errors import InputError, one_line_errors
 from training import metrics
 from training.data.flags import add_data_flags, read_data
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from gateformer.errors import InputError, one_line_errors
 from model_store.bundle import Bundle
-from model_store.errors import InputError, one_line_errors
 from training import metrics
 from training.data.flags import add_data_flags, read_data
 from training.data.mind import read_split

@@ -10,9 +10,9 @@ import orjson
 import torch
 import xxhash
 
+from gateformer.errors import InputError
 from model_store.bundle import WEIGHTS, Bundle
 from model_store.config import LiveWeights
-from model_store.errors import InputError
 from model_store.networks.networks import Model
 from model_store.tokens import encodings
 from model_store.writer import write_bundle

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from gateformer.errors import InputError, describe
 from model_store.config import Architecture, Section, bounded
-from model_store.errors import InputError, describe
 
 
 @dataclass(frozen=True, kw_only=True)

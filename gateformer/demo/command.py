@@ -16,11 +16,11 @@ from pathlib import Path
 import xxhash
 
 from gateformer.client import Client, ServiceError
+from gateformer.commands.feeds import Feed
 from gateformer.demo.newspaper import recent_events, write_split
+from gateformer.errors import InputError
 from gateformer.extras import require
-from gateformer.feeds import Feed
 from model_store.bundle import CURRENT, Bundle
-from model_store.errors import InputError
 from model_store.files import written_whole
 from service import server
 from service.settings import ApiSettings

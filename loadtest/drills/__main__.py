@@ -6,8 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from gateformer.errors import InputError, one_line_errors
 from model_store.bundle import Bundle
-from model_store.errors import InputError, one_line_errors
 
 NAMES = ("overload", "upload", "redis", "kills", "promotions", "schema", "soak", "sizing")
 

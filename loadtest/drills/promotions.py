@@ -10,10 +10,10 @@ from typing import Any
 import httpx
 import orjson
 
+from gateformer.wire.article import Article
 from loadtest import traffic
 from loadtest.drills.site import Figures, Site, all_answered, client_of, under_load
 from loadtest.processes import eventually
-from model_store.article import Article
 from model_store.bundle import Bundle
 from service.engine.engine import Engine
 from service.ranking.query import Query

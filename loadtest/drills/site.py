@@ -13,10 +13,10 @@ import httpx
 import numpy as np
 import orjson
 
+from gateformer.wire.article import Article
 from loadtest import traffic
 from loadtest.processes import DURABLE, Server, free_port, started, started_redis
 from model_store import pointer
-from model_store.article import Article
 from model_store.bundle import Bundle
 
 Result = TypeVar("Result")

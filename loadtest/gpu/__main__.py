@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 from service.runtimes.cuda.requirements import require_triton
 
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import torch
 
+from gateformer.errors import InputError
 from loadtest.gpu import backends, timing
 from loadtest.gpu.parity import LIMITS, exceeded, parity
 from loadtest.gpu.workload import PRESETS, random_model, shrunk
-from model_store.errors import InputError
 from model_store.networks.networks import Model
 from service.runtimes.cuda.batches import BATCH_SIZES
 from service.runtimes.cuda.requirements import require_provider

@@ -8,9 +8,8 @@ from typing import Annotated, Any, TypeVar
 import fastapi
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from model_store.article import Article, moment
-from service.api import examples
-from service.api.schemas import (
+from gateformer.wire.article import Article, moment
+from gateformer.wire.schemas import (
     ArticleBatch,
     ArticleList,
     ArticlesStored,
@@ -21,6 +20,7 @@ from service.api.schemas import (
     StoredClick,
     StoredReader,
 )
+from service.api import examples
 from service.api.transport import Route, admission_of, as_json, engine_of, is_trusted
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.listing import BLANK, Search, list_articles, list_categories

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 
-from service.api.schemas import Health, Readiness
+from gateformer.wire.schemas import Health, Readiness
 from service.api.transport import Route, engine_of
 
 router = APIRouter(route_class=Route, tags=["operations"])

@@ -5,9 +5,9 @@ from typing import Annotated
 import fastapi
 from fastapi import APIRouter, HTTPException, Request, Response
 
+from gateformer.wire.schemas import Explanation, Recommendations
 from service.api import examples
 from service.api.access import forbidden
-from service.api.schemas import Explanation, Recommendations
 from service.api.transport import Route, admission_of, as_json, engine_of, is_trusted
 from service.ranking.query import Filters, Query
 from service.recommend.recommender import Job

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from model_store.article import Article, Label
+from gateformer.wire.article import Article, Label
 from model_store.config import label_key
 from service.catalogue.catalogue import NO_SECTION, Catalogue
 from service.catalogue.words import phrase

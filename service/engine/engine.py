@@ -20,7 +20,7 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
-from model_store.article import Article
+from gateformer.wire.article import Article
 from model_store.bundle import Bundle
 from service.catalogue.catalogue import Catalogue
 from service.engine.follower import Follower

@@ -7,7 +7,7 @@ from operator import itemgetter
 import numpy as np
 import orjson
 
-from model_store.article import Article, text_hash
+from gateformer.wire.article import Article, text_hash
 from model_store.bundle import ENCODINGS
 from model_store.tokens import encodings
 from service.catalogue.catalogue import Catalogue

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from gateformer.errors import InputError
 from model_store import pointer
-from model_store.errors import InputError
 from service.stores.base import StoreError
 from service.telemetry.metrics import Metrics
 

@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from model_store.article import Article, Id, Label, Moment
+from gateformer.wire.article import Article, Id, Label, Moment
 from service.catalogue import cursor
 from service.catalogue.words import phrase
 

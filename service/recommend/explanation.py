@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from model_store.article import Article
+from gateformer.wire.article import Article
 from model_store.bundle import Bundle
 from model_store.tokens import Floats
 from service.catalogue.words import whole_word

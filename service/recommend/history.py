@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from model_store.article import Article
+from gateformer.wire.article import Article
 from model_store.config import TEXT_FIELDS
 from model_store.tokens import CONTEXT, SELECTABLE, ArticleTokenizer, Floats, GateInput
 from service.catalogue.catalogue import Catalogue

@@ -7,8 +7,8 @@ import numpy as np
 import xxhash
 from cachetools import LRUCache
 
+from gateformer.wire.article import Article
 from model_store import flops
-from model_store.article import Article
 from model_store.tokens import SELECTABLE, Floats, GateInput
 from service.ranking.query import Query
 from service.recommend.history import History

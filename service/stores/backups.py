@@ -13,7 +13,7 @@ from pathlib import Path
 
 import orjson
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 from model_store.files import written_whole
 from service.stores.base import FORMAT, Rows, Store, check_format
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 
 FORMAT = 1
 BUCKET = 300

@@ -10,7 +10,8 @@ import sys
 import pytest
 
 import gateformer
-from gateformer import cli, extras, tables
+from gateformer import cli, extras
+from gateformer.commands import tables
 from tests.servers import free_port, post, served
 
 HOSTILE = "\x1b[2J\x9b31m[bold red]Wine[/] :smile: \u202ederby\r\n\\"

@@ -11,10 +11,10 @@ import httpx
 import pytest
 
 from gateformer import cli
+from gateformer.commands.feeds import Feed
 from gateformer.demo.newspaper import stories
-from gateformer.feeds import Feed
-from model_store.article import Article
-from model_store.errors import InputError
+from gateformer.errors import InputError
+from gateformer.wire.article import Article
 from tests.servers import eventually, free_port, post, running, served
 
 FERRY = """<item><guid isPermaLink="false">17</guid><title>Ferry &amp; café</title>

@@ -1,4 +1,4 @@
-from model_store.article import Article
+from gateformer.wire.article import Article
 
 
 def test_a_document_keeps_its_separators_and_typed_ones_stay_text(bundle):

@@ -9,7 +9,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from model_store.article import Article, moment
+from gateformer.wire.article import Article, moment
 from model_store.live import HOUR
 from service.engine.engine import Engine
 from service.ranking.query import Pin, Pins, Query

@@ -5,8 +5,8 @@ import weakref
 import pytest
 
 from gateformer import cli
+from gateformer.wire.article import Article
 from model_store import pointer
-from model_store.article import Article
 from model_store.bundle import MANIFEST, WEIGHTS, Bundle
 from service.engine.served_model import Model
 from tests.servers import ids, post, report, upload

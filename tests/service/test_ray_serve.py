@@ -9,7 +9,7 @@ import tempfile
 import httpx
 import pytest
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 from service.ray_serve import build
 from tests.servers import PATIENT, eventually, free_port, ids, post, running, upload
 

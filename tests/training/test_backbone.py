@@ -4,8 +4,8 @@ import pytest
 import torch
 import transformers
 
+from gateformer.errors import InputError
 from model_store.config import Architecture
-from model_store.errors import InputError
 from training.stages.backbone import pretrained
 
 

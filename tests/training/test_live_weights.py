@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from model_store.article import Article
+from gateformer.wire.article import Article
 from model_store.config import LiveWeights
 from training.data.dataset import Dataset, Ragged
 from training.stages.live_weights import fit_live_weights, replay

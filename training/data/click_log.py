@@ -8,8 +8,8 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from model_store.article import Article
-from model_store.errors import InputError
+from gateformer.errors import InputError
+from gateformer.wire.article import Article
 from training.data.dataset import Dataset, Ragged
 from training.data.own_files import Reading
 from training.data.tables import Table

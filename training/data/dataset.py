@@ -8,7 +8,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from model_store.article import Article
+from gateformer.wire.article import Article
 from model_store.config import label_key
 
 Rows = NDArray[np.integer[Any]]

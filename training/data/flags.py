@@ -4,8 +4,8 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from model_store.article import Article
-from model_store.errors import InputError
+from gateformer.errors import InputError
+from gateformer.wire.article import Article
 from training.data.click_log import CLICK_COLUMNS, read_clicks
 from training.data.dataset import Dataset
 from training.data.mind import read_split

@@ -21,8 +21,8 @@ import numpy as np
 import orjson
 from pydantic import ValidationError
 
-from model_store.article import Article
-from model_store.errors import InputError, describe
+from gateformer.errors import InputError, describe
+from gateformer.wire.article import Article
 from training.data.dataset import Dataset
 from training.data.id_lists import IdLists
 

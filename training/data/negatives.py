@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from model_store.article import Article
+from gateformer.wire.article import Article
 from model_store.config import label_key
 from model_store.live import HOUR
 from training.data.click_log import ClickLog

@@ -13,8 +13,8 @@ import duckdb
 import orjson
 from pydantic import ValidationError
 
-from model_store.article import Article, moment
-from model_store.errors import InputError, describe
+from gateformer.errors import InputError, describe
+from gateformer.wire.article import Article, moment
 from training.data.tables import Columns, Table
 from training.data.times import parse_times
 

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import duckdb
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 30

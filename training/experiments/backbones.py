@@ -8,7 +8,7 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 from training.experiments.study import Study
 from training.stages.backbone import from_hub
 

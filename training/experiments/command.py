@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import orjson
 from filelock import FileLock, Timeout
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 from model_store.files import written_whole
 from training.data.flags import add_data_flags, read_data
 from training.data.mind import read_split

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import duckdb
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 from training.data.own_files import scratch_database
 
 

@@ -10,7 +10,7 @@ import torch
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from model_store.article import Article
+from gateformer.wire.article import Article
 from model_store.config import TEXT_FIELDS
 from model_store.tokens import CONTEXT, SELECTABLE, GateInput, Span
 from training.corpus import Corpus

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 from model_store.networks.gate import Gate
 from model_store.networks.transformer import Transformer
 from training.data.dataset import Rows

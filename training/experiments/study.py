@@ -11,8 +11,8 @@ import orjson
 import torch
 from filelock import FileLock
 
+from gateformer.errors import InputError
 from model_store.config import Architecture, bounded
-from model_store.errors import InputError
 from model_store.files import written_whole
 from training.corpus import Corpus
 from training.data.dataset import Dataset, Rows

@@ -2,7 +2,7 @@
 
 import torch
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 
 
 def choose_device(name: str | None) -> torch.device:

@@ -13,7 +13,7 @@ from accelerate.utils import broadcast
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 from training.data.dataset import Rows
 from training.recipe import Schedule
 from training.runner.run import Run

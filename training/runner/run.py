@@ -14,7 +14,7 @@ import torch
 from accelerate import Accelerator
 from filelock import FileLock, Timeout
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 
 
 @dataclass

@@ -9,9 +9,9 @@ from safetensors.torch import load_file
 from tokenizers import Tokenizer
 from torch import Tensor
 
+from gateformer.errors import InputError
 from model_store.bundle import TOKENIZER, WEIGHTS, Bundle
 from model_store.config import TEXT_FIELDS, Architecture, Backbone, ModelConfig
-from model_store.errors import InputError
 from model_store.networks.networks import Model
 from model_store.tokens import ArticleTokenizer
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gateformer.errors import InputError
 from model_store.config import ModelConfig
-from model_store.errors import InputError
 from model_store.tokens import Floats, GateInput, Ints
 from service.runtimes.base import Keywords, Reading, Split
 from service.runtimes.cuda.batches import Buckets, Shape

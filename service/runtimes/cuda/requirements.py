@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 
 PROVIDER = "CUDAExecutionProvider"
 

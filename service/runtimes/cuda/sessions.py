@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 from onnxruntime import OrtValue
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 from service.runtimes.cuda.backend import starting
 from service.runtimes.cuda.requirements import PROVIDER
 

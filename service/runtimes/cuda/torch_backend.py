@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 from model_store.networks.gateformer import GateFormer, Histories
 from model_store.networks.networks import Model
 from model_store.networks.pooling import Pooled

@@ -1,7 +1,7 @@
 import pytest
 from fastapi import APIRouter
 
-from model_store.article import moment
+from gateformer.wire.article import moment
 from service.api.transport import Route
 from tests.servers import post, report, upload
 

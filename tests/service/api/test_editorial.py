@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from model_store.article import moment
+from gateformer.wire.article import moment
 from tests.servers import ids, post, report, upload
 
 HISTORY = ["football-1", "astronomy-2"]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from service.api.schemas import Explanation
+from gateformer.wire.schemas import Explanation
 from tests.servers import post
 
 HISTORY = ["football-1", "astronomy-2", "baking-3", "football-1"]

@@ -1,4 +1,4 @@
-from model_store.article import moment
+from gateformer.wire.article import moment
 from tests.servers import upload
 
 

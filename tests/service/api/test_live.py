@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from model_store.article import moment
+from gateformer.wire.article import moment
 from model_store.live import HOUR
 from service.stores.base import Retention
 from tests.servers import ids, post, report, upload

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from gateformer.wire.schemas import Recommendations
 from model_store.bundle import WEIGHTS
 from model_store.networks.networks import Model
-from service.api.schemas import Recommendations
 from tests.servers import ids, post, upload
 from training.corpus import Corpus
 from training.data.mind import read_split

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from model_store.article import Article
+from gateformer.wire.article import Article
 from model_store.bundle import ENCODINGS, WEIGHTS, Bundle
 from model_store.config import LiveWeights
 from model_store.networks.networks import Model

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from model_store.article import Article
-from model_store.errors import InputError
+from gateformer.errors import InputError
+from gateformer.wire.article import Article
 from training.data.click_log import read_clicks
 from training.data.negatives import with_negatives
 from training.data.own_files import Reading

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 from training.data.mind import read_split
 
 NEWS = (

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from model_store.article import Article
-from model_store.errors import InputError
+from gateformer.errors import InputError
+from gateformer.wire.article import Article
 from training.data.own_files import Reading, read_articles
 
 EXPECTED = [

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from gateformer.wire.article import Article
 from loadtest.gpu.backends import onnx_backend
 from loadtest.gpu.parity import LIMITS, exceeded, parity
 from loadtest.gpu.workload import PRESETS, full_history, random_model, shrunk
-from model_store.article import Article
 from model_store.bundle import ENCODINGS
 from model_store.tokens import CONTEXT
 from service.runtimes import load_runtime

@@ -8,7 +8,7 @@ import onnxruntime
 import pytest
 import torch
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 from service.runtimes import load_runtime
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"

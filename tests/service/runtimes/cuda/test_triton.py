@@ -11,8 +11,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 
+from gateformer.errors import InputError
 from loadtest.gpu.workload import PRESETS, random_model, shrunk
-from model_store.errors import InputError
 from model_store.networks.gate import Gate
 
 triton = pytest.importorskip("triton", reason="triton is not installed")

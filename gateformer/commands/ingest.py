@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from gateformer.client import DEFAULT_URL, Client, ServiceError
-from gateformer.feeds import Feed, is_url
-from model_store.article import Article
-from model_store.errors import InputError
+from gateformer.commands.feeds import Feed, is_url
+from gateformer.errors import InputError
+from gateformer.wire.article import Article
 from training.data.flags import add_reading_flags, reading_of
 from training.data.own_files import read_articles
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import httpx
 from tqdm import tqdm
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 from model_store.files import written_whole
 
 SPLITS = {

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, field_validator
 
-from model_store.article import Article, Id, Moment
+from gateformer.wire.article import Article, Id, Moment
 from service.ranking.query import Strict
 from service.stores.base import Event
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import orjson
 from pydantic import ValidationError
 
-from model_store.errors import InputError, describe
+from gateformer.errors import InputError, describe
 from model_store.files import written_whole
 from service.engine.engine import Engine, new_request_id
 from service.flags import add_flags, from_flags

@@ -5,9 +5,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from gateformer.errors import InputError
 from model_store import pointer
 from model_store.bundle import MANIFEST, Bundle
-from model_store.errors import InputError
 
 
 def main(argv: Sequence[str], prog: str) -> None:

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from typing import Any
 
 import gateformer
-from gateformer import tables
 from gateformer.client import DEFAULT_URL, Client, ServiceError
-from model_store.errors import InputError
-from service.api.schemas import Recommendations
+from gateformer.commands import tables
+from gateformer.errors import InputError
+from gateformer.wire.schemas import Recommendations
 
 KEY_VARIABLES = ("GATEFORMER_WRITE_KEY", "GATEFORMER_READ_KEY")
 FIELDS = ("history", "user_id", "k", "mute", "categories", "encoder")

@@ -14,8 +14,8 @@ import feedparser
 import httpx
 from pydantic import ValidationError
 
-from model_store.article import MAX_ABSTRACT, Article, moment
-from model_store.errors import InputError, describe
+from gateformer.errors import InputError, describe
+from gateformer.wire.article import MAX_ABSTRACT, Article, moment
 
 MAX_FEED_BYTES = 32 * 2**20
 CONDITIONS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}

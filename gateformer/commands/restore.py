@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from model_store.errors import InputError
+from gateformer.errors import InputError
 from service.flags import add_flags, from_flags
 from service.settings import StoreSettings
 from service.stores import open_store

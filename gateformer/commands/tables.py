@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from service.api.schemas import ExplainedItem, Explanation, Item, ReadArticle, Recommendations
+from gateformer.wire.schemas import ExplainedItem, Explanation, Item, ReadArticle, Recommendations
 
 KEYWORD = "bold black on yellow"
 PIPED_WIDTH = 120

@@ -1,0 +1,1 @@
+"""The subcommands of `gateformer` that no other package provides."""

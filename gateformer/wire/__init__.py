@@ -1,0 +1,1 @@
+"""What travels between a client and the service. It imports no other package of ours."""
