@@ -12,7 +12,7 @@ from model_store import flops
 from model_store.bundle import Bundle
 from model_store.config import Backbone, LiveWeights
 from model_store.networks.gateformer import Histories
-from model_store.networks.networks import Model
+from model_store.networks.networks import Networks
 from model_store.tokens import GateInput, encoding_type
 from model_store.writer import write_bundle
 from service.runtimes.onnx import OnnxRuntime
@@ -78,8 +78,8 @@ def accuracy(workload: Workload) -> dict[str, float]:
     corpus, tuned = workload.corpus, OnnxRuntime(workload.bundle)
 
     def tuned_encoder(histories: Any) -> torch.Tensor:
-        readings = tuned.read([corpus.gate_input[rows] for rows in histories])
-        return torch.from_numpy(np.stack([reading.vector for reading in readings]))
+        results = tuned.read([corpus.gate_input[rows] for rows in histories])
+        return torch.from_numpy(np.stack([encoded.vector for encoded in results]))
 
     impressions = np.flatnonzero(corpus.data.rankable())
     labels = [corpus.data.labels[row] for row in impressions]
@@ -101,8 +101,8 @@ def stages(workload: Workload, readers: int) -> dict[str, Any]:
     """Time per stage, and how much of this core's float32 matrix-multiply rate it reaches."""
     tuned, config = OnnxRuntime(workload.bundle), workload.bundle.config
     tuned.warm_up()
-    readings = tuned.read(workload.full_histories(readers))
-    times = {stage: median_ms(r.seconds[stage] for r in readings) for stage in readings[0].seconds}
+    results = tuned.read(workload.full_histories(readers))
+    times = {stage: median_ms(r.seconds[stage] for r in results) for stage in results[0].seconds}
     square = torch.ones(1024, 1024)
     peak = 2 * 1024**3 / interleaved({"": lambda _: square @ square}, range(20))[""] / 1e6
     reached = (
@@ -125,6 +125,6 @@ def stages(workload: Workload, readers: int) -> dict[str, Any]:
 
 def _random_paper_bundle(like: Bundle, folder: Path, backbone: Backbone) -> Bundle:
     architecture = dataclasses.asdict(load_recipe(Recipe, "paper", None).model)
-    model = Model(dataclasses.replace(like.config, **architecture, backbone=backbone))
+    model = Networks(dataclasses.replace(like.config, **architecture, backbone=backbone))
     nothing = np.empty(0, encoding_type(model.config))
     return write_bundle(folder, model, like.tokenizer, [], nothing, LiveWeights(), {})

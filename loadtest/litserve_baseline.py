@@ -14,7 +14,7 @@ import torch
 
 from model_store.bundle import ENCODINGS, WEIGHTS, Bundle
 from model_store.networks.gateformer import Histories
-from model_store.networks.networks import Model
+from model_store.networks.networks import Networks
 from model_store.tokens import GateInput
 
 
@@ -28,7 +28,7 @@ class Baseline(litserve.LitAPI):  # type: ignore[misc]
         bundle = Bundle.open(self.path)
         articles, records = list(bundle.articles()), bundle.array(ENCODINGS)
         self.config = bundle.config
-        self.network = Model.load(bundle.config, bundle.path / WEIGHTS).gateformer
+        self.network = Networks.load(bundle.config, bundle.path / WEIGHTS).gateformer
         self.row_of = {article.id: row for row, article in enumerate(articles)}
         self.vectors = torch.tensor(records["vector"].copy()) / self.config.width**0.5
         categories = np.array([self.config.category_row(a.category) for a in articles], np.int32)

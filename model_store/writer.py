@@ -17,14 +17,14 @@ from model_store.bundle import Bundle, Manifest
 from model_store.config import LiveWeights
 from model_store.export.device import export_gate, export_index
 from model_store.export.encoders import export_mft, export_reader
-from model_store.networks.networks import Model
+from model_store.networks.networks import Networks
 from model_store.tokens import ArticleTokenizer
 
 
 @torch.no_grad()
 def write_bundle(
     models: Path,
-    model: Model,
+    model: Networks,
     tokenizer: ArticleTokenizer,
     articles: Sequence[Article],
     encodings: NDArray[np.void],
@@ -58,7 +58,7 @@ def write_bundle(
     return Bundle.open(models / version)
 
 
-def _article_encoder(model: Model, tokenizer: ArticleTokenizer) -> str:
+def _article_encoder(model: Networks, tokenizer: ArticleTokenizer) -> str:
     config = model.config
     used = [config.backbone, config.tokens, config.document_tokens, config.end_to_end]
     digest = xxhash.xxh3_128(orjson.dumps(used))

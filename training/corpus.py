@@ -12,7 +12,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from model_store.networks.gateformer import Histories
-from model_store.networks.networks import Model
+from model_store.networks.networks import Networks
 from model_store.tokens import SELECTABLE, ArticleTokenizer, Floats, pad
 from training import metrics
 from training.data.dataset import Dataset, Ragged, Rows
@@ -25,7 +25,7 @@ ReaderEncoder = Callable[[Sequence[Rows]], Tensor]
 
 
 class Corpus:
-    def __init__(self, data: Dataset, model: Model, tokenizer: ArticleTokenizer) -> None:
+    def __init__(self, data: Dataset, model: Networks, tokenizer: ArticleTokenizer) -> None:
         self.data, self.model, self.tokenizer = data, model, tokenizer
         self.device = model.mft.centre.device
         fields = [tokenizer.fields(article) for article in data.articles]
@@ -35,7 +35,7 @@ class Corpus:
         self._has_keyword = (self.gate_input.roles == SELECTABLE).any(1)
         self.vectors = torch.zeros(len(data.articles), model.config.width, device=self.device)
 
-    def read_by(self, model: Model) -> Self:
+    def read_by(self, model: Networks) -> Self:
         """The same tokens and vectors, for another model around the same MFT and categories."""
         other = copy.copy(self)
         other.model = model

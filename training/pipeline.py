@@ -13,7 +13,7 @@ import xxhash
 from gateformer.errors import InputError
 from model_store.bundle import WEIGHTS, Bundle
 from model_store.config import LiveWeights
-from model_store.networks.networks import Model
+from model_store.networks.networks import Networks
 from model_store.tokens import encodings
 from model_store.writer import write_bundle
 from training.corpus import Corpus
@@ -122,9 +122,9 @@ def _train(plan: Plan, stages: Stages) -> None:
     if end_to_end and not plan.previous:
         stages.fit_end_to_end()
     stages.encode(plan.previous)
-    taste = stages.fit_pooled()
+    metric = stages.fit_pooled()
     if skip := corpus.model.gateformer.skip:
-        stages.distil(taste, stages.fit_gate(skip))
+        stages.distil(metric, stages.fit_gate(skip))
     elif plan.previous:
         stages.fit_end_to_end()
 
@@ -135,7 +135,7 @@ def _validate(plan: Plan, corpus: Corpus, valid: Rows) -> tuple[dict[str, Any], 
     encoders = {"gateformer": corpus.gateformer, "pooled": corpus.pooled, "mean": corpus.mean}
     validation = {name: corpus.report(encoder, valid) for name, encoder in encoders.items()}
     if old := plan.previous:
-        model = Model.load(old.config, old.path / WEIGHTS, corpus.device)
+        model = Networks.load(old.config, old.path / WEIGHTS, corpus.device)
         before = Corpus(corpus.data, model, old.tokenizer)
         before.vectors = corpus.vectors
         validation["previous"] = before.report(before.gateformer, valid)

@@ -13,7 +13,7 @@ from gateformer.client import DEFAULT_URL, Client, ServiceError
 from gateformer.commands.feeds import Feed, is_url
 from gateformer.errors import InputError
 from gateformer.wire.article import Article
-from training.data.flags import add_reading_flags, reading_of
+from training.data.flags import add_file_flags, file_options
 from training.data.own_files import read_articles
 
 TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xls", ".json")
@@ -29,7 +29,7 @@ def main(argv: Sequence[str], prog: str) -> None:
     default = os.environ.get("GATEFORMER_URL") or DEFAULT_URL
     add("--url", default=default, help="the service (GATEFORMER_URL, or %(default)s)")
     add("--every", type=duration, metavar="5m", help="keep reading, at this interval in s, m or h")
-    add_reading_flags(parser)
+    add_file_flags(parser)
     args = parser.parse_args(argv)
     with Client(args.url, key=os.environ.get(KEY_VARIABLE), timeout=300) as client:
         sources = [Source(name, args, client) for name in args.sources]
@@ -73,10 +73,10 @@ class Source:
     def _read(self) -> list[Article]:
         if is_url(self._name) or not self._name.lower().endswith(TABLES):
             return self._feed.read()
-        reading = reading_of(self._args)
-        articles = read_articles(Path(self._name), reading)
-        if reading.skipped or reading.ignored_columns:
-            print(f"{self._name}: {json.dumps(reading.passed_over())}", file=sys.stderr)
+        options = file_options(self._args)
+        articles = read_articles(Path(self._name), options)
+        if options.skipped or options.ignored_columns:
+            print(f"{self._name}: {json.dumps(options.passed_over())}", file=sys.stderr)
         return articles
 
     def _upload(self, batch: list[Article]) -> int:

@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from model_store.config import LiveWeights
-from model_store.networks.networks import Model
+from model_store.networks.networks import Networks
 from model_store.tokens import ArticleTokenizer, encoding_type
 from service.runtimes.cuda.backend import Backend
 
 
-def torch_backend(model: Model, device: str, sizes: Sequence[int], folder: Path) -> Backend:
+def torch_backend(model: Networks, device: str, sizes: Sequence[int], folder: Path) -> Backend:
     from service.runtimes.cuda.torch_backend import TorchBackend
 
     return TorchBackend(copy.deepcopy(model), device, sizes)
 
 
-def onnx_backend(model: Model, device: str, sizes: Sequence[int], folder: Path) -> Backend:
+def onnx_backend(model: Networks, device: str, sizes: Sequence[int], folder: Path) -> Backend:
     """Through a real bundle, with no articles, that is written to the folder."""
     from tokenizers import Tokenizer, models
 

@@ -10,10 +10,10 @@ import torch
 
 from loadtest.gpu.workload import ragged_history
 from model_store.networks.gateformer import Histories
-from model_store.networks.networks import Model
+from model_store.networks.networks import Networks
 from model_store.networks.pooling import masked_softmax
 from model_store.tokens import GateInput
-from service.runtimes.base import Reading
+from service.runtimes.base import EncodedReader
 from service.runtimes.cuda.backend import Backend
 from service.runtimes.index import Index
 
@@ -32,7 +32,7 @@ LIMITS = {
 Errors = Iterator[tuple[str, float]]
 
 
-def parity(backend: Backend, model: Model, catalogue: int) -> dict[str, float]:
+def parity(backend: Backend, model: Networks, catalogue: int) -> dict[str, float]:
     """The worst error of each kind in `LIMITS`, over a batch of every shape."""
     rng, config = np.random.default_rng(0), model.config
     tokens = rng.integers(config.backbone.vocabulary, size=(4, config.document_tokens))
@@ -63,36 +63,36 @@ def exceeded(errors: dict[str, float]) -> list[str]:
     return [name for name, error in errors.items() if error > LIMITS[name]]
 
 
-def batch_errors(backend: Backend, model: Model, histories: Sequence[GateInput]) -> Errors:
+def batch_errors(backend: Backend, model: Networks, histories: Sequence[GateInput]) -> Errors:
     """The reference is slow, so it reads only the batch's ends and middle."""
-    readings = backend.read(histories, split=True)
+    results = backend.read(histories, split=True)
     for reader in {0, len(histories) // 2, len(histories) - 1}:
-        yield from reading_errors(readings[reader], model, histories[reader])
+        yield from encoding_errors(results[reader], model, histories[reader])
     (alone,) = backend.read(histories[-1:])
-    yield "batch_mates", _relative(alone.vector, readings[-1].vector)
+    yield "batch_mates", _relative(alone.vector, results[-1].vector)
 
 
-def reading_errors(reading: Reading, model: Model, history: GateInput) -> Errors:
+def encoding_errors(encoded: EncodedReader, model: Networks, history: GateInput) -> Errors:
     """Rounding may swap two tokens of nearly equal importance. So the keywords are judged by the
     importance that the reference gives them, and the reference then reads those same keywords.
     """
-    assert reading.keywords
-    assert reading.split
+    assert encoded.keywords
+    assert encoded.split
     network, batch = model.gateformer, Histories.stack([history])
     importance, best, kept, _ = network.select(batch)
-    if kept.nonzero()[:, 1].tolist() != reading.keywords.articles.tolist():
+    if kept.nonzero()[:, 1].tolist() != encoded.keywords.articles.tolist():
         yield "importance", math.inf
         return
-    places = best.masked_scatter(kept, torch.tensor(reading.keywords.places).long())
+    places = best.masked_scatter(kept, torch.tensor(encoded.keywords.places).long())
     chosen = importance.gather(-1, places)
     yield "importance", float((chosen - importance.gather(-1, best)).abs().max())
     beta = masked_softmax(chosen, kept)
-    yield "beta", float(np.abs(reading.keywords.beta - beta[kept].numpy()).max())
+    yield "beta", float(np.abs(encoded.keywords.beta - beta[kept].numpy()).max())
     vector = network.read(batch, places, kept, beta).vector[0]
-    yield "vector", _relative(reading.vector, vector.numpy())
+    yield "vector", _relative(encoded.vector, vector.numpy())
     weight, bias = network.head.weight.numpy(), network.head.bias.numpy()
-    rebuilt = weight @ reading.split.shares.sum(0) + reading.split.gain * bias
-    yield "split", _relative(rebuilt, reading.vector)
+    rebuilt = weight @ encoded.split.shares.sum(0) + encoded.split.gain * bias
+    yield "split", _relative(rebuilt, encoded.vector)
 
 
 def index_errors(index: Index, width: int, size: int, rng: np.random.Generator) -> Errors:

@@ -14,7 +14,7 @@ from gateformer.errors import InputError
 from loadtest.gpu import backends, timing
 from loadtest.gpu.parity import LIMITS, exceeded, parity
 from loadtest.gpu.workload import PRESETS, random_model, shrunk
-from model_store.networks.networks import Model
+from model_store.networks.networks import Networks
 from service.runtimes.cuda.batches import BATCH_SIZES
 from service.runtimes.cuda.requirements import require_provider
 
@@ -60,7 +60,7 @@ def measure(preset: str, scale: Scale) -> Report:
     }
 
 
-def _backend_report(name: str, model: Model, scale: Scale) -> Report:
+def _backend_report(name: str, model: Networks, scale: Scale) -> Report:
     if name == "onnx" and (reason := _why_not_onnx(scale.device)):
         return {"skipped": reason}
     with TemporaryDirectory() as folder:

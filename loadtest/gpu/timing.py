@@ -12,7 +12,7 @@ import torch
 from loadtest.gpu.workload import full_history
 from model_store.config import ModelConfig
 from model_store.networks.gateformer import Histories
-from model_store.networks.networks import Model
+from model_store.networks.networks import Networks
 from model_store.tokens import GateInput
 from service.runtimes.index import Index
 
@@ -47,7 +47,7 @@ def search_times(index: Index, width: int, sizes: Sequence[int], rounds: int) ->
     return times
 
 
-def eager_reader(model: Model, device: str) -> Read:
+def eager_reader(model: Networks, device: str) -> Read:
     """The baseline: the networks as they were trained, in float32 on the same device."""
     network = copy.deepcopy(model.gateformer).to(device)
 

@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from model_store.config import Backbone, ModelConfig
-from model_store.networks.networks import Model
+from model_store.networks.networks import Networks
 from model_store.tokens import CONTEXT, PADDING, SELECTABLE, GateInput
 
 CATEGORIES = tuple(f"category {number}" for number in range(18))
@@ -33,10 +33,10 @@ def shrunk(config: ModelConfig) -> ModelConfig:
 
 
 @torch.no_grad()
-def random_model(config: ModelConfig, seed: int = 0) -> Model:
+def random_model(config: ModelConfig, seed: int = 0) -> Networks:
     """No weight is left at zero, where a fault in the part that it feeds would go unnoticed."""
     torch.manual_seed(seed)
-    model = Model(config).requires_grad_(False).eval()
+    model = Networks(config).requires_grad_(False).eval()
     for tensor in model.tensors().values():
         if tensor.ndim == 1:
             tensor += 0.05 * torch.randn_like(tensor)

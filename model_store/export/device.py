@@ -8,11 +8,11 @@ from onnx import TensorProto, helper
 
 from model_store.bundle import index_graph
 from model_store.export.graph import Graph
-from model_store.networks.networks import Model
+from model_store.networks.networks import Networks
 from model_store.tokens import PADDING, SELECTABLE
 
 
-def export_gate(model: Model, path: Path) -> None:
+def export_gate(model: Networks, path: Path) -> None:
     """The folded gate over a padded batch → places and beta [B, N, K], in float32.
 
     `words` [B, N, L + 2] are the tokens between two margins, as rows of `table0` to `table2`;
@@ -69,7 +69,7 @@ def export_gate(model: Model, path: Path) -> None:
     graph.save(kinds, places=places, beta=beta, ordered_tokens=tokens, ordered_beta=ordered_beta)
 
 
-def export_index(model: Model, folder: Path) -> None:
+def export_index(model: Networks, folder: Path) -> None:
     """Three graphs with no weights, which write, score and search `vectors` [R, d] on a device."""
     for name in ("write", "scores", "search"):
         graph = Graph(model, folder / index_graph(name), "fp32")

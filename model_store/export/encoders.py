@@ -7,10 +7,10 @@ from onnx import TensorProto
 
 from model_store.export.graph import Graph
 from model_store.networks.gateformer import TOPIC_GAIN
-from model_store.networks.networks import Model
+from model_store.networks.networks import Networks
 
 
-def export_mft(model: Model, path: Path) -> None:
+def export_mft(model: Networks, path: Path) -> None:
     """tokens, fields and positions [B, T], with no padding → vector [B, d], in float32."""
     graph, mft = Graph(model, path, "fp32"), model.mft
     tokens, fields, positions = (graph.input(name) for name in ("tokens", "fields", "positions"))
@@ -28,7 +28,7 @@ def export_mft(model: Model, path: Path) -> None:
     graph.save(vector=vector)
 
 
-def export_reader(model: Model, path: Path, precision: str) -> None:
+def export_reader(model: Networks, path: Path, precision: str) -> None:
     """The gate's keywords → the fields of `Pooled`.
 
     Inputs are tokens, positions, categories and beta [B, T]. The `int8` graph takes one reader,

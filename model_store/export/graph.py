@@ -14,7 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, nn
 
 from model_store.bundle import WEIGHTS, tensor_places
-from model_store.networks.networks import Model
+from model_store.networks.networks import Networks
 from model_store.networks.transformer import Transformer
 
 FUSED = {"MultiHeadAttention", "SkipLayerNormalization", "Gelu", "DynamicQuantizeMatMul"}
@@ -26,7 +26,7 @@ INT8_LIMIT = 63
 class Graph:
     """Collects nodes. Each method returns the name of the value that it adds."""
 
-    def __init__(self, model: Model, path: Path, precision: str) -> None:
+    def __init__(self, model: Networks, path: Path, precision: str) -> None:
         self.path, self.precision = path, precision
         self.nodes: list[onnx.NodeProto] = []
         self.inputs: list[onnx.ValueInfoProto] = []

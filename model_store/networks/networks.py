@@ -13,7 +13,7 @@ from model_store.networks.mft import MFT
 from model_store.networks.pooled import PooledEncoder
 
 
-class Model(nn.Module):
+class Networks(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config = config

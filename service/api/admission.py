@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from fastapi import HTTPException, Request
 
-from service.api.queue_limit import Room
+from service.api.queue_limit import QueueLimit
 from service.engine.engine import Engine
 from service.engine.upkeep import yield_to_readers
 from service.ranking.query import Query
@@ -53,7 +53,7 @@ class Admission:
 
     def __init__(self, engine: Engine, settings: ApiSettings) -> None:
         self._engine, self._queue, self._metrics = engine, engine.queue, engine.metrics
-        self._room = Room(max(settings.pooled_from + 4, 8), settings.queue_limit)
+        self._limit = QueueLimit(max(settings.pooled_from + 4, 8), settings.queue_limit)
         self._pooled_from = settings.pooled_from
         self._store_wait = settings.store_wait_ms / 1000
         self._lookups = Lane("lookups", threads=4, limit=1024)
@@ -67,7 +67,7 @@ class Admission:
 
     def refuses(self, line: str) -> bool:
         lane = self._lanes.get(line)
-        if full := lane.full if lane else self._room.is_full(self._queue.depth):
+        if full := lane.full if lane else self._limit.is_full(self._queue.depth):
             self._refused[line].inc()
         return full
 
@@ -121,7 +121,7 @@ class Admission:
     async def queued(self, request: Request, submit: Callable[[], Future[Result]]) -> Result:
         """Work that waits its turn is withdrawn if its client goes away meanwhile."""
         self._check("ranking")
-        self._room.enter()
+        self._limit.enter()
         waits, future = self._queue.depth > 0, submit()
         if not waits:
             return await asyncio.wrap_future(future)

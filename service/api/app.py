@@ -12,7 +12,7 @@ from service import console
 from service.api import newsroom_routes, probe_routes, problems, ranking_routes
 from service.api.access import RULES, Keys
 from service.api.admission import Admission
-from service.api.middleware import Door
+from service.api.middleware import RequestMiddleware
 from service.engine.engine import Engine
 from service.settings import ApiSettings
 from service.telemetry.logs import flush_log
@@ -64,7 +64,7 @@ def create_app(engine: Engine, settings: ApiSettings) -> FastAPI:
         app.include_router(routes.router)
     console.mount(app)
     problems.handle_errors(app)
-    app.add_middleware(Door, admission, engine.metrics, not settings.no_access_log)
+    app.add_middleware(RequestMiddleware, admission, engine.metrics, not settings.no_access_log)
     if settings.cors_origins:
         app.add_middleware(
             CORSMiddleware,

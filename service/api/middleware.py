@@ -1,4 +1,4 @@
-"""The door: a request gets an id, is refused if there is no room, and is counted and logged."""
+"""Each request gets an id, is refused if there is no room, and is counted and logged."""
 
 import logging
 import re
@@ -26,7 +26,7 @@ LINES = {
 log = logging.getLogger("gateformer")
 
 
-class Door:
+class RequestMiddleware:
     """A request is known by its route's template, so that no id reaches a label or the log."""
 
     def __init__(

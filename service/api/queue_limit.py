@@ -6,7 +6,7 @@ from collections.abc import Callable
 WAIT_SECONDS, WINDOW_SECONDS, CALM_SECONDS = 0.05, 0.25, 1.0
 
 
-class Room:
+class QueueLimit:
     """A burst or a stall gets all of `most`. A flood gets what the worker clears in 50 ms.
 
     In a flood the queue is always full, so a longer one would only make each answer later. How

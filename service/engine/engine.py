@@ -27,7 +27,7 @@ from service.engine.follower import Follower
 from service.engine.lookups import Lookups
 from service.engine.promotions import Promotions
 from service.engine.queue import Queue
-from service.engine.served_model import Model
+from service.engine.served_model import ServedModel
 from service.engine.upkeep import Upkeep
 from service.engine.write_signal import WriteSignal
 from service.ranking.query import Pins, Query
@@ -156,8 +156,8 @@ class Engine:
         """A job holds nothing of a model's, so the one that is current answers all of it."""
         return self.follower.model.recommender.answer(jobs)
 
-    def _open(self, bundle: Bundle) -> Model:
-        model = Model(bundle, self._settings, self.store, self.queue, self.metrics)
+    def _open(self, bundle: Bundle) -> ServedModel:
+        model = ServedModel(bundle, self._settings, self.store, self.queue, self.metrics)
         threadpool_limits(1)
         return model
 
@@ -187,7 +187,7 @@ class Engine:
                 return True
         return False
 
-    def _announce(self, model: Model, serving: int) -> None:
+    def _announce(self, model: ServedModel, serving: int) -> None:
         labels = model.bundle.manifest.version, self._settings.runtime, self._settings.device
         self.metrics.model.labels(*labels).set(serving)
         self.queue.budget = model.runtime.token_budget

@@ -9,7 +9,7 @@ from model_store.live import TREND_WINDOW
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.trends import Trends
 from service.engine.queue import Queue
-from service.engine.served_model import Model
+from service.engine.served_model import ServedModel
 from service.engine.write_signal import WriteSignal
 from service.ranking.query import Pin, Pins
 from service.recommend.recommender import Job
@@ -23,7 +23,12 @@ class Follower:
     """Reads the store on a thread of its own, and changes memory on the inference thread."""
 
     def __init__(
-        self, store: Store, model: Model, queue: Queue[Job], signal: WriteSignal, metrics: Metrics
+        self,
+        store: Store,
+        model: ServedModel,
+        queue: Queue[Job],
+        signal: WriteSignal,
+        metrics: Metrics,
     ) -> None:
         self.model = model
         self.outage: str | None = None
@@ -78,7 +83,7 @@ class Follower:
         self._metrics.catalogue_size.set(len(catalogue.row_of))
         self._metrics.store_up.set(1)
 
-    def switch(self, model: Model) -> Iterator[None]:
+    def switch(self, model: ServedModel) -> Iterator[None]:
         """Go over to another model between two batches. It yields wherever it may be given up."""
         catalogue = model.new_catalogue()
         try:

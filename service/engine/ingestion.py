@@ -12,7 +12,7 @@ from model_store.bundle import ENCODINGS
 from model_store.tokens import encodings
 from service.catalogue.catalogue import Catalogue
 from service.runtimes.base import Runtime
-from service.stores.base import Rows, Store, StoredArticle, Upload, pages
+from service.stores.base import Store, StoredArticle, TableRows, Upload, pages
 from service.telemetry.metrics import Metrics
 
 
@@ -51,7 +51,7 @@ class Encodings:
     def refill(self, catalogue: Catalogue, pins: bytes) -> bool:
         """Give a store that has lost its data what memory holds. False if another worker did."""
 
-        def contents() -> Iterator[Rows]:
+        def contents() -> Iterator[TableRows]:
             yield "head", [(None, pins, self.encoder)]
             for page in map(catalogue.stored, map(list, pages([*catalogue.row_of.values()]))):
                 yield from self._tables([(text_hash(orjson.loads(a.body)), a) for a in page])
@@ -71,7 +71,7 @@ class Encodings:
             s if s.encoding else s._replace(encoding=found[lacking[s.id].text_hash]) for s in stored
         ]
 
-    def _tables(self, articles: Sequence[tuple[str, StoredArticle]]) -> Iterator[Rows]:
+    def _tables(self, articles: Sequence[tuple[str, StoredArticle]]) -> Iterator[TableRows]:
         yield "articles", [(a.id, text, a.stored_at, a.body) for text, a in articles]
         yield "encodings", [(self.encoder, text, a.encoding) for text, a in articles]
 

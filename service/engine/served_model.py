@@ -14,7 +14,7 @@ from service.stores.base import Store, StoredArticle, pages
 from service.telemetry.metrics import Metrics
 
 
-class Model:
+class ServedModel:
     def __init__(
         self,
         bundle: Bundle,

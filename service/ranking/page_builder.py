@@ -28,7 +28,7 @@ class Ranking:
 
 
 @dataclass(frozen=True)
-class Ranker:
+class PageBuilder:
     scorer: Scorer
     query: Query
     read: Rows

@@ -38,7 +38,7 @@ class Scores(NamedTuple):
         return Scores(*(np.asarray(column)[places] for column in self))
 
 
-class Prospects(NamedTuple):
+class LiveTerms(NamedTuple):
     terms: Terms
     total: Floats
 
@@ -52,8 +52,8 @@ class Scorer:
     trends: Trends | None
     """None leaves out both live terms."""
     clock: float
-    shared: MutableMapping[object, Prospects]
-    """Prospects that other requests have computed."""
+    shared: MutableMapping[object, LiveTerms]
+    """LiveTerms that other requests have computed."""
     flops: int = 0
     _last_ranked: Scores | None = None
 
@@ -77,7 +77,7 @@ class Scorer:
         freshness = weights.freshness * live.freshness(ages)
         return Terms(weights.trend * trend, freshness, trend > TRENDING_FROM)
 
-    def prospects(self) -> Prospects:
+    def live_terms(self) -> LiveTerms:
         """Retrieval needs every row's terms, so requests within one second share them."""
         key = (
             self.catalogue,
@@ -89,7 +89,7 @@ class Scorer:
         if key not in self.shared:
             terms = self.terms(slice(self.catalogue.size))
             total = np.add(terms.trend, terms.freshness, dtype=np.float32)
-            self.shared[key] = Prospects(terms, total)
+            self.shared[key] = LiveTerms(terms, total)
         return self.shared[key]
 
     def scores(self, rows: Rows) -> Scores:

@@ -23,7 +23,7 @@ def dense(scorer: Scorer) -> Recall:
     def recall(allowed: Mask, count: int) -> Rows:
         if scorer.vector is None:
             return scorer.ranked(np.flatnonzero(allowed), count)
-        index, bias = scorer.catalogue.dense, scorer.prospects().total.copy()
+        index, bias = scorer.catalogue.dense, scorer.live_terms().total.copy()
         bias[~allowed] = -np.inf
         scorer.flops += index.scan_flops(len(bias))
         return scorer.ranked(index.search(scorer.query, bias, count), count)
@@ -48,7 +48,7 @@ def by_keywords(
         if not len(found):
             exhausted()
             return dense(scorer)(allowed, count)
-        terms = scorer.prospects().terms
+        terms = scorer.live_terms().terms
         live = terms.trend * terms.trending, terms.freshness - NO_LONGER_FRESH
         joined = [leaders(values, JOINED) for values in live]
         return scorer.ranked(np.unique(np.concatenate([found, *joined])))

@@ -10,7 +10,7 @@ from model_store.bundle import Bundle
 from model_store.tokens import Floats
 from service.catalogue.words import whole_word
 from service.recommend.history import History
-from service.runtimes.base import Keywords, Reading
+from service.runtimes.base import EncodedReader, Keywords
 
 
 class Explainer:
@@ -22,30 +22,30 @@ class Explainer:
         }
 
     def explain(
-        self, encoder: str, history: History, reading: Reading | None, candidates: Floats
+        self, encoder: str, history: History, encoded: EncodedReader | None, candidates: Floats
     ) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
         """The history with its keywords, and each candidate's contributions and baseline."""
         articles = [history.article(index) for index in range(len(history))]
         shown = [{"id": a.id, "title": a.title, "keywords": []} for a in articles]
-        if reading is None:
+        if encoded is None:
             return shown, [{"contributions": [], "baseline": 0.0} for _ in candidates]
-        assert reading.split is not None
+        assert encoded.split is not None
 
         sources: list[dict[str, Any]]
-        if reading.keywords is None:
+        if encoded.keywords is None:
             sources = [{"word": None, "article_id": article.id} for article in articles]
-            shares = reading.split.shares
+            shares = encoded.split.shares
         else:
-            words, word_of_token = self._words(articles, reading.keywords)
+            words, word_of_token = self._words(articles, encoded.keywords)
             sources = [{"word": word["word"], "article_id": articles[i].id} for i, word in words]
-            shares = np.zeros((len(words), reading.split.shares.shape[1]), np.float32)
-            np.add.at(shares, word_of_token, reading.split.shares)
+            shares = np.zeros((len(words), encoded.split.shares.shape[1]), np.float32)
+            np.add.at(shares, word_of_token, encoded.split.shares)
             for index, word in sorted(words, key=lambda entry: -entry[1]["weight"]):
                 shown[index]["keywords"].append(word)  # type: ignore[attr-defined]
 
         weight, bias = self._heads[encoder]
         scaled = candidates / math.sqrt(candidates.shape[1])
-        values, baselines = scaled @ weight @ shares.T, reading.split.gain * (scaled @ bias)
+        values, baselines = scaled @ weight @ shares.T, encoded.split.gain * (scaled @ bias)
         return shown, [
             {
                 "contributions": [sources[i] | {"value": row[i]} for i in order],

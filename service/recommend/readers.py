@@ -12,7 +12,7 @@ from model_store import flops
 from model_store.tokens import SELECTABLE, Floats, GateInput
 from service.ranking.query import Query
 from service.recommend.history import History
-from service.runtimes.base import Reading, Runtime
+from service.runtimes.base import EncodedReader, Runtime
 from service.runtimes.pooled import PooledReader
 from service.telemetry.metrics import Cost, Metrics
 
@@ -20,11 +20,11 @@ INLINE_VECTORS = 2048
 
 
 @dataclass
-class Reader:
+class ReaderState:
     query: Query
     history: History
     explain: bool
-    reading: Reading | None = None
+    encoded: EncodedReader | None = None
     """Stays None for a history with nothing usable."""
     gate_input: GateInput | None = None
     cost: Cost = field(default_factory=Cost)
@@ -36,12 +36,12 @@ class ReaderEncoder:
     def __init__(self, runtime: Runtime, metrics: Metrics, cache_size: int) -> None:
         self._runtime, self._metrics, self._config = runtime, metrics, runtime.bundle.config
         self._pooled = PooledReader(runtime.bundle)
-        self._readings: LRUCache[bytes, Reading] = LRUCache(cache_size)
+        self._known: LRUCache[bytes, EncodedReader] = LRUCache(cache_size)
         self._inline: LRUCache[str, Floats] = LRUCache(INLINE_VECTORS)
 
-    def encode(self, readers: Sequence[Reader]) -> None:
-        """Fill in each reader's reading and cost. What needs the transformer runs as one batch."""
-        waiting: list[tuple[Reader, GateInput, bytes]] = []
+    def encode(self, readers: Sequence[ReaderState]) -> None:
+        """Fill in each reader's vector and cost. What needs the transformer runs as one batch."""
+        waiting: list[tuple[ReaderState, GateInput, bytes]] = []
         for reader in filter(lambda reader: len(reader.history), readers):
             if reader.query.encoder == "pooled":
                 self._pool(reader)
@@ -52,8 +52,8 @@ class ReaderEncoder:
             # Keyed by what the gate reads, so an edited article or a muted word is a miss.
             parts = (rows.tokens, rows.roles, rows.categories)
             key = xxhash.xxh3_128_digest(b"".join(part.tobytes() for part in parts))
-            if not reader.explain and key in self._readings:
-                reader.reading = self._readings[key]
+            if not reader.explain and key in self._known:
+                reader.encoded = self._known[key]
                 self._metrics.reader_hits.inc()
             else:
                 waiting.append((reader, rows, key))
@@ -61,28 +61,28 @@ class ReaderEncoder:
             return
         self._metrics.reader_misses.inc(len(waiting))
         split = any(reader.explain for reader, _, _ in waiting)
-        readings = self._runtime.read([rows for _, rows, _ in waiting], split)
-        for (reader, rows, key), reading in zip(waiting, readings, strict=True):
-            reader.reading, reader.cost = reading, self._cost(rows, reading)
-            if self._readings.maxsize:
-                self._readings[key] = Reading(reading.vector.copy(), reading.keywords, None, {})
+        results = self._runtime.read([rows for _, rows, _ in waiting], split)
+        for (reader, rows, key), encoded in zip(waiting, results, strict=True):
+            reader.encoded, reader.cost = encoded, self._cost(rows, encoded)
+            if self._known.maxsize:
+                self._known[key] = EncodedReader(encoded.vector.copy(), encoded.keywords, None, {})
 
-    def _cost(self, rows: GateInput, reading: Reading) -> Cost:
-        assert reading.keywords is not None
+    def _cost(self, rows: GateInput, encoded: EncodedReader) -> Cost:
+        assert encoded.keywords is not None
         lengths = np.count_nonzero(rows.roles, axis=1).tolist()
-        tokens, kept = sum(lengths), len(reading.keywords.beta)
+        tokens, kept = sum(lengths), len(encoded.keywords.beta)
         spent = {
             "gate": flops.gate(self._config, len(rows), tokens, self._runtime.folded),
             "transformer": flops.transformer(self._config, kept),
         }
         return Cost(
-            dict(reading.seconds), spent, flops.ungated(self._config, lengths), tokens, kept
+            dict(encoded.seconds), spent, flops.ungated(self._config, lengths), tokens, kept
         )
 
-    def _pool(self, reader: Reader) -> None:
-        reader.reading = self._pooled.read(reader.history.vectors(self._vectors), reader.explain)
+    def _pool(self, reader: ReaderState) -> None:
+        reader.encoded = self._pooled.read(reader.history.vectors(self._vectors), reader.explain)
         spent = flops.pooled(self._config, len(reader.history))
-        reader.cost = Cost(dict(reader.reading.seconds), {"pooled": spent}, spent)
+        reader.cost = Cost(dict(reader.encoded.seconds), {"pooled": spent}, spent)
 
     def _vectors(self, articles: list[Article]) -> Floats:
         """Of articles given inline, which no store holds."""

@@ -13,12 +13,12 @@ from model_store.tokens import Floats
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.trends import Trends
 from service.ranking import sources as recall
-from service.ranking.page_builder import Ranker, Ranking
+from service.ranking.page_builder import PageBuilder, Ranking
 from service.ranking.query import Pin, Query
-from service.ranking.scoring import Prospects, Scorer, Scores
+from service.ranking.scoring import LiveTerms, Scorer, Scores
 from service.recommend.explanation import Explainer
 from service.recommend.history import History
-from service.recommend.readers import Reader, ReaderEncoder
+from service.recommend.readers import ReaderEncoder, ReaderState
 from service.runtimes.base import Runtime
 from service.runtimes.index import Rows
 from service.settings import EngineSettings
@@ -55,7 +55,7 @@ class Recommender:
         self._bundle, self._metrics = runtime.bundle, metrics
         self._encoder = ReaderEncoder(runtime, metrics, settings.reader_cache)
         self._explainer = Explainer(runtime.bundle)
-        self._prospects: LRUCache[object, Prospects] = LRUCache(2)
+        self._live_terms: LRUCache[object, LiveTerms] = LRUCache(2)
         self._similarity = settings.duplicate_similarity
 
     def answer(self, jobs: Sequence[Job]) -> list[Answer]:
@@ -64,18 +64,20 @@ class Recommender:
         self._encoder.encode(readers)
         answers = []
         for job, reader in zip(jobs, readers, strict=True):
-            encoded = time.perf_counter()
-            vector = reader.reading.vector if reader.reading else None
+            ready = time.perf_counter()
+            vector = reader.encoded.vector if reader.encoded else None
             trends = job.past_trends or self.trends
             scorer = self._scorer(job, vector, trends)
-            ranker = Ranker(scorer, job.query, reader.history.read, self.pins, self._similarity)
+            builder = PageBuilder(
+                scorer, job.query, reader.history.read, self.pins, self._similarity
+            )
             candidates = self._candidates(job)
-            ranking = ranker.page(self._source(job, reader, scorer, candidates))
+            ranking = builder.page(self._source(job, reader, scorer, candidates))
             missing = [id_ for id_, row in candidates.items() if row is None]
             scores = scorer.scores(ranking.rows)
             answer = self._respond(job, scores, ranking, reader.history.unknown, missing)
             reader.cost.seconds |= {"queue": began - job.queued_at}
-            self._account(reader.cost, scorer, time.perf_counter() - encoded)
+            self._account(reader.cost, scorer, time.perf_counter() - ready)
             if job.explain:
                 self._explain(answer, reader, scores)
                 answer["cost"]["ms"] = 1000 * (time.perf_counter() - began)
@@ -89,36 +91,36 @@ class Recommender:
             return None
         vector = self.catalogue.directions([row])[0] * np.float32(self._bundle.config.width**0.5)
         scorer = self._scorer(job, vector, None)
-        ranker = Ranker(scorer, job.query, np.array([row]), (), self._similarity)
-        ranking = ranker.page(recall.dense(scorer), [row])
+        builder = PageBuilder(scorer, job.query, np.array([row]), (), self._similarity)
+        ranking = builder.page(recall.dense(scorer), [row])
         answer = self._respond(job, scorer.scores(ranking.rows), ranking, [], [])
         self._account(Cost(), scorer, time.perf_counter() - began)
         items = [item | {"source": "related"} for item in answer["items"]]
         return answer | {"encoder": "mft", "items": items}
 
-    def _resolve(self, job: Job) -> Reader:
+    def _resolve(self, job: Job) -> ReaderState:
         items = [*job.clicks, *job.query.history]
         history = History(self.catalogue, self._bundle.tokenizer, items, job.until)
         if job.clicks and not job.trusted:
             given = {item for item in job.query.history if isinstance(item, str)}
             history.unknown = [id_ for id_ in history.unknown if id_ in given]
-        return Reader(job.query, history, job.explain)
+        return ReaderState(job.query, history, job.explain)
 
     def _scorer(self, job: Job, vector: Floats | None, trends: Trends | None) -> Scorer:
         manifest = self._bundle.manifest
-        return Scorer(self.catalogue, manifest, vector, trends, job.clock, self._prospects)
+        return Scorer(self.catalogue, manifest, vector, trends, job.clock, self._live_terms)
 
     def _candidates(self, job: Job) -> dict[str, int | None]:
         ids = job.query.candidates or []
         return dict(zip(ids, self.catalogue.rows(ids, job.until), strict=True))
 
     def _source(
-        self, job: Job, reader: Reader, scorer: Scorer, candidates: dict[str, int | None]
+        self, job: Job, reader: ReaderState, scorer: Scorer, candidates: dict[str, int | None]
     ) -> Rows | recall.Recall:
         query = job.query
         if query.candidates is not None:
             return np.array([row for row in candidates.values() if row is not None], np.intp)
-        keywords = reader.reading.keywords if reader.reading else None
+        keywords = reader.encoded.keywords if reader.encoded else None
         if query.recall == "dense" or keywords is None or reader.gate_input is None:
             return recall.dense(scorer)
         return recall.by_keywords(
@@ -167,10 +169,10 @@ class Recommender:
             "items": items,
         }
 
-    def _explain(self, answer: Answer, reader: Reader, scores: Scores) -> None:
+    def _explain(self, answer: Answer, reader: ReaderState, scores: Scores) -> None:
         vectors = self.catalogue.vectors[scores.rows]
         answer["history"], splits = self._explainer.explain(
-            reader.query.encoder, reader.history, reader.reading, vectors
+            reader.query.encoder, reader.history, reader.encoded, vectors
         )
         trends, freshnesses = scores.trend.tolist(), scores.freshness.tolist()
         for item, split, trend, fresh in zip(

@@ -46,7 +46,7 @@ class Split:
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class EncodedReader:
     """What an encoder made of one history."""
 
     vector: Floats
@@ -68,7 +68,7 @@ class Runtime(ABC):
         self.bundle = bundle
 
     @abstractmethod
-    def read(self, histories: Sequence[GateInput], split: bool = False) -> list[Reading]:
+    def read(self, histories: Sequence[GateInput], split: bool = False) -> list[EncodedReader]:
         """Run the gate and the transformer. Each history has a selectable token."""
 
     @abstractmethod

@@ -12,7 +12,7 @@ from onnxruntime import OrtValue
 from model_store import bundle as files
 from model_store.bundle import Bundle
 from model_store.tokens import Floats, GateInput, Ints
-from service.runtimes.base import Keywords, Reading, Runtime, Split
+from service.runtimes.base import EncodedReader, Keywords, Runtime, Split
 from service.runtimes.folded_gate import choose_keywords, read_articles, run_lstm
 
 LSTM, WORDS, SKIP_WORDS = "gateformer.gate.lstm", "mft.words.weight", "gateformer.skip.words"
@@ -62,7 +62,7 @@ class OnnxRuntime(Runtime):
             table.ravel()[:: mmap.PAGESIZE // table.itemsize].sum()
         super().warm_up()
 
-    def read(self, histories: Sequence[GateInput], split: bool = False) -> list[Reading]:
+    def read(self, histories: Sequence[GateInput], split: bool = False) -> list[EncodedReader]:
         # One at a time: int8 activations are scaled per call, so batch mates would move a score.
         return [self._read(history, split) for history in histories]
 
@@ -72,7 +72,7 @@ class OnnxRuntime(Runtime):
         vectors: Floats = self._mft.run(None, inputs)[0]
         return vectors
 
-    def _read(self, history: GateInput, split: bool) -> Reading:
+    def _read(self, history: GateInput, split: bool) -> EncodedReader:
         began = time.perf_counter()
         keywords, positions = self._gate(history)
         gated = time.perf_counter()
@@ -85,7 +85,7 @@ class OnnxRuntime(Runtime):
         names = ["vector", "weights", "features", "gain"] if split else ["vector"]
         vector, *rest = (output[0] for output in self.reader_session.run(names, inputs))
         seconds = {"gate": gated - began, "transformer": time.perf_counter() - gated}
-        return Reading(vector, keywords, Split.of(*rest) if split else None, seconds)
+        return EncodedReader(vector, keywords, Split.of(*rest) if split else None, seconds)
 
     def _gate(self, history: GateInput) -> tuple[Keywords, Ints]:
         config, roles = self.bundle.config, history.roles

@@ -8,9 +8,9 @@ import torch
 
 from model_store.bundle import WEIGHTS, Bundle
 from model_store.networks.gateformer import Histories
-from model_store.networks.networks import Model
+from model_store.networks.networks import Networks
 from model_store.tokens import Floats, GateInput, Ints
-from service.runtimes.base import Keywords, Reading, Runtime, Split
+from service.runtimes.base import EncodedReader, Keywords, Runtime, Split
 
 
 class TorchRuntime(Runtime):
@@ -19,10 +19,10 @@ class TorchRuntime(Runtime):
     def __init__(self, bundle: Bundle, device: str = "cpu") -> None:
         super().__init__(bundle)
         self.device = device
-        self.model = Model.load(bundle.config, bundle.path / WEIGHTS, device)
+        self.model = Networks.load(bundle.config, bundle.path / WEIGHTS, device)
 
     @torch.inference_mode()
-    def read(self, histories: Sequence[GateInput], split: bool = False) -> list[Reading]:
+    def read(self, histories: Sequence[GateInput], split: bool = False) -> list[EncodedReader]:
         network = self.model.gateformer
         began = time.perf_counter()
         batch = Histories.stack(histories, self.device)
@@ -33,7 +33,7 @@ class TorchRuntime(Runtime):
         times = {"gate": gated - began, "transformer": time.perf_counter() - gated}
         seconds = {stage: spent / len(histories) for stage, spent in times.items()}
 
-        readings = []
+        results = []
         for reader, mask in enumerate(kept.cpu().numpy()):
             keywords = Keywords(
                 mask.nonzero()[0].astype(np.int32),
@@ -43,8 +43,8 @@ class TorchRuntime(Runtime):
             real, parts = mask.ravel(), None
             if split:
                 parts = Split.of(weights[reader, real], features[reader, real], gains[reader])
-            readings.append(Reading(vectors[reader], keywords, parts, seconds))
-        return readings
+            results.append(EncodedReader(vectors[reader], keywords, parts, seconds))
+        return results
 
     @torch.inference_mode()
     def run_mft(self, tokens: Ints, fields: Ints) -> Floats:

@@ -15,7 +15,7 @@ import orjson
 
 from gateformer.errors import InputError
 from model_store.files import written_whole
-from service.stores.base import FORMAT, Rows, Store, check_format
+from service.stores.base import FORMAT, Store, TableRows, check_format
 
 KIND = "gateformer_backup"
 COLUMN_OF_BYTES = {"head": 1, "articles": 3, "encodings": 2}
@@ -34,7 +34,7 @@ def write_backup(store: Store, path: Path) -> str:
     return _in_words(counts)
 
 
-def read_backup(path: Path) -> Iterator[Rows]:
+def read_backup(path: Path) -> Iterator[TableRows]:
     try:
         with gzip.open(path) as packed:
             check_format(orjson.loads(packed.readline(100))[KIND], str(path))

@@ -23,7 +23,7 @@ TABLES = {
     "counts": "bucket, article_id, impressions, clicks",
 }
 """All that a store holds but its change log, in the form in which it moves between stores."""
-Rows = tuple[str, Sequence[Sequence[Any]]]
+TableRows = tuple[str, Sequence[Sequence[Any]]]
 """The name of one of `TABLES`, and some of its rows. Events and clicks are in order of arrival."""
 
 
@@ -196,11 +196,11 @@ class Store(ABC):
         """Remove what has outlived its retention, and encodings of texts that no article has."""
 
     @abstractmethod
-    def dump(self) -> Iterator[Rows]:
+    def dump(self) -> Iterator[TableRows]:
         """With every write that returned before the call. A reader comes before their clicks."""
 
     @abstractmethod
-    def fill(self, contents: Iterable[Rows], *, replace: bool = False) -> bool:
+    def fill(self, contents: Iterable[TableRows], *, replace: bool = False) -> bool:
         """Give these contents to a store that was never written to, or with `replace` to any.
 
         Nobody sees a part of them. The log starts anew, so every follower reloads.

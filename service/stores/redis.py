@@ -20,10 +20,10 @@ from service.stores.base import (
     Event,
     Position,
     Retention,
-    Rows,
     Store,
     StoredArticle,
     StoreError,
+    TableRows,
     Upload,
     check_format,
     pages,
@@ -174,14 +174,14 @@ class RedisStore(Store):
         while self._write("prune", now, *(now - kept for kept in retention), PAGE):
             pass
 
-    def dump(self) -> Iterator[Rows]:
+    def dump(self) -> Iterator[TableRows]:
         before = self.head()
         with self._client(patient=True) as client:
             yield from redis_copy.dump(self._link, client)
         if self.head().number < before.number:
             raise StoreError("Redis was emptied or restored while it was being read")
 
-    def fill(self, contents: Iterable[Rows], *, replace: bool = False) -> bool:
+    def fill(self, contents: Iterable[TableRows], *, replace: bool = False) -> bool:
         return redis_copy.fill(self._link, contents, replace)
 
     def risks(self) -> list[str]:

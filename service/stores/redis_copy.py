@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from service.stores.base import FORMAT, PAGE, Count, Rows, pages
+from service.stores.base import FORMAT, PAGE, Count, TableRows, pages
 from service.stores.redis_link import CLICK_NUMBER_DIGITS, FILLING, META, PREFIX, Link
 
 
@@ -27,7 +27,7 @@ def event_entries(client: Any) -> Iterator[list[dict[bytes, bytes]]]:
         yield [fields for _, fields in entries]
 
 
-def dump(link: Link, client: Any) -> Iterator[Rows]:
+def dump(link: Link, client: Any) -> Iterator[TableRows]:
     latest, pins, encoder = client.hmget(META, ["latest", "pins", "encoder"])
     yield "head", [(latest and float(latest), pins, encoder and encoder.decode())]
     for page in _paged(client.zscan_iter(PREFIX + "stored", count=PAGE)):
@@ -48,7 +48,7 @@ def dump(link: Link, client: Any) -> Iterator[Rows]:
         yield "counts", counts_of(bucket, client.hgetall(f"{PREFIX}counts:{bucket}"))
 
 
-def fill(link: Link, contents: Iterable[Rows], replace: bool) -> bool:
+def fill(link: Link, contents: Iterable[TableRows], replace: bool) -> bool:
     adding, clearing = link.script("fill.lua"), link.script("fill.lua", "allow-oom")
     token = secrets.token_hex(8)
 
@@ -70,7 +70,7 @@ def fill(link: Link, contents: Iterable[Rows], replace: bool) -> bool:
     return True
 
 
-def _histories(client: Any) -> Iterator[Rows]:
+def _histories(client: Any) -> Iterator[TableRows]:
     seen: set[bytes] = set()  # a scan may give a reader twice, which would double their clicks
     for page in _paged(client.zscan_iter(PREFIX + "readers", count=PAGE)):
         readers = {name.decode(): at for name, at in page if name not in seen}

@@ -22,10 +22,10 @@ from service.stores.base import (
     Event,
     Position,
     Retention,
-    Rows,
     Store,
     StoredArticle,
     StoreError,
+    TableRows,
     Upload,
     check_format,
     pages,
@@ -191,13 +191,13 @@ class SqliteStore(Store):
                 WHERE text_hash NOT IN (SELECT text_hash FROM articles))"""
             )
 
-    def dump(self) -> Iterator[Rows]:
+    def dump(self) -> Iterator[TableRows]:
         """Of one instant."""
         with self._explained(), closing(self._connect()) as db:
             db.execute("BEGIN")
             yield from steps.dump(db)
 
-    def fill(self, contents: Iterable[Rows], *, replace: bool = False) -> bool:
+    def fill(self, contents: Iterable[TableRows], *, replace: bool = False) -> bool:
         with self._transaction(self._writer) as db:
             if wanted := replace or not steps.head(db).number:
                 steps.fill(db, contents)

@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from service.stores.base import BUCKET, HISTORY_LIMIT, PAGE, TABLES, Event, Position, Rows
+from service.stores.base import BUCKET, HISTORY_LIMIT, PAGE, TABLES, Event, Position, TableRows
 
 
 def head(db: sqlite3.Connection) -> Position:
@@ -59,7 +59,7 @@ def count(db: sqlite3.Connection, events: list[Event], now: float) -> list[tuple
     return counts
 
 
-def dump(db: sqlite3.Connection) -> Iterator[Rows]:
+def dump(db: sqlite3.Connection) -> Iterator[TableRows]:
     for table, columns in TABLES.items():
         order = "ORDER BY number" if table in ("events", "clicks") else ""
         found = db.execute(f"SELECT {columns} FROM {table} {order}")
@@ -67,7 +67,7 @@ def dump(db: sqlite3.Connection) -> Iterator[Rows]:
             yield table, rows
 
 
-def fill(db: sqlite3.Connection, contents: Iterable[Rows]) -> None:
+def fill(db: sqlite3.Connection, contents: Iterable[TableRows]) -> None:
     for table in ("changes", *reversed(TABLES)):
         db.execute(f"DELETE FROM {table}")
     db.execute("INSERT INTO head (one, number, token) VALUES (1, 1, ?)", [secrets.token_hex(8)])

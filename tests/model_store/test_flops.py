@@ -5,7 +5,7 @@ import torch
 from model_store import flops
 from model_store.bundle import WEIGHTS
 from model_store.networks.gateformer import Histories
-from model_store.networks.networks import Model
+from model_store.networks.networks import Networks
 from model_store.tokens import SELECTABLE, GateInput
 from training.experiments.cost import flops as counted
 
@@ -13,7 +13,7 @@ from training.experiments.cost import flops as counted
 @pytest.mark.parametrize(("articles", "tokens"), [(2, 5), (13, 17), (50, 30)])
 def test_the_formulas_match_pytorchs_counter(either_bundle, articles, tokens):
     config = either_bundle.config
-    model, shape = Model.load(config, either_bundle.path / WEIGHTS), (articles, tokens)
+    model, shape = Networks.load(config, either_bundle.path / WEIGHTS), (articles, tokens)
     rows = GateInput(
         np.ones(shape, np.int32), np.full(shape, SELECTABLE, np.uint8), np.zeros(articles, np.int32)
     )

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gateformer.errors import InputError
 from gateformer.wire.article import Article
 from training.data.dataset import Dataset, Ragged
-from training.data.own_files import Reading
+from training.data.own_files import FileOptions
 from training.data.tables import Table
 from training.data.times import parse_times
 
@@ -28,11 +28,11 @@ class ClickLog:
     """Of each click, a number."""
 
 
-def read_clicks(path: Path, articles: list[Article], reading: Reading, timed: bool) -> ClickLog:
+def read_clicks(path: Path, articles: list[Article], options: FileOptions, timed: bool) -> ClickLog:
     """A history holds strictly earlier clicks. Unless `timed`, row order may stand for time."""
     required = 3 if timed else 2
-    with reading.table(path, CLICK_COLUMNS[:required], CLICK_COLUMNS[required:]) as table:
-        _load(table, articles, reading)
+    with options.table(path, CLICK_COLUMNS[:required], CLICK_COLUMNS[required:]) as table:
+        _load(table, articles, options)
         table.run(
             """CREATE TABLE clicks AS
             SELECT row_number() OVER (ORDER BY reader, seconds, row) - 1 AS place, *,
@@ -49,7 +49,7 @@ def read_clicks(path: Path, articles: list[Article], reading: Reading, timed: bo
             """SELECT sum(copies - 1), (SELECT count(DISTINCT reader) FROM raw WHERE known)
             FROM clicks"""
         )
-        reading.skipped["repeated clicks"] += copies
+        options.skipped["repeated clicks"] += copies
         shown, entries = _impressions(table)
 
     read, count = clicks["article"].astype(np.int32), len(clicks["article"])
@@ -77,7 +77,7 @@ def read_clicks(path: Path, articles: list[Article], reading: Reading, timed: bo
     return ClickLog(whole, single, clicks["start"])
 
 
-def _load(table: Table, articles: list[Article], reading: Reading) -> None:
+def _load(table: Table, articles: list[Article], options: FileOptions) -> None:
     """Make the view `log`, after checking every row. Ids become 64-bit hashes to stay small."""
     table.db.execute(
         """CREATE TABLE numbers AS SELECT unnest(ids) AS id, unnest(range(len(ids)))::INT AS article
@@ -102,7 +102,7 @@ def _load(table: Table, articles: list[Article], reading: Reading) -> None:
         ((row,),) = table.run(f"SELECT min(rowid) FROM raw WHERE {fault} AND NOT blank")
         if row is not None:
             table.refuse(row, cause)
-    parse_times(table, "raw", "timestamp", reading.time_format)
+    parse_times(table, "raw", "timestamp", options.time_format)
 
     table.run(
         f"""CREATE VIEW log AS
@@ -117,7 +117,7 @@ def _load(table: Table, articles: list[Article], reading: Reading) -> None:
         """SELECT count_if(blank), count_if(NOT known AND NOT blank), count_if(known AND id IS NULL)
         FROM raw LEFT JOIN numbers ON article_key = hash(id)"""
     )
-    reading.skipped.update(
+    options.skipped.update(
         {
             "empty rows": blank,
             "rows with no user_id": anonymous,

@@ -10,7 +10,7 @@ from training.data.click_log import CLICK_COLUMNS, read_clicks
 from training.data.dataset import Dataset
 from training.data.mind import read_split
 from training.data.negatives import simulated, with_negatives
-from training.data.own_files import Reading, read_articles
+from training.data.own_files import FileOptions, read_articles
 
 
 def add_data_flags(parser: argparse.ArgumentParser) -> None:
@@ -23,16 +23,16 @@ def add_data_flags(parser: argparse.ArgumentParser) -> None:
         choices=("shown", "live", "batch"),
         help="for --clicks: what was shown, what was live, or other clicks, which needs no times",
     )
-    add_reading_flags(parser)
+    add_file_flags(parser)
 
 
-def add_reading_flags(parser: argparse.ArgumentParser) -> None:
+def add_file_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--column", action="append", default=[], metavar="NAME=HEADER", help="as in title=headline")
     add("--time-format", metavar="FORMAT", help="as in '%%d/%%m/%%Y %%H:%%M'")
 
 
-def reading_of(args: argparse.Namespace) -> Reading:
+def file_options(args: argparse.Namespace) -> FileOptions:
     names, renamed = [*Article.model_fields, *CLICK_COLUMNS], {}
     for mapping in args.column:
         name, _, header = mapping.partition("=")
@@ -41,7 +41,7 @@ def reading_of(args: argparse.Namespace) -> Reading:
                 f"--column {mapping}: expected NAME=HEADER, NAME one of {', '.join(names)}"
             )
         renamed[name.strip().lower()] = header
-    return Reading(renamed, args.time_format)
+    return FileOptions(renamed, args.time_format)
 
 
 def read_data(args: argparse.Namespace) -> Dataset:
@@ -50,11 +50,11 @@ def read_data(args: argparse.Namespace) -> Dataset:
             if getattr(args, name):
                 raise InputError(f"--{name.replace('_', '-')} goes with --articles, not --data")
         return read_split(args.data)
-    reading = reading_of(args)
-    articles = read_articles(args.articles, reading)
+    options = file_options(args)
+    articles = read_articles(args.articles, options)
     if args.clicks:
-        log = read_clicks(args.clicks, articles, reading, timed=args.negatives != "batch")
+        log = read_clicks(args.clicks, articles, options, timed=args.negatives != "batch")
         data = with_negatives(log, args.negatives)
     else:
         data = simulated(articles)
-    return replace(data, found=data.found | reading.passed_over())
+    return replace(data, found=data.found | options.passed_over())

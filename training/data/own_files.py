@@ -23,7 +23,7 @@ MEMORY_LIMIT = "2GB"
 
 
 @dataclass
-class Reading:
+class FileOptions:
     """How to read the files, and a tally of all that was passed over."""
 
     renamed: Mapping[str, str] = field(default_factory=dict)
@@ -53,20 +53,20 @@ def scratch_database() -> Iterator[duckdb.DuckDBPyConnection]:
         yield db
 
 
-def read_articles(path: Path, reading: Reading) -> list[Article]:
+def read_articles(path: Path, options: FileOptions) -> list[Article]:
     names = list(Article.model_fields)
-    with reading.table(path, names[:2], names[2:]) as table:
+    with options.table(path, names[:2], names[2:]) as table:
         table.load("articles", "FROM source")
         moments = {}
         for column in ARTICLE_TIMES:
-            parse_times(table, "articles", column, reading.time_format)
+            parse_times(table, "articles", column, options.time_format)
             times = table.run("SELECT text, seconds FROM times")
             moments[column] = {text: moment(seconds) for text, seconds in times}
 
         articles: dict[str, Article] = {}
         for row, (*cells, blank) in enumerate(table.run("FROM articles ORDER BY rowid")):
             if blank:
-                reading.skipped["empty rows"] += 1
+                options.skipped["empty rows"] += 1
                 continue
             values = {name: cell for name, cell in zip(names, cells, strict=True) if cell}
             values |= {name: moments[name][values[name]] for name in moments if name in values}
@@ -77,7 +77,7 @@ def read_articles(path: Path, reading: Reading) -> list[Article]:
             if article.id not in articles:
                 articles[article.id] = article
             elif articles[article.id] == article:
-                reading.skipped["repeated articles"] += 1
+                options.skipped["repeated articles"] += 1
             else:
                 table.refuse(row, f"the id {article.id!r} was given to another article above")
     if not articles:

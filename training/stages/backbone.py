@@ -12,7 +12,7 @@ from torch import Tensor
 from gateformer.errors import InputError
 from model_store.bundle import TOKENIZER, WEIGHTS, Bundle
 from model_store.config import TEXT_FIELDS, Architecture, Backbone, ModelConfig
-from model_store.networks.networks import Model
+from model_store.networks.networks import Networks
 from model_store.tokens import ArticleTokenizer
 
 LAYER_PARTS = {
@@ -31,7 +31,7 @@ FIXED_BY_THE_MFT = ("tokens", "document_tokens", "middle_weight", "end_to_end")
 
 def pretrained(
     name: str, architecture: Architecture, categories: tuple[str, ...]
-) -> tuple[Model, ArticleTokenizer]:
+) -> tuple[Networks, ArticleTokenizer]:
     """A model whose MFT is the encoder of that name on Hugging Face, or in that folder."""
     source, tokenizer = from_hub(name)
     unfit = InputError(
@@ -80,7 +80,7 @@ def from_hub(name: str, kind: str = "AutoModel", **options: Any) -> tuple[Any, A
 
 def with_frozen_mft(
     bundle: Bundle, architecture: Architecture, categories: tuple[str, ...]
-) -> tuple[Model, ArticleTokenizer]:
+) -> tuple[Networks, ArticleTokenizer]:
     """New reader encoders around the bundle's MFT, so that every stored encoding stays valid."""
     for name in FIXED_BY_THE_MFT:
         if getattr(architecture, name) != getattr(bundle.config, name):
@@ -91,14 +91,14 @@ def with_frozen_mft(
     return model, ArticleTokenizer(Tokenizer.from_file(str(bundle.path / TOKENIZER)), model.config)
 
 
-def new_model(architecture: Architecture, shape: Backbone, categories: tuple[str, ...]) -> Model:
+def new_model(architecture: Architecture, shape: Backbone, categories: tuple[str, ...]) -> Networks:
     config = ModelConfig(**asdict(architecture), backbone=shape, categories=categories)
     if max(config.history * config.keywords, config.document_tokens) > shape.positions:
         raise InputError(
             "neither model.history × model.keywords nor model.document_tokens can exceed the"
             f" backbone's {shape.positions} positions"
         )
-    return Model(config)
+    return Networks(config)
 
 
 def _renamed(source: Any) -> dict[str, Tensor]:

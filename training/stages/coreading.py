@@ -24,8 +24,8 @@ PRIOR_READERS = 5.0
 REDUNDANCY_RIDGE = 3.0
 
 
-class Taste(NamedTuple):
-    """An article's vector v stands at `(v − origin) @ axes` in the space of tastes."""
+class CoReadingMetric(NamedTuple):
+    """An article's vector v stands at `(v − origin) @ axes` under the co-reading metric."""
 
     axes: Tensor
     """[d, d]"""
@@ -51,7 +51,7 @@ class Taste(NamedTuple):
             return solved / solved.sum(1, keepdim=True)
 
 
-def learn_taste(corpus: Corpus, impressions: Rows) -> Taste:
+def learn_metric(corpus: Corpus, impressions: Rows) -> CoReadingMetric:
     """Regularised linear discriminant analysis, with each history as a class."""
     vectors, data = corpus.vectors, corpus.data
     sample = impressions[:: -(-len(impressions) // MOST_HISTORIES)]
@@ -60,7 +60,7 @@ def learn_taste(corpus: Corpus, impressions: Rows) -> Taste:
     origin = vectors.new_tensor(shares) @ vectors
     histories = _distinct_histories(corpus, sample)
     if not histories:
-        return Taste(Taste.neutral(vectors).axes, origin)
+        return CoReadingMetric(CoReadingMetric.neutral(vectors).axes, origin)
 
     between, total = covariances(vectors, *corpus.padded(histories))
     total.diagonal().add_(RIDGE * total.diagonal().mean() + 1e-9)
@@ -71,7 +71,7 @@ def learn_taste(corpus: Corpus, impressions: Rows) -> Taste:
     axes = (whitening @ turned * stretch).float()
     # Scaled so that a history's mean keeps its length, which the learning rates assume.
     gain = (between @ (axes @ axes.T).double()).norm() / between.norm().clamp_min(1e-12)
-    return Taste(axes / gain.clamp_min(1e-6).sqrt().float(), origin)
+    return CoReadingMetric(axes / gain.clamp_min(1e-6).sqrt().float(), origin)
 
 
 def _distinct_histories(corpus: Corpus, impressions: Rows) -> list[Rows]:

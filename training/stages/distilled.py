@@ -11,7 +11,7 @@ from training.data.dataset import Rows
 from training.recipe import ReaderSchedule
 from training.runner.loop import Task, unfrozen
 from training.stages.clicks import click_loss
-from training.stages.coreading import Taste
+from training.stages.coreading import CoReadingMetric
 from training.stages.gate import gate_loss
 from training.stages.pruning import copy_pruned
 
@@ -29,8 +29,8 @@ class Teacher:
     Both take reading one article in the light of the others, which the skip path cannot do.
     """
 
-    def __init__(self, corpus: Corpus, taste: Taste) -> None:
-        self.corpus, self.taste, self.head = corpus, taste, corpus.model.pooled.head
+    def __init__(self, corpus: Corpus, metric: CoReadingMetric) -> None:
+        self.corpus, self.metric, self.head = corpus, metric, corpus.model.pooled.head
         vectors = corpus.vectors - corpus.vectors.mean(0)
         variances, directions = torch.linalg.eigh(vectors.T @ vectors)
         self.spread = directions * variances.clamp_min(0).sqrt()
@@ -43,7 +43,7 @@ class Teacher:
         _, weights, vectors, _ = self.corpus.model.pooled(self.corpus.vectors[rows], mask)
         counts = mask.sum(1, keepdim=True)
         trusted = vectors * (counts / (counts + PRIOR_ARTICLES))[..., None]
-        return self.head(self.taste.without_redundancy(vectors, weights), trusted)
+        return self.head(self.metric.without_redundancy(vectors, weights), trusted)
 
     def agreement(self, ours: Tensor, taught: Tensor) -> Tensor:
         """The mean correlation between the scores that two sets of readers [B, d] give."""
@@ -60,10 +60,15 @@ class Teacher:
 
 
 def distilled_task(
-    corpus: Corpus, schedule: ReaderSchedule, taste: Taste, worth: Tensor, train: Rows, valid: Rows
+    corpus: Corpus,
+    schedule: ReaderSchedule,
+    metric: CoReadingMetric,
+    worth: Tensor,
+    train: Rows,
+    valid: Rows,
 ) -> Task:
     """Starts from the MFT's first layers and the teacher's head."""
-    model, teacher = corpus.model, Teacher(corpus, taste)
+    model, teacher = corpus.model, Teacher(corpus, metric)
     reader, articles = model.gateformer, corpus.shuffled_articles()
     copy_pruned(model.mft.transformer, reader.transformer)
     reader.gate.requires_grad_(schedule.supervision > 0)

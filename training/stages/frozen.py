@@ -4,13 +4,13 @@ import numpy as np
 import torch
 
 from model_store.bundle import ENCODINGS, WEIGHTS, Bundle
-from model_store.networks.networks import Model
+from model_store.networks.networks import Networks
 from training.corpus import Corpus
 from training.data.dataset import Dataset
 
 
 def encoded_corpus(bundle: Bundle, data: Dataset, device: torch.device | str = "cpu") -> Corpus:
-    model = Model.load(bundle.config, bundle.path / WEIGHTS, device)
+    model = Networks.load(bundle.config, bundle.path / WEIGHTS, device)
     corpus = Corpus(data, model, bundle.tokenizer)
     encode_unseen(corpus, bundle)
     return corpus

@@ -9,15 +9,15 @@ from training.corpus import Corpus
 from training.data.dataset import Rows
 from training.runner.loop import Task
 from training.stages.clicks import click_loss
-from training.stages.coreading import Taste
+from training.stages.coreading import CoReadingMetric
 
 
-def pooled_task(corpus: Corpus, taste: Taste, train: Rows, valid: Rows) -> Task:
-    """The head starts by comparing a history with a candidate in the space of tastes."""
+def pooled_task(corpus: Corpus, metric: CoReadingMetric, train: Rows, valid: Rows) -> Task:
+    """The head starts by comparing a history with a candidate under the co-reading metric."""
     encoder = corpus.model.pooled
     with torch.no_grad():
-        encoder.head.weight.copy_(taste.axes @ taste.axes.T)
-        encoder.head.bias.copy_(-encoder.head.weight @ taste.origin)
+        encoder.head.weight.copy_(metric.axes @ metric.axes.T)
+        encoder.head.bias.copy_(-encoder.head.weight @ metric.origin)
 
     def loss(batch: Rows) -> Tensor:
         return click_loss(corpus, corpus.pooled([corpus.history(row) for row in batch]), batch)

@@ -12,7 +12,7 @@ from training.data.dataset import Rows
 from training.recipe import Recipe
 from training.runner.loop import Task, train
 from training.runner.run import Run
-from training.stages.coreading import Taste, learn_taste
+from training.stages.coreading import CoReadingMetric, learn_metric
 from training.stages.distilled import distilled_task
 from training.stages.end_to_end import end_to_end_task
 from training.stages.frozen import encode_unseen
@@ -56,13 +56,13 @@ class Stages:
                 corpus.encode(np.arange(len(corpus.vectors)), recentre=True, progress=True)
             self.run.save("vectors", {"vectors": corpus.vectors, **dict(mft.named_buffers())})
 
-    def fit_pooled(self) -> Taste:
-        corpus, taste = self.corpus, Taste.neutral(self.corpus.vectors)
+    def fit_pooled(self) -> CoReadingMetric:
+        corpus, metric = self.corpus, CoReadingMetric.neutral(self.corpus.vectors)
         if corpus.is_labelled(self.fitted):
             with self.run.stage("pooled"):
-                taste = learn_taste(corpus, self.fitted)
-                self.learn("pooled", pooled_task(corpus, taste, self.fitted, self.valid))
-        return taste
+                metric = learn_metric(corpus, self.fitted)
+                self.learn("pooled", pooled_task(corpus, metric, self.fitted, self.valid))
+        return metric
 
     def fit_gate(self, skip: SkipPath) -> Tensor:
         """Returns each token's worth, which the gate was taught."""
@@ -72,13 +72,13 @@ class Stages:
             self.learn("gate", gate_task(self.corpus, worth))
         return worth
 
-    def distil(self, taste: Taste, worth: Tensor) -> None:
+    def distil(self, metric: CoReadingMetric, worth: Tensor) -> None:
         """Fit the skip path, and then the transformer, to the keywords that the gate chooses."""
         corpus, schedule = self.corpus, self.recipe.gateformer
         assert corpus.model.gateformer.skip
         with self.run.stage("gateformer"):
             fit_to_keywords(corpus.model.gateformer.skip, corpus, self.fitted)
-            task = distilled_task(corpus, schedule, taste, worth, self.fitted, self.valid)
+            task = distilled_task(corpus, schedule, metric, worth, self.fitted, self.valid)
             self.learn("gateformer", task)
 
     def fit_end_to_end(self) -> None:

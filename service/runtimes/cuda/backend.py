@@ -1,4 +1,4 @@
-"""What the two GPU backends share: histories in, fixed-shape batches, readings out."""
+"""What the two GPU backends share: histories in, fixed-shape batches, vectors out."""
 
 import time
 from abc import ABC, abstractmethod
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from gateformer.errors import InputError
 from model_store.config import ModelConfig
 from model_store.tokens import Floats, GateInput, Ints
-from service.runtimes.base import Keywords, Reading, Split
+from service.runtimes.base import EncodedReader, Keywords, Split
 from service.runtimes.cuda.batches import Buckets, Shape
 from service.runtimes.index import Index
 
@@ -46,16 +46,16 @@ class Backend(ABC):
         self.buckets = Buckets(config.history, sizes)
         self.token_budget = max(sizes) * config.history * config.keywords
 
-    def read(self, histories: Sequence[GateInput], split: bool = False) -> list[Reading]:
+    def read(self, histories: Sequence[GateInput], split: bool = False) -> list[EncodedReader]:
         """As `Runtime.read`, for any number of histories."""
-        readings: dict[int, Reading] = {}
+        results: dict[int, EncodedReader] = {}
         for shape, members in self.buckets.plan([len(history) for history in histories]):
             began = time.perf_counter()
             outputs = self.run(shape, [histories[member] for member in members], split)
             # The host waits only once, so the gate's time cannot be told from the transformer's.
             seconds = {"transformer": (time.perf_counter() - began) / len(members)}
-            readings.update(zip(members, _unpack(outputs, len(members), seconds), strict=True))
-        return [readings[reader] for reader in range(len(histories))]
+            results.update(zip(members, _unpack(outputs, len(members), seconds), strict=True))
+        return [results[reader] for reader in range(len(histories))]
 
     @abstractmethod
     def run(self, shape: Shape, histories: Sequence[GateInput], split: bool) -> Outputs:
@@ -69,7 +69,7 @@ class Backend(ABC):
     def new_index(self) -> Index: ...
 
 
-def _unpack(outputs: Outputs, count: int, seconds: dict[str, float]) -> Iterator[Reading]:
+def _unpack(outputs: Outputs, count: int, seconds: dict[str, float]) -> Iterator[EncodedReader]:
     kept = outputs.beta[:count] > 0
     articles = kept.nonzero()[1].astype(np.int32)
     places, beta = outputs.places[:count][kept], outputs.beta[:count][kept]
@@ -80,7 +80,7 @@ def _unpack(outputs: Outputs, count: int, seconds: dict[str, float]) -> Iterator
             weights, features, gain, real = (term[reader] for term in outputs.terms)
             parts = Split.of(weights[real], features[real], gain)
         # A copy, so that a cached vector does not keep its whole batch alive.
-        yield Reading(outputs.vectors[reader].copy(), keywords, parts, seconds)
+        yield EncodedReader(outputs.vectors[reader].copy(), keywords, parts, seconds)
         start = end
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from model_store.bundle import WEIGHTS, Bundle
 from model_store.tokens import Floats, GateInput, Ints
-from service.runtimes.base import Reading, Runtime
+from service.runtimes.base import EncodedReader, Runtime
 from service.runtimes.cuda.backend import Backend
 from service.runtimes.cuda.requirements import require_provider, require_triton
 from service.runtimes.index import Index
@@ -18,7 +18,7 @@ class CudaRuntime(Runtime):
         self._backend = backend
         self.token_budget = backend.token_budget
 
-    def read(self, histories: Sequence[GateInput], split: bool = False) -> list[Reading]:
+    def read(self, histories: Sequence[GateInput], split: bool = False) -> list[EncodedReader]:
         return self._backend.read(histories, split)
 
     def run_mft(self, tokens: Ints, fields: Ints) -> Floats:
@@ -35,7 +35,7 @@ def load_cuda_runtime(bundle: Bundle, name: str) -> CudaRuntime:
 
         return CudaRuntime(bundle, OnnxBackend(bundle))
     require_triton()
-    from model_store.networks.networks import Model
+    from model_store.networks.networks import Networks
     from service.runtimes.cuda.torch_backend import TorchBackend
 
-    return CudaRuntime(bundle, TorchBackend(Model.load(bundle.config, bundle.path / WEIGHTS)))
+    return CudaRuntime(bundle, TorchBackend(Networks.load(bundle.config, bundle.path / WEIGHTS)))

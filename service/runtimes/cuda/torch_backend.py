@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from gateformer.errors import InputError
 from model_store.networks.gateformer import GateFormer, Histories
-from model_store.networks.networks import Model
+from model_store.networks.networks import Networks
 from model_store.networks.pooling import Pooled
 from model_store.tokens import Floats, GateInput, Ints
 from service.runtimes.cuda.backend import Backend, Outputs, Terms, starting
@@ -35,7 +35,7 @@ class Slot(NamedTuple):
 
 class TorchBackend(Backend):
     def __init__(
-        self, model: Model, device: str = "cuda", sizes: Sequence[int] = BATCH_SIZES
+        self, model: Networks, device: str = "cuda", sizes: Sequence[int] = BATCH_SIZES
     ) -> None:
         """The model moves to the device. With `cpu`, Triton must be in its interpreter mode."""
         super().__init__(model.config, sizes)

@@ -8,7 +8,7 @@ from gateformer import cli
 from service.stores.base import Retention
 from tests.servers import post, report, upload
 from training.data.click_log import read_clicks
-from training.data.own_files import Reading, read_articles
+from training.data.own_files import FileOptions, read_articles
 
 
 @pytest.fixture
@@ -39,10 +39,10 @@ def test_an_export_reads_back_as_the_impressions_that_were_reported(
         clock.now += 600
 
     cli.main(["export", "--out", str(tmp_path), *store_flags])
-    articles = read_articles(tmp_path / "articles.jsonl", Reading())
+    articles = read_articles(tmp_path / "articles.jsonl", FileOptions())
     assert len(articles) == 401
     assert client.engine.article("=007") in articles
-    data = read_clicks(tmp_path / "clicks.jsonl", articles, Reading(), timed=True).impressions
+    data = read_clicks(tmp_path / "clicks.jsonl", articles, FileOptions(), timed=True).impressions
     assert [
         (
             [articles[row].id for row in data.histories[n]],

@@ -4,7 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from service.api.queue_limit import Room
+from service.api.queue_limit import QueueLimit
 from tests.servers import Clock, eventually, post, report
 
 
@@ -59,16 +59,16 @@ def test_waiting_uploads_hold_up_no_reader_or_event_and_are_bounded(client, monk
 
 def test_a_flood_gets_a_queue_as_long_as_is_cleared_in_time_and_a_burst_all_of_it():
     clock = Clock()
-    room = Room(least=8, most=64, clock=clock)
+    limit = QueueLimit(least=8, most=64, clock=clock)
 
     def flood(cleared_per_second):
         for _ in range(cleared_per_second):
-            assert room.is_full(64)
-            room.enter()
+            assert limit.is_full(64)
+            limit.enter()
             clock.now += 1 / cleared_per_second
-        return next(depth for depth in range(65) if room.is_full(depth))
+        return next(depth for depth in range(65) if limit.is_full(depth))
 
-    assert not room.is_full(63)
+    assert not limit.is_full(63)
     assert [flood(rate) for rate in (610, 20, 5000, 410)] == [30, 8, 64, 20]
     clock.now += 1.5
-    assert not room.is_full(63)
+    assert not limit.is_full(63)

@@ -8,7 +8,7 @@ from gateformer import cli
 from gateformer.wire.article import Article
 from model_store import pointer
 from model_store.bundle import MANIFEST, WEIGHTS, Bundle
-from service.engine.served_model import Model
+from service.engine.served_model import ServedModel
 from tests.servers import ids, post, report, upload
 
 FERRY = {"id": "ferry", "title": "Night ferry returns"}
@@ -74,7 +74,7 @@ def test_only_a_new_mft_encodes_and_two_encoders_vectors_are_kept(start, either_
 
 
 def test_what_is_written_while_a_version_loads_is_in_it(start, either_store, models, monkeypatch):
-    client, fill = start(model=models, **either_store), Model.fill
+    client, fill = start(model=models, **either_store), ServedModel.fill
 
     def fill_and_then_write(model, catalogue):
         yield from fill(model, catalogue)
@@ -83,7 +83,7 @@ def test_what_is_written_while_a_version_loads_is_in_it(start, either_store, mod
         client.delete("/articles/wine-2")
 
     with monkeypatch.context() as patched:
-        patched.setattr(Model, "fill", fill_and_then_write)
+        patched.setattr(ServedModel, "fill", fill_and_then_write)
         command(models, "promote", "c")
         answer = follow(client)
     assert client.get("/articles/wine-2").status_code == 404

@@ -3,7 +3,7 @@ import pytest
 
 from gateformer.wire.schemas import Recommendations
 from model_store.bundle import WEIGHTS
-from model_store.networks.networks import Model
+from model_store.networks.networks import Networks
 from tests.servers import ids, post, upload
 from training.corpus import Corpus
 from training.data.mind import read_split
@@ -19,7 +19,7 @@ def scores(answer):
 @pytest.mark.parametrize("encoder", ENCODERS)
 def test_relevance_is_what_training_computes(start, either_bundle, split, encoder):
     client, data = start(model=either_bundle.path, runtime="torch"), read_split(split)
-    model = Model.load(either_bundle.config, either_bundle.path / WEIGHTS)
+    model = Networks.load(either_bundle.config, either_bundle.path / WEIGHTS)
     corpus = Corpus(data, model, either_bundle.tokenizer)
     corpus.encode(np.arange(len(data.articles)))
     for row, expected in enumerate(corpus.relevance(getattr(corpus, encoder), np.arange(8))):

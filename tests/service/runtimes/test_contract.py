@@ -9,7 +9,7 @@ import torch
 from gateformer.wire.article import Article
 from model_store.bundle import ENCODINGS, WEIGHTS, Bundle
 from model_store.config import LiveWeights
-from model_store.networks.networks import Model
+from model_store.networks.networks import Networks
 from model_store.tokens import SELECTABLE
 from model_store.writer import write_bundle
 from service.runtimes import load_runtime
@@ -21,7 +21,7 @@ RUNTIMES = [("onnx", "cpu"), ("torch", "cpu")]
 def shaken(either_bundle, tmp_path_factory) -> Bundle:
     """Brief training leaves many weights near zero, where a wrong graph would go unnoticed."""
     source = either_bundle
-    model = Model.load(source.config, source.path / WEIGHTS)
+    model = Networks.load(source.config, source.path / WEIGHTS)
     torch.manual_seed(0)
     for parameter in model.parameters():
         parameter += 0.05 * torch.randn_like(parameter)
@@ -73,8 +73,8 @@ def test_a_batch_gives_the_same_as_single_calls(runtime, histories):
 
 
 def test_keywords_are_selectable_and_their_weights_sum_to_one_per_article(runtime, histories):
-    for history, reading in zip(histories, runtime.read(histories), strict=True):
-        articles, places, beta = dataclasses.astuple(reading.keywords)
+    for history, encoded in zip(histories, runtime.read(histories), strict=True):
+        articles, places, beta = dataclasses.astuple(encoded.keywords)
         assert (history.roles[articles, places] == SELECTABLE).all()
         available = (history.roles == SELECTABLE).sum(1)
         assert (
@@ -87,9 +87,9 @@ def test_keywords_are_selectable_and_their_weights_sum_to_one_per_article(runtim
 
 def test_the_split_adds_up_to_the_vector(runtime, shaken, histories):
     weight, bias = (shaken.weight(f"gateformer.head.{part}") for part in ("weight", "bias"))
-    for reading in runtime.read(histories, split=True):
-        rebuilt = weight @ reading.split.shares.sum(0) + reading.split.gain * bias
-        assert rebuilt == pytest.approx(reading.vector, abs=1e-3)
+    for encoded in runtime.read(histories, split=True):
+        rebuilt = weight @ encoded.split.shares.sum(0) + encoded.split.gain * bias
+        assert rebuilt == pytest.approx(encoded.vector, abs=1e-3)
 
 
 def test_encodes_articles_as_training_did(either_bundle, runtime):

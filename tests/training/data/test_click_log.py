@@ -6,16 +6,16 @@ from gateformer.errors import InputError
 from gateformer.wire.article import Article
 from training.data.click_log import read_clicks
 from training.data.negatives import with_negatives
-from training.data.own_files import Reading
+from training.data.own_files import FileOptions
 
 START, DAY = 1_700_000_000, 86_400
 ARTICLES = [Article(id=f"{number:02}", title="t") for number in range(40)]
 
 
-def read(folder, header, rows, articles=ARTICLES, reading=None, timed=True):
+def read(folder, header, rows, articles=ARTICLES, options=None, timed=True):
     path = folder / "clicks.csv"
     path.write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]))
-    return read_clicks(path, articles, reading or Reading(), timed)
+    return read_clicks(path, articles, options or FileOptions(), timed)
 
 
 def lists(data):
@@ -53,14 +53,14 @@ def test_rows_become_impressions_and_what_is_skipped_is_counted(tmp_path):
         ("", "03", START + 50, 1, ""),
         ("", "", "", "", ""),
     ]
-    reading = Reading()
+    options = FileOptions()
     log = read(
-        tmp_path, "User ID,Article ID,Timestamp,Clicked,impression-id", rows, reading=reading
+        tmp_path, "User ID,Article ID,Timestamp,Clicked,impression-id", rows, options=options
     )
     data = with_negatives(log, None)
     assert lists(data) == [([], [1], [True]), ([1], [2, 3], [False, True]), ([], [4], [False])]
     assert (data.negatives, data.found) == ("shown", {"readers": 2, "clicks": 2})
-    assert reading.passed_over()["skipped"] == {
+    assert options.passed_over()["skipped"] == {
         "repeated clicks": 1,
         "rows of unknown articles": 1,
         "rows with no user_id": 1,

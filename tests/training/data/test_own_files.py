@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from gateformer.errors import InputError
 from gateformer.wire.article import Article
-from training.data.own_files import Reading, read_articles
+from training.data.own_files import FileOptions, read_articles
 
 EXPECTED = [
     Article(
@@ -42,7 +42,7 @@ SAVED_AS = {
 
 def read(tmp_path, name, content, **options):
     (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return read_articles(tmp_path / name, Reading(**options))
+    return read_articles(tmp_path / name, FileOptions(**options))
 
 
 def time_of(tmp_path, *times, **options):
@@ -61,7 +61,7 @@ def test_parquet_keeps_its_types(tmp_path):
         TIMESTAMPTZ '2024-04-03 11:30:00+02' AS published_at"""
     ).write_parquet(str(tmp_path / "a.parquet"))
     fields = {"tags": ["a, b", "c"], "metadata": {"w": 2}, "published_at": EXPECTED[0].published_at}
-    assert read_articles(tmp_path / "a.parquet", Reading()) == [
+    assert read_articles(tmp_path / "a.parquet", FileOptions()) == [
         Article(id="7", title="t", **fields)
     ]
 
@@ -73,9 +73,9 @@ def test_a_bare_quote_in_a_tsv_is_text(tmp_path):
 
 def test_other_headers_are_mapped_and_what_is_passed_over_is_counted(tmp_path):
     (tmp_path / "a.csv").write_text("id,Head Line,author\n1,t,x\n1,t,x\n,,\n")
-    reading = Reading({"title": "headline"})
-    assert read_articles(tmp_path / "a.csv", reading) == [Article(id="1", title="t")]
-    assert reading.passed_over() == {
+    options = FileOptions({"title": "headline"})
+    assert read_articles(tmp_path / "a.csv", options) == [Article(id="1", title="t")]
+    assert options.passed_over() == {
         "skipped": {"repeated articles": 1, "empty rows": 1},
         "ignored_columns": ["author"],
     }
@@ -168,4 +168,4 @@ def test_any_title_survives_any_separator_and_json(tmp_path_factory, titles, sep
     lines = (json.dumps({"id": number, "title": title}) for number, title in enumerate(titles))
     (folder / "a.jsonl").write_text("\n".join(lines))
     for name in ("a.csv", "a.jsonl"):
-        assert [article.title for article in read_articles(folder / name, Reading())] == titles
+        assert [article.title for article in read_articles(folder / name, FileOptions())] == titles

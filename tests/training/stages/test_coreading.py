@@ -6,11 +6,11 @@ import torch
 from torch.nn import functional
 
 from model_store.bundle import WEIGHTS
-from model_store.networks.networks import Model
+from model_store.networks.networks import Networks
 from training.data.dataset import Dataset, Ragged
 from training.data.mind import read_split
 from training.projection import fit_projection
-from training.stages.coreading import Taste, covariances, learn_taste
+from training.stages.coreading import CoReadingMetric, covariances, learn_metric
 from training.stages.frozen import encoded_corpus
 
 
@@ -39,14 +39,14 @@ def test_the_direction_that_readers_keep_to_is_stretched(bundle, split):
     histories = Ragged.of([rng.choice(sides[n % 2], 20, replace=False) for n in range(300)])
     data = corpus.data
     corpus.data = Dataset(data.articles, data.times, histories, data.slates, data.labels)
-    axes = learn_taste(corpus, np.arange(300)).axes
+    axes = learn_metric(corpus, np.arange(300)).axes
     weights = (axes @ axes.T).diagonal()
     assert weights[7] > 3 * np.delete(weights.numpy(), 7).max()
 
 
 def test_repeats_of_one_story_count_less_and_padding_not_at_all():
     vectors = torch.eye(3)[[0, 0, 0, 0, 1, 2]][None]
-    weights = Taste.neutral(torch.eye(3)).without_redundancy(
+    weights = CoReadingMetric.neutral(torch.eye(3)).without_redundancy(
         vectors, torch.tensor([[0.2] * 5 + [0]])
     )
     assert weights[0].tolist() == pytest.approx([4 / 23] * 4 + [7 / 23, 0])
@@ -55,7 +55,7 @@ def test_repeats_of_one_story_count_less_and_padding_not_at_all():
 @pytest.mark.parametrize("articles", [1, 5, 500])
 def test_the_projection_keeps_every_dimension_however_few_the_articles(bundle, articles):
     torch.manual_seed(0)
-    mft = Model.load(bundle.config, bundle.path / WEIGHTS).mft
+    mft = Networks.load(bundle.config, bundle.path / WEIGHTS).mft
     fit_projection(mft, torch.randn(articles, 128), 0.7)
     spread = torch.linalg.svdvals(mft.projection)
     assert spread.min() > 0.5 * spread.max()

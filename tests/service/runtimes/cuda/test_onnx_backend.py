@@ -32,8 +32,8 @@ def test_a_tie_goes_to_the_earlier_token(onnx_device, tmp_path):
     model.gateformer.gate.convolution.weight.zero_()  # every token has the same context
     history = full_history(model.config, np.random.default_rng(0))[:2]
     history.roles[1, [0, 2]] = CONTEXT
-    (reading,) = onnx_backend(model, onnx_device, [1], tmp_path).read([history])
-    assert reading.keywords.places.tolist() == [0, 1, 2, 1, 3, 4]
+    (encoded,) = onnx_backend(model, onnx_device, [1], tmp_path).read([history])
+    assert encoded.keywords.places.tolist() == [0, 1, 2, 1, 3, 4]
 
 
 def test_a_trained_bundle_is_served_as_the_reference_serves_it(bundle, onnx_device):

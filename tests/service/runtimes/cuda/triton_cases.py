@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import torch
 
-from loadtest.gpu.parity import exceeded, reading_errors, worst
+from loadtest.gpu.parity import encoding_errors, exceeded, worst
 from loadtest.gpu.workload import PRESETS, full_history, ragged_history, random_model, shrunk
 from model_store.networks.gateformer import Histories
 from model_store.tokens import CONTEXT, PADDING
@@ -75,8 +75,8 @@ def test_the_backend_returns_each_readers_own_result_across_batches_and_reused_b
     histories = [ragged_history(TINY, rng, length) for length in (2, 9, 1, 8, 5)]
     errors = [
         error
-        for reading, history in zip(backend.read(histories, split=True), histories, strict=True)
-        for error in reading_errors(reading, model, history)
+        for encoded, history in zip(backend.read(histories, split=True), histories, strict=True)
+        for error in encoding_errors(encoded, model, history)
     ]
     assert exceeded(worst(errors)) == []
     assert worst(errors)["vector"] > 1e-5, "the layers did not run in half precision"
