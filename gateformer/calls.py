@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from gateformer.options import ArticleLike, FilterOptions, History, QueryOptions, as_json
 from gateformer.wire import schemas
 from gateformer.wire.article import Article
-from service.ranking.query import Pins
+from gateformer.wire.schemas import Pins
 
 Answer = TypeVar("Answer")
 Schema = TypeVar("Schema", bound=BaseModel)

@@ -9,8 +9,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
-TEXT_FIELDS = ("title", "category", "abstract")
-
 
 class Section:
     """A group of settings in which a misspelt name is an error."""

@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer
 
-from model_store.config import TEXT_FIELDS, ModelConfig
+from gateformer.wire import TEXT_FIELDS
+from model_store.config import ModelConfig
 
 if TYPE_CHECKING:
     from gateformer.wire.article import Article

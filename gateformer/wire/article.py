@@ -16,7 +16,7 @@ from pydantic import (
     field_validator,
 )
 
-from model_store.config import TEXT_FIELDS
+from gateformer.wire import TEXT_FIELDS
 
 MAX_ABSTRACT = 20_000
 MAX_METADATA_BYTES, MAX_METADATA_DEPTH = 4096, 32

@@ -1,13 +1,40 @@
-"""The bodies that are particular to HTTP. `service.query` has those of the ranking routes."""
+"""The bodies of the routes. `service.ranking.query` checks those that ask for a ranking."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from gateformer.wire.article import Article, Id, Moment
-from service.ranking.query import Strict
-from service.stores.base import Event
+
+MAX_DEPTH = 10_000
+"""Items that can be paged through."""
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Pin(Strict):
+    article_id: Id
+    position: int = Field(ge=1, le=MAX_DEPTH, description="1 is the top of the first page.")
+    until: Moment | None = None
+
+
+class Pins(Strict):
+    pins: list[Pin] = Field(max_length=100)
+
+    @field_validator("pins")
+    @classmethod
+    def _are_distinct(cls, pins: list[Pin]) -> list[Pin]:
+        for name in ("article_id", "position"):
+            if len({getattr(pin, name) for pin in pins}) < len(pins):
+                raise ValueError(f"two pins have the same {name}")
+        return sorted(pins, key=lambda pin: pin.position)
+
+    @classmethod
+    def load(cls, stored: bytes | None) -> Self:
+        return cls.model_validate_json(stored) if stored else cls(pins=[])
 
 
 class ArticleBatch(Strict):
@@ -33,18 +60,6 @@ class ReportedEvent(Strict):
         None, description="An event is counted once however often it comes."
     )
     request_id: Id | None = None
-
-    def stored(self, now: float) -> Event:
-        at = min(self.at.timestamp(), now) if self.at else now
-        return Event(
-            self.type,
-            self.user_id,
-            self.article_id,
-            at,
-            self.position,
-            self.event_id,
-            self.request_id,
-        )
 
 
 class EventBatch(Strict):

@@ -3,7 +3,8 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
-from model_store.config import TEXT_FIELDS, Backbone, LayerShape
+from gateformer.wire import TEXT_FIELDS
+from model_store.config import Backbone, LayerShape
 
 
 class Transformer(nn.Module):

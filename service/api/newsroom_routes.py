@@ -16,6 +16,7 @@ from gateformer.wire.schemas import (
     CategoryList,
     EventBatch,
     EventsStored,
+    Pins,
     ReportedEvent,
     StoredClick,
     StoredReader,
@@ -24,7 +25,7 @@ from service.api import examples
 from service.api.transport import Route, admission_of, as_json, engine_of, is_trusted
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.listing import BLANK, Search, list_articles, list_categories
-from service.ranking.query import Pins
+from service.stores.base import Event
 from service.telemetry.logs import REQUEST_ID
 
 router = APIRouter(route_class=Route, tags=["newsroom"])
@@ -80,7 +81,7 @@ async def put_pins(request: Request, body: Annotated[Pins, examples.PINS]) -> Re
 
 @router.get("/pins")
 async def get_pins(request: Request) -> Pins:
-    return Pins.load(await _edit(request, engine_of(request).store.pins))
+    return await _edit(request, engine_of(request).pins)
 
 
 @router.post("/events", response_model=EventsStored)
@@ -88,7 +89,7 @@ async def post_events(request: Request, body: Annotated[EventBatch, examples.EVE
     """Report impressions and clicks, in any order. They are durable once this returns."""
     engine = engine_of(request)
     now = engine.clock()
-    add = partial(engine.add_events, [event.stored(now) for event in body.events])
+    add = partial(engine.add_events, [_as_stored(event, now) for event in body.events])
     stored = await admission_of(request).use_store("events", add)
     return as_json({"stored": stored, "duplicates": len(body.events) - stored})
 
@@ -96,8 +97,7 @@ async def post_events(request: Request, body: Annotated[EventBatch, examples.EVE
 @router.get("/users/{id:any}")
 async def get_reader(request: Request, id: ReaderId) -> StoredReader:
     """All that is held on a reader."""
-    store = engine_of(request).store
-    clicks, logged = await _edit(request, lambda: (store.history(id), store.events_of(id)))
+    clicks, logged = await _edit(request, partial(engine_of(request).reader, id))
     history = [StoredClick(article_id=article, at=moment(at)) for article, at in clicks]
     events = [ReportedEvent(**e._asdict() | {"at": moment(e.at)}) for e in logged]
     if not history and not events:
@@ -108,7 +108,11 @@ async def get_reader(request: Request, id: ReaderId) -> StoredReader:
 @router.delete("/users/{id:any}", status_code=204)
 async def delete_reader(request: Request, id: ReaderId) -> None:
     """Remove a reader's history and events. It succeeds also when nothing is held."""
-    await _edit(request, partial(engine_of(request).store.delete_reader, id))
+    await _edit(request, partial(engine_of(request).delete_reader, id))
+
+
+def _as_stored(event: ReportedEvent, now: float) -> Event:
+    return Event(**vars(event) | {"at": min(event.at.timestamp(), now) if event.at else now})
 
 
 async def _edit(request: Request, work: Callable[[], Result]) -> Result:

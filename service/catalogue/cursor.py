@@ -10,7 +10,8 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-MAX_DEPTH = 10_000
+from gateformer.wire.schemas import MAX_DEPTH
+
 MAX_LENGTH = 11 * MAX_DEPTH
 _SIZE = 8
 

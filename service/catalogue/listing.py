@@ -7,12 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from gateformer.wire.article import Article, Label
+from gateformer.wire.schemas import Strict
 from model_store.config import label_key
 from service.catalogue.catalogue import NO_SECTION, Catalogue
 from service.catalogue.words import phrase
-from service.ranking.eligibility import Mask
-from service.ranking.query import Strict
-from service.ranking.scoring import top
+from service.runtimes.index import Mask, top
 
 BLANK = Article(id="-", title="-").model_dump()
 

@@ -21,6 +21,7 @@ from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
 from gateformer.wire.article import Article
+from gateformer.wire.schemas import Pins
 from model_store.bundle import Bundle
 from service.catalogue.catalogue import Catalogue
 from service.engine.follower import Follower
@@ -30,7 +31,7 @@ from service.engine.queue import Queue
 from service.engine.served_model import ServedModel
 from service.engine.upkeep import Upkeep
 from service.engine.write_signal import WriteSignal
-from service.ranking.query import Pins, Query
+from service.ranking.query import Query
 from service.recommend.recommender import Answer, Job
 from service.settings import EngineSettings
 from service.stores import open_store

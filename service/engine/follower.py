@@ -5,13 +5,13 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from gateformer.wire.schemas import Pin, Pins
 from model_store.live import TREND_WINDOW
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.trends import Trends
 from service.engine.queue import Queue
 from service.engine.served_model import ServedModel
 from service.engine.write_signal import WriteSignal
-from service.ranking.query import Pin, Pins
 from service.recommend.recommender import Job
 from service.stores.base import Change, Position, Store, StoredArticle, StoreError
 from service.telemetry.metrics import Metrics

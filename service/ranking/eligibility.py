@@ -3,15 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from model_store.config import label_key
 from model_store.live import HOUR
 from service.catalogue.catalogue import Catalogue
 from service.ranking.query import Query
-from service.runtimes.index import Rows
-
-Mask = NDArray[np.bool_]
+from service.runtimes.index import Mask, Rows
 
 
 def objections(

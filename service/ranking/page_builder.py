@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gateformer.wire.schemas import Pin
 from service.catalogue.cursor import read_cursor, write_cursor
-from service.ranking.eligibility import Mask, objections
+from service.ranking.eligibility import objections
 from service.ranking.page import Page
-from service.ranking.query import Pin, Query
+from service.ranking.query import Query
 from service.ranking.scoring import Scorer
 from service.ranking.sources import Recall
-from service.runtimes.index import Rows
+from service.runtimes.index import Mask, Rows
 
 SPARE = 10
 """Articles retrieved beyond the page, so that a few refusals need no second search."""

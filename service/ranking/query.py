@@ -1,11 +1,9 @@
-"""What a caller asks for: the body of `/recommend` and `/explain`, and the editors' pins."""
+"""What a caller asks for: the body of `/recommend` and `/explain`."""
 
 from typing import Annotated, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
-    ConfigDict,
     Discriminator,
     Field,
     Tag,
@@ -14,6 +12,7 @@ from pydantic import (
 )
 
 from gateformer.wire.article import Article, Id, Label, Moment
+from gateformer.wire.schemas import Strict
 from service.catalogue import cursor
 from service.catalogue.words import phrase
 
@@ -22,10 +21,6 @@ def _as_phrase(text: str) -> str:
     if not (words := phrase(text)).strip():
         raise ValueError("holds no word")
     return words
-
-
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
 class InlineArticle(Article):
@@ -88,25 +83,3 @@ class Query(Filters):
     def applies(self, rule: bool | None) -> bool:
         """Whether a rule that explicit candidates skip, unless the request names it, is on."""
         return self.candidates is None if rule is None else rule
-
-
-class Pin(Strict):
-    article_id: Id
-    position: int = Field(ge=1, le=cursor.MAX_DEPTH, description="1 is the top of the first page.")
-    until: Moment | None = None
-
-
-class Pins(Strict):
-    pins: list[Pin] = Field(max_length=100)
-
-    @field_validator("pins")
-    @classmethod
-    def _are_distinct(cls, pins: list[Pin]) -> list[Pin]:
-        for name in ("article_id", "position"):
-            if len({getattr(pin, name) for pin in pins}) < len(pins):
-                raise ValueError(f"two pins have the same {name}")
-        return sorted(pins, key=lambda pin: pin.position)
-
-    @classmethod
-    def load(cls, stored: bytes | None) -> Self:
-        return cls.model_validate_json(stored) if stored else cls(pins=[])

@@ -14,7 +14,7 @@ from model_store.bundle import Manifest
 from model_store.tokens import Floats
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.trends import Trends
-from service.runtimes.index import Rows, nth_highest
+from service.runtimes.index import Rows, top
 
 TRENDING_FROM = 0.1
 """The trend, before its weight, from which an article is trending: about 10% over the site."""
@@ -114,12 +114,3 @@ class Scorer:
             scores, keys = scores.taken(kept), [key[kept] for key in keys]
         self._last_ranked = scores.taken(np.lexsort(keys[::-1])[::-1])
         return self._last_ranked.rows
-
-
-def top(keys: list[NDArray[Any]], count: int) -> Rows:
-    """The places of the highest `count` by the first key, with ties left to the next keys."""
-    cut = nth_highest(keys[0], count)
-    above, tied = np.flatnonzero(keys[0] > cut), np.flatnonzero(keys[0] == cut)
-    if len(keys) > 1 and len(above) + len(tied) > count:
-        tied = tied[top([key[tied] for key in keys[1:]], count - len(above))]
-    return np.concatenate([above, tied])[:count]

@@ -5,9 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from model_store.tokens import Floats, Ints
-from service.ranking.eligibility import Mask
 from service.ranking.scoring import Scorer
-from service.runtimes.index import Rows, best
+from service.runtimes.index import Mask, Rows, best
 
 HYBRID_DEPTH = 500
 JOINED = 20

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from gateformer.wire import TEXT_FIELDS
 from gateformer.wire.article import Article
-from model_store.config import TEXT_FIELDS
 from model_store.tokens import CONTEXT, SELECTABLE, ArticleTokenizer, Floats, GateInput
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.words import phrase, phrase_spans, whole_word

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache
 
+from gateformer.wire.schemas import Pin
 from model_store.tokens import Floats
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.trends import Trends
 from service.ranking import sources as recall
 from service.ranking.page_builder import PageBuilder, Ranking
-from service.ranking.query import Pin, Query
+from service.ranking.query import Query
 from service.ranking.scoring import LiveTerms, Scorer, Scores
 from service.recommend.explanation import Explainer
 from service.recommend.history import History

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from model_store.tokens import Floats
 
 Rows = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
 
 
 class Index(ABC):
@@ -41,6 +42,15 @@ def best(values: NDArray[Any], count: int) -> Rows:
     if count >= len(finite):
         return np.flatnonzero(values > -np.inf)
     return np.flatnonzero(values >= nth_highest(finite, count))
+
+
+def top(keys: list[NDArray[Any]], count: int) -> Rows:
+    """The places of the highest `count` by the first key, with ties left to the next keys."""
+    cut = nth_highest(keys[0], count)
+    above, tied = np.flatnonzero(keys[0] > cut), np.flatnonzero(keys[0] == cut)
+    if len(keys) > 1 and len(above) + len(tied) > count:
+        tied = tied[top([key[tied] for key in keys[1:]], count - len(above))]
+    return np.concatenate([above, tied])[:count]
 
 
 def nth_highest(values: NDArray[Any], n: int) -> Any:

@@ -10,8 +10,8 @@ import torch
 from numpy.typing import NDArray
 from tqdm import tqdm
 
+from gateformer.wire import TEXT_FIELDS
 from gateformer.wire.article import Article
-from model_store.config import TEXT_FIELDS
 from model_store.tokens import CONTEXT, SELECTABLE, GateInput, Span
 from training.corpus import Corpus
 from training.data.mind import entity_names

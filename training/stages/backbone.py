@@ -10,8 +10,9 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from gateformer.errors import InputError
+from gateformer.wire import TEXT_FIELDS
 from model_store.bundle import TOKENIZER, WEIGHTS, Bundle
-from model_store.config import TEXT_FIELDS, Architecture, Backbone, ModelConfig
+from model_store.config import Architecture, Backbone, ModelConfig
 from model_store.networks.networks import Networks
 from model_store.tokens import ArticleTokenizer
 

@@ -10,9 +10,10 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from gateformer.wire.article import Article, moment
+from gateformer.wire.schemas import Pin, Pins
 from model_store.live import HOUR
 from service.engine.engine import Engine
-from service.ranking.query import Pin, Pins, Query
+from service.ranking.query import Query
 from service.settings import Settings
 from service.stores.base import Event, Retention
 from tests.servers import Clock
