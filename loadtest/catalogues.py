@@ -15,6 +15,8 @@ from loadtest.processes import pinned, started
 from loadtest.workload import Workload, interleaved
 from model_store.bundle import ENCODINGS
 from model_store.writer import write_bundle
+from service.catalogue.catalogue import Catalogue
+from service.catalogue.site import Site
 from service.ranking.query import Query
 from service.recommend.recommender import Job, Recommender
 from service.runtimes.onnx import OnnxRuntime
@@ -57,14 +59,15 @@ def request_times(
     settings = EngineSettings(model=workload.bundle.path, reader_cache=0)
     runtime = OnnxRuntime(workload.bundle)
     recommender = Recommender(runtime, Metrics(), settings)
-    catalogue, now, rng = recommender.catalogue, time.time(), np.random.default_rng(0)
+    site = Site(catalogue := Catalogue(runtime))
+    now, rng = time.time(), np.random.default_rng(0)
     for articles, records in articles_of(source, size):
         pairs = zip(articles, records, strict=True)
         catalogue.put([StoredArticle(a.id, a.to_json(), now, r.tobytes()) for a, r in pairs])
     ids = list(catalogue.row_of)
     shown = rng.integers(1, 300, min(ARTICLES_WITH_EVENTS, size))
     clicks = rng.binomial(shown, rng.beta(2, 40, len(shown)))
-    recommender.trends.add(list(zip([now] * size, ids, shown, clicks, strict=False)), now)
+    site.trends.add(list(zip([now] * size, ids, shown, clicks, strict=False)), now)
 
     # The histories are real, so the catalogue also gets those of their articles that it lacks.
     data = workload.corpus.data
@@ -86,8 +89,8 @@ def request_times(
     ]
 
     def answer(body: dict[str, Any], **changes: Any) -> list[str]:
-        job = Job(Query.model_construct(**body | changes), "", time.time())
-        return [item["id"] for item in recommender.answer([job])[0]["items"]]
+        job = Job(Query.model_construct(**body | changes), "", time.time(), trusted=True)
+        return [item["id"] for item in recommender.answer(site, [job])[0]["items"]]
 
     runs = {
         "50_candidates_ms": answer,

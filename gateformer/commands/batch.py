@@ -49,7 +49,9 @@ def main(argv: Sequence[str], prog: str) -> None:
     waiting: deque[tuple[str, Future[Answer]]] = deque()
     with written_whole(args.out) as file, closing(Engine(settings)) as engine:
         for number, user_id in enumerate(readers, 1):
-            job = engine.job(query.model_copy(update={"user_id": user_id}), new_request_id())
+            job = engine.job(
+                query.model_copy(update={"user_id": user_id}), new_request_id(), trusted=True
+            )
             waiting.append((user_id, engine.submit(job)))
             while len(waiting) > (IN_FLIGHT if number < len(readers) else 0):
                 done, answer = waiting.popleft()

@@ -91,10 +91,10 @@ class Admission:
                 return list(dict.fromkeys(["stale_catalogue", *self._engine.degraded]))
         return self._engine.degraded
 
-    async def job(self, query: Query, request_id: str, *, explain: bool = False) -> Job:
+    async def job(self, query: Query, request_id: str, *, trusted: bool, explain: bool) -> Job:
         """With what the store gives in time. Only a replay, which no reader waits for, has none."""
         lookups, degraded = self._engine.lookups, await self.caught_up()
-        job = self._engine.bare_job(query, request_id, explain=explain)
+        job = self._engine.bare_job(query, request_id, trusted=trusted, explain=explain)
         job.degraded = degraded
         if not lookups.needed(job):
             return job

@@ -50,9 +50,8 @@ async def _job(request: Request, query: Query, *, explain: bool = False) -> Job:
         raise forbidden("as_of")
     if not trusted and explain and query.user_id is not None:
         raise forbidden("/explain with user_id")
-    job = await admission_of(request).job(query, REQUEST_ID.get() or "", explain=explain)
-    job.trusted = trusted
-    return job
+    request_id = REQUEST_ID.get() or ""
+    return await admission_of(request).job(query, request_id, trusted=trusted, explain=explain)
 
 
 async def _ranked(request: Request, job: Job) -> Response:

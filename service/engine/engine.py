@@ -24,18 +24,19 @@ from gateformer.wire.article import Article
 from gateformer.wire.schemas import Pins
 from model_store.bundle import Bundle
 from service.catalogue.catalogue import Catalogue
+from service.catalogue.site import Site
 from service.engine.follower import Follower
 from service.engine.lookups import Lookups
 from service.engine.promotions import Promotions
 from service.engine.queue import Queue
-from service.engine.served_model import ServedModel
+from service.engine.served_model import Memory, ServedModel
 from service.engine.upkeep import Upkeep
 from service.engine.write_signal import WriteSignal
 from service.ranking.query import Query
 from service.recommend.recommender import Answer, Job
 from service.settings import EngineSettings
 from service.stores import open_store
-from service.stores.base import BeingFilled, Event, Retention, StoreError
+from service.stores.base import BeingFilled, Click, Event, Retention, StoreError
 from service.telemetry.metrics import Metrics
 
 Found = TypeVar("Found")
@@ -61,10 +62,11 @@ class Engine:
             self.queue = Queue(self._answer, 0, self.metrics.queue_depth.set)
             opened.callback(self.queue.close)
             model = self._open(bundle)
-            self.follower = Follower(self.store, model, self.queue, self._signal, self.metrics)
+            self._memory = memory = Memory(model, Site(Catalogue(model.runtime)))
+            self.follower = Follower(self.store, memory, self.queue, self._signal, self.metrics)
             opened.callback(self.follower.close)
             opened.callback(self.upkeep.stop)
-            self.lookups = Lookups(self.store, self.follower)
+            self.lookups = Lookups(self.store, memory, self.follower)
             self.promotions = Promotions(settings.model, bundle.path, self._switch, self.metrics)
             with self._loading_turn():
                 self._load()
@@ -72,8 +74,12 @@ class Engine:
             self._opened = opened.pop_all()
 
     @property
+    def model(self) -> ServedModel:
+        return self._memory.model
+
+    @property
     def bundle(self) -> Bundle:
-        return self.follower.model.bundle
+        return self.model.bundle
 
     @property
     def version(self) -> str:
@@ -97,15 +103,19 @@ class Engine:
     def close(self) -> None:
         self._opened.close()
 
-    def job(self, query: Query, request_id: str, *, explain: bool = False) -> Job:
+    def job(self, query: Query, request_id: str, *, trusted: bool, explain: bool = False) -> Job:
         """With all that it needs from the store, however long that takes."""
         if self.follower.behind:
             self.follower.poll()
-        return self.lookups.completed(self.bare_job(query, request_id, explain=explain))
+        return self.lookups.completed(
+            self.bare_job(query, request_id, trusted=trusted, explain=explain)
+        )
 
-    def bare_job(self, query: Query, request_id: str, *, explain: bool = False) -> Job:
+    def bare_job(
+        self, query: Query, request_id: str, *, trusted: bool, explain: bool = False
+    ) -> Job:
         clock = query.as_of.timestamp() if query.as_of else self.clock()
-        return Job(query, request_id, clock, explain, degraded=self.degraded)
+        return Job(query, request_id, clock, trusted, explain, degraded=self.degraded)
 
     def submit(self, job: Job) -> Future[Answer]:
         config, job.queued_at = self.bundle.config, time.perf_counter()
@@ -113,14 +123,18 @@ class Engine:
         return self.queue.submit(job, articles * config.keywords)
 
     def related(self, article_id: str, job: Job) -> Future[Answer | None]:
-        return self.queue.call(lambda: self.follower.model.recommender.related(article_id, job))
+        return self.queue.call(
+            lambda: self.model.recommender.related(self._memory.site, article_id, job)
+        )
 
     def inspect(self, look: Callable[[Catalogue], Found]) -> Future[Found]:
-        return self.queue.call(lambda: look(self.follower.model.recommender.catalogue))
+        return self.queue.call(lambda: look(self._memory.site.catalogue))
 
     def recommend(self, query: Query, *, explain: bool = False) -> Answer:
-        """`job` and `submit` in one blocking call."""
-        return self.submit(self.job(query, new_request_id(), explain=explain)).result()
+        """`job` and `submit` in one blocking call, for a caller who holds the store itself."""
+        return self.submit(
+            self.job(query, new_request_id(), trusted=True, explain=explain)
+        ).result()
 
     def article(self, article_id: str) -> Article | None:
         if self.follower.behind:
@@ -131,11 +145,14 @@ class Engine:
     def put_articles(self, articles: Sequence[Article]) -> int:
         """Returns how many had to be encoded."""
         with self._writing():
-            return self.follower.model.encodings.upload(articles, self.clock) if articles else 0
+            return self.model.encodings.upload(articles, self.clock) if articles else 0
 
     def delete_article(self, article_id: str) -> bool:
         with self._writing():
             return self.store.delete_article(article_id, self.clock())
+
+    def pins(self) -> Pins:
+        return Pins.load(self.store.pins())
 
     def put_pins(self, pins: Pins) -> None:
         with self._writing():
@@ -149,13 +166,19 @@ class Engine:
         self.metrics.events.labels("duplicate").inc(len(events) - stored)
         return stored
 
+    def reader(self, user_id: str) -> tuple[list[Click], list[Event]]:
+        return self.store.history(user_id), self.store.events_of(user_id)
+
+    def delete_reader(self, user_id: str) -> None:
+        self.store.delete_reader(user_id)
+
     def prune(self, retention: Retention) -> None:
         with self._writing():
             self.store.prune(retention, self.clock())
 
     def _answer(self, jobs: Sequence[Job]) -> list[Answer]:
         """A job holds nothing of a model's, so the one that is current answers all of it."""
-        return self.follower.model.recommender.answer(jobs)
+        return self.model.recommender.answer(self._memory.site, jobs)
 
     def _open(self, bundle: Bundle) -> ServedModel:
         model = ServedModel(bundle, self._settings, self.store, self.queue, self.metrics)
@@ -168,7 +191,7 @@ class Engine:
         while True:
             try:
                 if not self.store.head().number and not self._settings.no_seed:
-                    self.follower.model.encodings.seed(self.clock())
+                    self.model.encodings.seed(self.clock())
                 return self.follower.load()
             except BeingFilled:
                 if time.monotonic() > deadline:
@@ -180,7 +203,7 @@ class Engine:
         if self.follower.stale:
             return False
         with suppress(Timeout), self._loading_turn(timeout=0):
-            old, new = self.follower.model, self._open(Bundle.open(version))
+            old, new = self.model, self._open(Bundle.open(version))
             if not any(self.upkeep.stopping.is_set() for _ in self.follower.switch(new)):
                 self._announce(old, 0)
                 self._announce(new, 1)

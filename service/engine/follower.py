@@ -8,9 +8,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from gateformer.wire.schemas import Pin, Pins
 from model_store.live import TREND_WINDOW
 from service.catalogue.catalogue import Catalogue
+from service.catalogue.site import Site
 from service.catalogue.trends import Trends
 from service.engine.queue import Queue
-from service.engine.served_model import ServedModel
+from service.engine.served_model import Memory, ServedModel
 from service.engine.write_signal import WriteSignal
 from service.recommend.recommender import Job
 from service.stores.base import Change, Position, Store, StoredArticle, StoreError
@@ -25,12 +26,12 @@ class Follower:
     def __init__(
         self,
         store: Store,
-        model: ServedModel,
+        memory: Memory,
         queue: Queue[Job],
         signal: WriteSignal,
         metrics: Metrics,
     ) -> None:
-        self.model = model
+        self._memory = memory
         self.outage: str | None = None
         """Why the store could not be read when last tried."""
         self._store, self._queue, self._signal, self._metrics = store, queue, signal, metrics
@@ -69,14 +70,14 @@ class Follower:
         activity = self._store.activity(TREND_WINDOW)
         self._store.holds_data |= activity.position.number > 0
         trends, pins = Trends(activity.counts, activity.latest), self._pins()
-        catalogue, target = self.model.new_catalogue(), self.model.recommender
-        for _ in self.model.fill(catalogue):
+        catalogue = self._memory.model.new_catalogue()
+        for _ in self._memory.model.fill(catalogue):
             pass
         if self._store.head().number < activity.position.number:
             raise StoreError("the store was emptied while it was being read")
 
         def swap() -> None:
-            target.catalogue, target.trends, target.pins = catalogue, trends, pins
+            self._memory.site = Site(catalogue, trends, pins)
 
         self._apply(swap)
         self._position = activity.position
@@ -88,7 +89,7 @@ class Follower:
         catalogue = model.new_catalogue()
         try:
             with self._turn:
-                self._touched, served = set(), self.model.recommender.catalogue
+                self._touched, served = set(), self._memory.site
             yield from model.fill(catalogue)
             with self._turn:
                 self._follow()
@@ -96,14 +97,13 @@ class Follower:
             self._apply(_update(catalogue, ids, model.read_articles(ids)))
             with self._turn:  # readers wait for this turn, so most of the work is done by now
                 self._follow()
-                old, new, ids = self.model.recommender, model.recommender, list(self._touched)
-                if old.catalogue is not served:
+                ids = list(self._touched)
+                if self._memory.site is not served:
                     raise StoreError("the store was reloaded meanwhile")
                 self._apply(_update(catalogue, ids, model.read_articles(ids)))
 
                 def swap() -> None:
-                    new.catalogue, new.trends, new.pins = catalogue, old.trends, old.pins
-                    self.model = model
+                    self._memory.model, served.catalogue = model, catalogue
 
                 self._apply(swap)
         finally:
@@ -142,10 +142,10 @@ class Follower:
         self._signalled, self._lost = signalled, False
 
     def _recover(self, head: Position) -> None:
-        target = self.model.recommender
+        site = self._memory.site
         if not head.number:
-            pins = Pins(pins=target.pins).model_dump_json().encode()
-            if self.model.encodings.refill(target.catalogue, pins):
+            pins = Pins(pins=site.pins).model_dump_json().encode()
+            if self._memory.model.encodings.refill(site.catalogue, pins):
                 log.error("the store lost its data: articles and pins are back, events are gone")
                 self._metrics.refills.inc()
         log.warning("lost the place in the store's change log; reloading")
@@ -154,22 +154,22 @@ class Follower:
 
     def _take(self, changes: list[Change]) -> None:
         """Articles and pins are read as they now stand, so taking them twice is harmless."""
-        self._store.holds_data, target = True, self.model.recommender
+        self._store.holds_data, site = True, self._memory.site
         ids = list(dict.fromkeys(id_ for c in changes for id_ in c.payload.get("articles", ())))
-        pins = self._pins() if any("pins" in change.payload for change in changes) else target.pins
-        update = _update(target.catalogue, ids, self.model.read_articles(ids))
+        pins = self._pins() if any("pins" in change.payload for change in changes) else site.pins
+        update = _update(site.catalogue, ids, self._memory.model.read_articles(ids))
 
         def change_memory() -> None:
             update()
             for _, _, payload in changes:
                 if "counts" in payload:
-                    target.trends.add(payload["counts"], float(payload["latest"]))
-            target.pins = pins
+                    site.trends.add(payload["counts"], float(payload["latest"]))
+            site.pins = pins
 
         self._apply(change_memory)
         self._position = changes[-1].position
         if ids:
-            self._metrics.catalogue_size.set(len(target.catalogue.row_of))
+            self._metrics.catalogue_size.set(len(site.catalogue.row_of))
         if self._touched is not None:
             self._touched.update(ids)
 

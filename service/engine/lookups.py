@@ -11,6 +11,7 @@ from cachetools import TTLCache
 from model_store.live import TREND_WINDOW
 from service.catalogue.trends import Trends
 from service.engine.follower import Follower
+from service.engine.served_model import Memory
 from service.recommend.recommender import Job
 from service.stores.base import BUCKET, Store, StoreError
 
@@ -18,8 +19,8 @@ Found = TypeVar("Found")
 
 
 class Lookups:
-    def __init__(self, store: Store, follower: Follower) -> None:
-        self._store, self._follower = store, follower
+    def __init__(self, store: Store, memory: Memory, follower: Follower) -> None:
+        self._store, self._memory, self._follower = store, memory, follower
         self._past_turn = threading.Lock()
         self._past: TTLCache[tuple[float, object], Trends] = TTLCache(4, 60)
 
@@ -46,8 +47,7 @@ class Lookups:
         return job
 
     def _replays(self, job: Job) -> bool:
-        latest = self._follower.model.recommender.trends.latest
-        return job.query.as_of is not None and job.clock < latest
+        return job.query.as_of is not None and job.clock < self._memory.site.trends.latest
 
     def _trends_before(self, clock: float) -> Trends:
         """From the buckets that had ended by then, so that a replay never sees its future."""

@@ -1,10 +1,12 @@
 """One version of the model as a worker serves it: all that a promotion replaces, in one piece."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 
 from model_store.bundle import Bundle
 from service.catalogue.catalogue import Catalogue
+from service.catalogue.site import Site
 from service.engine.ingestion import Encodings
 from service.engine.queue import Queue
 from service.recommend.recommender import Job, Recommender
@@ -23,7 +25,7 @@ class ServedModel:
         queue: Queue[Job],
         metrics: Metrics,
     ) -> None:
-        """Checked and warm, with an empty catalogue."""
+        """Checked and warm."""
         self.bundle, self._store, self._queue = bundle.verify(), store, queue
         self.runtime = load_runtime(bundle, settings.runtime, settings.device)
         self.recommender = Recommender(self.runtime, metrics, settings)
@@ -46,3 +48,11 @@ class ServedModel:
         for page in self._store.scan_articles(self.encodings.encoder):
             articles = self.encodings.completed(list({a.id: a for a in page}.values()))
             yield self._queue.call(partial(catalogue.put, articles)).result()
+
+
+@dataclass
+class Memory:
+    """What an engine answers from. Its follower replaces the parts between two batches."""
+
+    model: ServedModel
+    site: Site

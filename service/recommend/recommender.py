@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache
 
-from gateformer.wire.schemas import Pin
 from model_store.tokens import Floats
-from service.catalogue.catalogue import Catalogue
+from service.catalogue.site import Site
 from service.catalogue.trends import Trends
 from service.ranking import sources as recall
 from service.ranking.page_builder import PageBuilder, Ranking
@@ -35,13 +34,13 @@ class Job:
     query: Query
     request_id: str
     clock: float
+    trusted: bool
+    """Whether the caller may learn of embargoed articles and of a reader's stored clicks."""
     explain: bool = False
     clicks: Sequence[str] = ()
     past_trends: Trends | None = None
     degraded: list[str] = field(default_factory=list)
     queued_at: float = field(default_factory=time.perf_counter)
-    trusted: bool = True
-    """Whether the caller may learn of embargoed articles and of a reader's stored clicks."""
 
     @property
     def until(self) -> float:
@@ -51,69 +50,67 @@ class Job:
 
 class Recommender:
     def __init__(self, runtime: Runtime, metrics: Metrics, settings: EngineSettings) -> None:
-        self.catalogue, self.trends = Catalogue(runtime), Trends()
-        self.pins: list[Pin] = []
         self._bundle, self._metrics = runtime.bundle, metrics
         self._encoder = ReaderEncoder(runtime, metrics, settings.reader_cache)
         self._explainer = Explainer(runtime.bundle)
         self._live_terms: LRUCache[object, LiveTerms] = LRUCache(2)
         self._similarity = settings.duplicate_similarity
 
-    def answer(self, jobs: Sequence[Job]) -> list[Answer]:
+    def answer(self, site: Site, jobs: Sequence[Job]) -> list[Answer]:
         began = time.perf_counter()
-        readers = [self._resolve(job) for job in jobs]
+        readers = [self._resolve(site, job) for job in jobs]
         self._encoder.encode(readers)
         answers = []
         for job, reader in zip(jobs, readers, strict=True):
             ready = time.perf_counter()
             vector = reader.encoded.vector if reader.encoded else None
-            trends = job.past_trends or self.trends
-            scorer = self._scorer(job, vector, trends)
+            trends = job.past_trends or site.trends
+            scorer = self._scorer(site, job, vector, trends)
             builder = PageBuilder(
-                scorer, job.query, reader.history.read, self.pins, self._similarity
+                scorer, job.query, reader.history.read, site.pins, self._similarity
             )
-            candidates = self._candidates(job)
+            candidates = self._candidates(site, job)
             ranking = builder.page(self._source(job, reader, scorer, candidates))
             missing = [id_ for id_, row in candidates.items() if row is None]
             scores = scorer.scores(ranking.rows)
-            answer = self._respond(job, scores, ranking, reader.history.unknown, missing)
+            answer = self._respond(site, job, scores, ranking, reader.history.unknown, missing)
             reader.cost.seconds |= {"queue": began - job.queued_at}
             self._account(reader.cost, scorer, time.perf_counter() - ready)
             if job.explain:
-                self._explain(answer, reader, scores)
+                self._explain(site, answer, reader, scores)
                 answer["cost"]["ms"] = 1000 * (time.perf_counter() - began)
             answers.append(answer)
         return answers
 
-    def related(self, article_id: str, job: Job) -> Answer | None:
+    def related(self, site: Site, article_id: str, job: Job) -> Answer | None:
         """The articles nearest to one, by text alone. None if the catalogue lacks it."""
-        began, (row,) = time.perf_counter(), self.catalogue.rows([article_id], job.until)
+        began, (row,) = time.perf_counter(), site.catalogue.rows([article_id], job.until)
         if row is None:
             return None
-        vector = self.catalogue.directions([row])[0] * np.float32(self._bundle.config.width**0.5)
-        scorer = self._scorer(job, vector, None)
+        vector = site.catalogue.directions([row])[0] * np.float32(self._bundle.config.width**0.5)
+        scorer = self._scorer(site, job, vector, None)
         builder = PageBuilder(scorer, job.query, np.array([row]), (), self._similarity)
         ranking = builder.page(recall.dense(scorer), [row])
-        answer = self._respond(job, scorer.scores(ranking.rows), ranking, [], [])
+        answer = self._respond(site, job, scorer.scores(ranking.rows), ranking, [], [])
         self._account(Cost(), scorer, time.perf_counter() - began)
         items = [item | {"source": "related"} for item in answer["items"]]
         return answer | {"encoder": "mft", "items": items}
 
-    def _resolve(self, job: Job) -> ReaderState:
+    def _resolve(self, site: Site, job: Job) -> ReaderState:
         items = [*job.clicks, *job.query.history]
-        history = History(self.catalogue, self._bundle.tokenizer, items, job.until)
+        history = History(site.catalogue, self._bundle.tokenizer, items, job.until)
         if job.clicks and not job.trusted:
             given = {item for item in job.query.history if isinstance(item, str)}
             history.unknown = [id_ for id_ in history.unknown if id_ in given]
         return ReaderState(job.query, history, job.explain)
 
-    def _scorer(self, job: Job, vector: Floats | None, trends: Trends | None) -> Scorer:
+    def _scorer(self, site: Site, job: Job, vector: Floats | None, trends: Trends | None) -> Scorer:
         manifest = self._bundle.manifest
-        return Scorer(self.catalogue, manifest, vector, trends, job.clock, self._live_terms)
+        return Scorer(site.catalogue, manifest, vector, trends, job.clock, self._live_terms)
 
-    def _candidates(self, job: Job) -> dict[str, int | None]:
+    def _candidates(self, site: Site, job: Job) -> dict[str, int | None]:
         ids = job.query.candidates or []
-        return dict(zip(ids, self.catalogue.rows(ids, job.until), strict=True))
+        return dict(zip(ids, site.catalogue.rows(ids, job.until), strict=True))
 
     def _source(
         self, job: Job, reader: ReaderState, scorer: Scorer, candidates: dict[str, int | None]
@@ -133,9 +130,15 @@ class Recommender:
         )
 
     def _respond(
-        self, job: Job, scores: Scores, ranking: Ranking, unknown: list[str], missing: list[str]
+        self,
+        site: Site,
+        job: Job,
+        scores: Scores,
+        ranking: Ranking,
+        unknown: list[str],
+        missing: list[str],
     ) -> Answer:
-        catalogue = self.catalogue
+        catalogue = site.catalogue
         columns = scores.rows, scores.relevance, scores.total, scores.trending
         items = []
         for row, relevant, score, trending in zip(*(c.tolist() for c in columns), strict=True):
@@ -170,8 +173,8 @@ class Recommender:
             "items": items,
         }
 
-    def _explain(self, answer: Answer, reader: ReaderState, scores: Scores) -> None:
-        vectors = self.catalogue.vectors[scores.rows]
+    def _explain(self, site: Site, answer: Answer, reader: ReaderState, scores: Scores) -> None:
+        vectors = site.catalogue.vectors[scores.rows]
         answer["history"], splits = self._explainer.explain(
             reader.query.encoder, reader.history, reader.encoded, vectors
         )

@@ -29,7 +29,7 @@ def test_the_log_has_each_requests_id_and_no_key_reader_or_history(start, logged
     ours = client.post("/recommend", json=body, headers={"X-Request-ID": '"}\t{"level": "x'})
     theirs = client.post("/recommend", json=body, headers={"X-Request-ID": "edge-7"})
     assert ours.json()["request_id"] == ours.headers["x-request-id"] != theirs.json()["request_id"]
-    monkeypatch.setattr(Recommender, "_resolve", lambda _, job: {}[job.query.history[0]])
+    monkeypatch.setattr(Recommender, "_resolve", lambda _, site, job: {}[job.query.history[0]])
     failed = client.post("/recommend", json=body)
     assert failed.headers["x-request-id"] in failed.json()["detail"]
 

@@ -120,7 +120,7 @@ def test_no_item_is_ineligible_repeated_or_missing(bundle, either_store):
 
         @rule(id_=ids)
         def related(self, id_):
-            job = self.engine.job(Query(k=100, collapse_duplicates=False), "request")
+            job = self.engine.job(Query(k=100, collapse_duplicates=False), "request", trusted=True)
             answer = self.engine.related(id_, job).result()
             assert (answer is not None) == (id_ in self.articles)
             if answer:

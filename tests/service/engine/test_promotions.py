@@ -61,7 +61,7 @@ def test_only_a_new_mft_encodes_and_two_encoders_vectors_are_kept(start, either_
     report(client, "click", "wine-2", 5)
     client.put("/pins", json={"pins": [{"article_id": "tennis-1", "position": 2}]})
     encoders = {name: Bundle.open(models / name).manifest.article_encoder for name in "acd"}
-    first, retired = follow(client), weakref.ref(engine.follower.model.runtime)
+    first, retired = follow(client), weakref.ref(engine.model.runtime)
     for version, encoded, kept in [("b", 1, "a"), ("c", 2, "ac"), ("a", 2, "ac"), ("d", 3, "ad")]:
         command(models, "promote", version)
         answer = follow(client)

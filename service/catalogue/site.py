@@ -1,0 +1,14 @@
+"""All that a worker knows of the site. Only the inference thread reads or changes it."""
+
+from dataclasses import dataclass, field
+
+from gateformer.wire.schemas import Pin
+from service.catalogue.catalogue import Catalogue
+from service.catalogue.trends import Trends
+
+
+@dataclass
+class Site:
+    catalogue: Catalogue
+    trends: Trends = field(default_factory=Trends)
+    pins: list[Pin] = field(default_factory=list)
