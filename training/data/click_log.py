@@ -62,6 +62,7 @@ def read_clicks(path: Path, articles: list[Article], options: FileOptions, timed
         Ragged.packed(read, alone),
         Ragged.packed(ones, alone),
         found=found,
+        readers=clicks["start"],
     )
     offsets = entries.searchsorted(np.arange(len(shown["seconds"]) + 1) << 32)
     low = entries.astype(np.uint32)
@@ -73,6 +74,7 @@ def read_clicks(path: Path, articles: list[Article], options: FileOptions, timed
         Ragged.packed(slates, offsets),
         Ragged.packed(labels, offsets),
         found=found,
+        readers=shown["reader"],
     )
     return ClickLog(whole, single, clicks["start"])
 
@@ -131,7 +133,7 @@ def _impressions(table: Table) -> tuple[dict[str, NDArray[Any]], NDArray[np.int6
     table.run(
         """CREATE TABLE impressions AS
         SELECT row_number() OVER (ORDER BY shown.seconds, row) - 1 AS number, impression,
-            shown.seconds, coalesce(start, 0) AS start, coalesce(stop, 0) AS stop
+            shown.seconds, shown.reader, coalesce(start, 0) AS start, coalesce(stop, 0) AS stop
         FROM (SELECT impression, reader, min(seconds) AS seconds, min(row) AS row
             FROM log GROUP BY ALL) shown
         ASOF LEFT JOIN (SELECT reader, seconds, start, max(place) + 1 AS stop
@@ -145,5 +147,5 @@ def _impressions(table: Table) -> tuple[dict[str, NDArray[Any]], NDArray[np.int6
     entries.sort()
     # An article may be logged as shown and again as clicked. The click sorts last, and stays.
     last = np.append((entries[1:] ^ entries[:-1]) > 1, True)
-    shown = table.arrays("SELECT seconds, start, stop FROM impressions ORDER BY number")
+    shown = table.arrays("SELECT seconds, reader, start, stop FROM impressions ORDER BY number")
     return shown, entries if last.all() else entries[last]

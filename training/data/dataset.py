@@ -73,6 +73,14 @@ class Dataset:
     negatives: Negatives = "shown"
     found: dict[str, Any] = field(default_factory=dict)
     """What the reader of the files counted: readers, clicks, and rows skipped."""
+    readers: Rows | None = None
+    """Of each impression, a number that stands for its reader. None if each has one of its own."""
+    drawn: NDArray[np.bool_] | None = None
+    """Which impressions' unclicked articles were never shown. None leaves it to `negatives`."""
+    served: NDArray[np.bool_] | None = None
+    """Which impressions were pages of this service, and so had a `request_id`. None if none was."""
+    positions: Ragged | None = None
+    """Where each article of a slate stood, or -1. None if the log does not say."""
 
     def __len__(self) -> int:
         return len(self.times)
@@ -113,7 +121,27 @@ class Dataset:
             histories=self.histories.followed_by(other.histories.mapped(moved)),
             slates=self.slates.followed_by(other.slates.mapped(moved)),
             labels=self.labels.followed_by(other.labels),
+            readers=np.append(self.reader_numbers(), len(self) + other.reader_numbers()),
+            drawn=np.append(self.were_drawn(), other.were_drawn()),
+            served=np.append(self.were_served(), other.were_served()),
+            positions=self.positions and self.positions.followed_by(other.slate_positions()),
         )
+
+    def reader_numbers(self) -> Rows:
+        """From 0, and below the number of impressions."""
+        if self.readers is None:
+            return np.arange(len(self))
+        return np.unique(self.readers, return_inverse=True)[1]
+
+    def were_drawn(self) -> NDArray[np.bool_]:
+        return np.full(len(self), self.negatives != "shown") if self.drawn is None else self.drawn
+
+    def were_served(self) -> NDArray[np.bool_]:
+        return np.zeros(len(self), bool) if self.served is None else self.served
+
+    def slate_positions(self) -> Ragged:
+        unknown = np.broadcast_to(np.int32(-1), self.slates.values.shape)
+        return self.positions or replace(self.slates, values=unknown)
 
     def summary(self) -> dict[str, Any]:
         span = np.array([self.times.min(), self.times.max()]).astype("datetime64[s]")

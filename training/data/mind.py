@@ -84,7 +84,7 @@ def read_split(split: Path, *, labelled: bool = True) -> Dataset:
         "skipped": dict(skipped),
     }
     columns = read.ragged(), entries, replace(entries, values=labels)
-    return Dataset(articles, np.asarray(times), *columns, found=found)
+    return Dataset(articles, np.asarray(times), *columns, found=found, readers=np.asarray(readers))
 
 
 def impression_ids(split: Path) -> Iterator[str]:
