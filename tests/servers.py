@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import uuid
 
 import httpx
 import pytest
@@ -128,6 +129,8 @@ def upload(client, *articles):
     return response.json()
 
 
-def report(client, kind, article_id, times=1, user_id="crowd", **fields):
-    event = {"type": kind, "user_id": user_id, "article_id": article_id, **fields}
-    return post(client, "/events", events=[event] * times)
+def report(client, kind, article_id, times=1, user_id=None, **fields):
+    """Unless a reader is named, each event comes from a new one."""
+    event = {"type": kind, "article_id": article_id, **fields}
+    readers = [user_id or uuid.uuid4().hex for _ in range(times)]
+    return post(client, "/events", events=[event | {"user_id": reader} for reader in readers])

@@ -39,7 +39,7 @@ class Trends:
             self._move_reference()
         if not counts:
             return
-        buckets, ids, *events = zip(*counts, strict=True)
+        buckets, ids, *events = zip(*(count[:4] for count in counts), strict=True)
         for id_ in dict.fromkeys(ids):
             if id_ not in self._slot_of:
                 self._slot_of[id_] = len(self._slot_of)
