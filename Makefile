@@ -2,8 +2,9 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install
+PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test screenshot
+.PHONY: demo test quick screenshot
 
 demo: .venv/installed-demo
 	$(BIN)/gateformer demo --port $(PORT)
@@ -13,7 +14,10 @@ test: .venv/installed-test
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/$(PYTEST)
+
+quick: .venv/installed-test
+	$(BIN)/$(PYTEST) -m "not slow"
 
 screenshot: .venv/installed-test
 	$(BIN)/python -m docs.screenshot
