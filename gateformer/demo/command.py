@@ -35,6 +35,7 @@ def main(argv: Sequence[str], prog: str) -> None:
     add("--port", type=int, default=8000, help="to serve on (8000)")
     add("--feed", metavar="URL", help="train on this RSS or Atom feed instead, with no clicks")
     add("--config", metavar="FILE", help="TOML for fit")
+    add("--device", default="cpu", metavar="D", help="to train on: cpu or cuda (cpu)")
     args = parser.parse_args(argv)
 
     folder, history = args.dir, HISTORY
@@ -48,7 +49,16 @@ def main(argv: Sequence[str], prog: str) -> None:
         require("onnxruntime", "torch")
         data = _feed_data(args.feed, folder) if args.feed else _newspaper_data(folder)
         # In a process of its own, so that the service does not carry torch.
-        fit = [sys.executable, "-m", "training.fit", *data, "--out", models]
+        fit = [
+            sys.executable,
+            "-m",
+            "training.fit",
+            *data,
+            "--out",
+            models,
+            "--device",
+            args.device,
+        ]
         if status := subprocess.call([*fit, *(["--config", args.config] if args.config else [])]):
             sys.exit(status)
     bundle = Bundle.open(models)
