@@ -1,0 +1,34 @@
+"""HTML as the text that a reader of the page would see."""
+
+import html
+import re
+
+from selectolax.lexbor import LexborHTMLParser
+
+INLINE = "a,abbr,b,cite,code,del,em,font,i,ins,mark,q,s,small,span,strong,sub,sup,time,u,wbr"
+UNSEEN = ["script", "style", "template", "noscript", "iframe"]
+# A comment, a closing tag, a tag with a value, or one that needs no closing. So `a < b` and
+# `List<String>`, of which a parser would drop a part, stay text.
+TAG = re.compile(
+    r"<!--|</[a-z][\w:-]*\s*>|<[a-z][\w:-]*\s[^<>=]*=[^<>]*>|<(p|br|hr|li|wbr)\s*/?>", re.I
+)
+# With its semicolon only: a browser would also read the `&not` of `cash&notes`.
+ENTITY = re.compile(r"&(#\d{1,7}|#x[\da-f]{1,6}|[a-z]\w{1,31});", re.I)
+
+
+def has_markup(text: str) -> bool:
+    return bool(TAG.search(text) or ENTITY.search(text))
+
+
+def plain_text(text: str) -> str:
+    """With no tags or entities, and with single spaces between its words."""
+    if TAG.search(text):
+        page = LexborHTMLParser(f"<body>{text}")
+        page.strip_tags(UNSEEN)
+        for block in page.css(f"body :not({INLINE})"):
+            block.insert_before(" ")
+            block.insert_after(" ")
+        text = page.text()
+    else:
+        text = ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    return " ".join(text.split())
