@@ -2,9 +2,12 @@
 
 import argparse
 import shlex
+import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 import orjson
 
@@ -12,30 +15,61 @@ from model_store.files import written_whole
 from service.flags import add_flags, from_flags
 from service.settings import StoreSettings
 from service.stores import open_existing_store
-from service.stores.base import Event, Store
+from service.stores.base import TABLES, Store, TableRows
 from training.data.own_files import scratch_database
 
-# An impression is the events that share a request id or, lacking one, an instant. A click with
-# no request id joins the reader's latest impression of that article within the hour before.
-CLICKS = """
-WITH events AS (
+ARTICLES, CLICKS = "articles.jsonl", "clicks.jsonl"
+
+# A history outlives its events, so its rows stand among them with no type. An unset time that
+# an older release stored becomes the time of arrival, which only an event still knows.
+EVENTS = """
+CREATE TABLE events AS
+WITH stored AS (
     SELECT row_number() OVER () AS row, * FROM read_ndjson($file, columns = {
-        type: 'TEXT', user_id: 'TEXT', article_id: 'TEXT', "at": 'DOUBLE', request_id: 'TEXT'})),
-shown AS (
-    SELECT *, coalesce(request_id, 'at ' || "at") AS name FROM events WHERE type = 'impression')
-SELECT to_json({
-    user_id: e.user_id,
-    article_id: e.article_id,
-    timestamp: strftime(make_timestamp((e."at" * 1e6)::BIGINT), '%Y-%m-%dT%H:%M:%S.%fZ'),
-    clicked: e.type = 'click',
-    impression_id: coalesce(
-        e.request_id,
-        CASE WHEN e.type = 'click' AND e."at" - shown."at" <= 3600 THEN shown.name END,
-        'at ' || e."at")})
-FROM events e ASOF LEFT JOIN shown
-    ON e.user_id = shown.user_id AND e.article_id = shown.article_id AND e."at" >= shown."at"
-ORDER BY e."at", e.row
+        received_at: 'DOUBLE', type: 'TEXT', user_id: 'TEXT', article_id: 'TEXT', "at": 'DOUBLE',
+        position: 'INT', request_id: 'TEXT'}))
+SELECT row, user_id, article_id, position, request_id,
+    type IS DISTINCT FROM 'impression' AS clicked,
+    if("at" > 0, "at", received_at) AS seconds
+FROM stored
+QUALIFY type IS NOT NULL
+    OR count(*) FILTER (type = 'click') OVER (PARTITION BY user_id, article_id, "at") = 0
 """
+# An impression is the events that share a request id or, lacking one, an instant. A page view,
+# which is a click with neither, joins the reader's last other event on that article in the hour.
+LINES = """
+WITH named AS (
+    SELECT *, clicked AND request_id IS NULL AS page_view,
+        coalesce(request_id, 'at ' || seconds) AS name
+    FROM events WHERE seconds IS NOT NULL),
+joined AS (
+    SELECT *, if(page_view AND seconds - max(if(page_view, NULL, seconds)) OVER earlier <= 3600,
+        last_value(if(page_view, NULL, name) IGNORE NULLS) OVER earlier, name) AS impression
+    FROM named WINDOW earlier AS (
+        PARTITION BY user_id, article_id ORDER BY seconds, page_view, row
+        ROWS UNBOUNDED PRECEDING)),
+merged AS (
+    SELECT user_id, article_id, impression, bool_or(clicked) AS clicked, min(row) AS row,
+        coalesce(min(if(clicked, seconds, NULL)), min(seconds)) AS seconds,
+        arg_min(position, row) AS position, bool_or(request_id IS NOT NULL) AS own
+    FROM joined GROUP BY user_id, article_id, impression)
+SELECT to_json({
+    user_id: user_id,
+    article_id: article_id,
+    timestamp: strftime(make_timestamp((seconds * 1e6)::BIGINT), '%Y-%m-%dT%H:%M:%S.%fZ'),
+    clicked: clicked,
+    impression_id: impression,
+    position: position,
+    request_id: if(own, impression, NULL)})
+FROM merged ORDER BY seconds, row
+"""
+
+
+class Exported(NamedTuple):
+    articles: int
+    events: int
+    undated: int
+    """Clicks that were left out, since no time is known for them."""
 
 
 def main(argv: Sequence[str], prog: str) -> None:
@@ -44,39 +78,49 @@ def main(argv: Sequence[str], prog: str) -> None:
     add_flags(parser, StoreSettings)
     args = parser.parse_args(argv)
     settings = from_flags(args, StoreSettings)
-    store = open_existing_store(settings.state, settings.redis)
-
-    articles, clicks = args.out / "articles.jsonl", args.out / "clicks.jsonl"
-    with written_whole(articles) as article_file, written_whole(clicks) as click_file:
-        bodies = {article.id: article.body for page in store.scan_articles("") for article in page}
-        article_file.writelines(body + b"\n" for body in bodies.values())
-        count = 0
-        for count, line in enumerate(_click_lines(store), 1):  # noqa: B007
-            click_file.write(f"{line}\n".encode())
-    store.close()
-    files = ["--articles", str(articles), *(["--clicks", str(clicks)] if count else [])]
-    print(f"Wrote {len(bodies)} articles and {count} events. Train on them with:")
+    with closing(open_existing_store(settings.state, settings.redis)) as store:
+        wrote = export(store, args.out)
+    if wrote.undated:
+        print(
+            f"warning: {wrote.undated} old clicks have no time, and were left out", file=sys.stderr
+        )
+    files = ["--articles", str(args.out / ARTICLES)]
+    files += ["--clicks", str(args.out / CLICKS)] if wrote.events else []
+    print(f"Wrote {wrote.articles} articles and {wrote.events} events. Train on them with:")
     print(shlex.join(["gateformer", "fit", *files, "--out", "models"]))
 
 
-def _click_lines(store: Store) -> Iterator[str]:
-    with tempfile.TemporaryDirectory(prefix="gateformer-") as folder:
-        raw = Path(folder) / "events.jsonl"
-        with raw.open("wb") as file:
-            file.writelines(orjson.dumps(event._asdict()) + b"\n" for event in _events(store))
-        with scratch_database() as db:
-            rows = db.execute(CLICKS, {"file": str(raw)})
-            while page := rows.fetchmany(10_000):
-                yield from (line for (line,) in page)
+def export(store: Store, out: Path) -> Exported:
+    """The events are sorted and joined on disk, so they may be larger than memory."""
+    with (
+        written_whole(out / ARTICLES) as article_file,
+        written_whole(out / CLICKS) as click_file,
+        tempfile.TemporaryDirectory(prefix="gateformer-") as folder,
+        scratch_database() as db,
+    ):
+        with (raw := Path(folder) / "events.jsonl").open("wb") as event_file:
+            articles = _unload(store.dump(), article_file, event_file)
+        db.execute(EVENTS, {"file": str(raw)})
+        ((events, undated),) = db.execute(
+            "SELECT count(seconds), count(*) - count(seconds) FROM events"
+        ).fetchall()
+        rows = db.execute(LINES)
+        while page := rows.fetchmany(10_000):
+            click_file.write("".join(f"{line}\n" for (line,) in page).encode())
+    return Exported(articles, events, undated)
 
 
-def _events(store: Store) -> Iterator[Event]:
-    """The event log, and the clicks that histories still hold after their events expired."""
-    logged = set()
-    for page in store.scan_events():
-        logged |= {hash(event[1:4]) for event in page if event.type == "click"}
-        yield from page
-    for user_id in dict.fromkeys(reader for page in store.scan_readers() for reader in page):
-        for click in store.history(user_id):
-            if hash((user_id, *click)) not in logged:
-                yield Event("click", user_id, *click)
+def _unload(contents: Iterable[TableRows], article_file: BinaryIO, event_file: BinaryIO) -> int:
+    """Returns the number of articles."""
+    ids = set()
+    for table, rows in contents:
+        columns = TABLES[table].split(", ")
+        records = (dict(zip(columns, row, strict=True)) for row in rows)
+        if table in ("events", "clicks"):
+            event_file.writelines(orjson.dumps(record) + b"\n" for record in records)
+        elif table == "articles":
+            for article in records:
+                if article["id"] not in ids:  # a scan of Redis may give one twice
+                    ids.add(article["id"])
+                    article_file.write(article["body"] + b"\n")
+    return len(ids)

@@ -1,6 +1,7 @@
 """The article: one schema for training files, bundles, stores and the API."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
@@ -20,6 +21,8 @@ from gateformer.wire import TEXT_FIELDS
 
 MAX_ABSTRACT = 20_000
 MAX_METADATA_BYTES, MAX_METADATA_DEPTH = 4096, 32
+COMPACT_TIME = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[012])[0-3]\d)(?:(\d{6})|T(\d{4}.*))?")
+"""ISO 8601's basic form. As an epoch, 20240413 would be a day in 1970."""
 
 
 def moment(seconds: float) -> datetime:
@@ -37,6 +40,17 @@ def _depth(value: Any) -> int:
     return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
 
 
+def _compact(value: Any) -> Any:
+    if type(value) in (str, int) and (found := COMPACT_TIME.fullmatch(str(value))):
+        return datetime.fromisoformat(f"{found[1]}T{found[2] or found[3] or '00'}")
+    return value
+
+
+def _unless_unset(time: datetime | None) -> datetime | None:
+    """Go and .NET send the first day of the year 1 for a time that was never set."""
+    return _in_utc(time) if time and time.year > 1 else None
+
+
 def _in_utc(moment: datetime) -> datetime:
     try:
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
@@ -46,7 +60,10 @@ def _in_utc(moment: datetime) -> datetime:
 
 Id = Annotated[str, StringConstraints(min_length=1, max_length=2048), BeforeValidator(_digits)]
 Label = Annotated[str, StringConstraints(max_length=256)]
-Moment = Annotated[datetime, AfterValidator(_in_utc)]
+Moment = Annotated[datetime, BeforeValidator(_compact), AfterValidator(_in_utc)]
+OptionalMoment = Annotated[
+    datetime | None, BeforeValidator(_compact), AfterValidator(_unless_unset)
+]
 
 
 class Article(BaseModel):
@@ -60,8 +77,8 @@ class Article(BaseModel):
     category: Label = ""
     tags: list[Label] = Field([], max_length=100)
     url: str | None = Field(None, max_length=4096)
-    published_at: Moment | None = None
-    expires_at: Moment | None = None
+    published_at: OptionalMoment = None
+    expires_at: OptionalMoment = None
     metadata: dict[str, Any] = {}
 
     @field_validator("abstract", "category", "tags", "metadata", mode="before")

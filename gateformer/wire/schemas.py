@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from gateformer.wire.article import Article, Id, Moment
+from gateformer.wire.article import Article, Id, OptionalMoment
 
 MAX_DEPTH = 10_000
 """Items that can be paged through."""
@@ -18,7 +18,7 @@ class Strict(BaseModel):
 class Pin(Strict):
     article_id: Id
     position: int = Field(ge=1, le=MAX_DEPTH, description="1 is the top of the first page.")
-    until: Moment | None = None
+    until: OptionalMoment = None
 
 
 class Pins(Strict):
@@ -54,12 +54,20 @@ class ReportedEvent(Strict):
     type: Literal["impression", "click"]
     user_id: Id
     article_id: Id
-    at: Moment | None = Field(None, description="Now if absent, and never later than now.")
+    at: OptionalMoment = Field(
+        None, description="Now if absent or unset, and never later than now."
+    )
     position: int | None = Field(None, ge=0, le=1_000_000)
     event_id: Id | None = Field(
         None, description="An event is counted once however often it comes."
     )
     request_id: Id | None = None
+
+    @field_validator("at")
+    @classmethod
+    def _zero_is_unset(cls, at: datetime | None) -> datetime | None:
+        """Platforms count from 1601, 1753, 1900 or 1970, and nobody clicked by then."""
+        return at if at and at.timestamp() > 0 else None
 
 
 class EventBatch(Strict):

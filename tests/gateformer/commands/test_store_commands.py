@@ -3,9 +3,13 @@
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from gateformer import cli
-from service.stores.base import Retention
+from gateformer.commands.export import export
+from service.stores import open_store
+from service.stores.base import Event, Retention
 from tests.servers import post, report, upload
 from training.data.click_log import read_clicks
 from training.data.own_files import FileOptions, read_articles
@@ -56,6 +60,80 @@ def test_an_export_reads_back_as_the_impressions_that_were_reported(
         ([], {"wine-1": True}),
         (["wine-1"], {"=007": True, "wine-2": False}),
         (["wine-1", "=007"], {"=007": False, "wine-2": True}),
+    ]
+
+
+def exported(store, out):
+    export(store, out)
+    return list(map(json.loads, (out / "clicks.jsonl").read_text().splitlines()))
+
+
+def test_an_article_shown_clicked_and_then_viewed_is_one_line(either_store, tmp_path):
+    store = open_store(either_store["state"], either_store["redis"])
+    events = [
+        Event("impression", "ada", "a", 60, 1, request_id="r1"),
+        Event("impression", "ada", "b", 60, 2, request_id="r1"),
+        Event("click", "ada", "b", 70, request_id="r1"),
+        Event("click", "ada", "b", 71),
+        Event("impression", "bo", "a", 80, 1, request_id="r2"),
+        Event("click", "cy", "a", 90, 4, request_id="r3"),
+        Event("click", "cy", "a", 91),
+        Event("click", "bo", "b", 100),
+        Event("click", "bo", "a", 3720),
+    ]
+    store.add_events(events[::-1], 4000)
+    names = "user_id", "article_id", "clicked", "position", "request_id"
+    assert [
+        (line["timestamp"][11:19], *map(line.get, names)) for line in exported(store, tmp_path)
+    ] == [
+        ("00:01:00", "ada", "a", False, 1, "r1"),
+        ("00:01:10", "ada", "b", True, 2, "r1"),
+        ("00:01:20", "bo", "a", False, 1, "r2"),
+        ("00:01:30", "cy", "a", True, 4, "r3"),
+        ("00:01:40", "bo", "b", True, None, None),
+        ("01:02:00", "bo", "a", True, None, None),
+    ]
+
+
+EVENTS = st.builds(
+    Event,
+    st.sampled_from(["impression", "click"]),
+    st.sampled_from(["ada", "bo"]),
+    st.sampled_from(["a", 'b"\n']),
+    st.sampled_from([1, 2.5, 3000, 9000]),
+    position=st.none(),
+    event_id=st.none(),
+    request_id=st.sampled_from([None, "r1", "r2"]),
+)
+
+
+@settings(max_examples=12)
+@given(st.lists(EVENTS, max_size=12))
+def test_an_export_loses_no_click_and_no_page_and_repeats_nothing(tmp_path_factory, events):
+    store = open_store(folder := tmp_path_factory.mktemp("export"), None)
+    store.add_events(events, 10_000)
+    lines = exported(store, folder)
+    rows = [(line["user_id"], line["article_id"], line["impression_id"]) for line in lines]
+    assert len(set(rows)) == len(rows)
+    assert {row[:2] for row, line in zip(rows, lines, strict=True) if line["clicked"]} == {
+        event[1:3] for event in events if event.type == "click"
+    }
+    assert {row for row, line in zip(rows, lines, strict=True) if line["request_id"]} == {
+        (*event[1:3], event.request_id) for event in events if event.request_id
+    }
+
+
+def test_an_unset_time_that_a_store_holds_becomes_the_time_of_arrival(
+    either_store, store_flags, tmp_path, capsys
+):
+    store, year_one = open_store(either_store["state"], either_store["redis"]), -62_135_596_800
+    store.add_events([Event("click", "ada", "forgotten", year_one)], 1000)
+    store.add_events([Event("click", "ada", "a", year_one), Event("click", "ada", "b", 0)], 86_400)
+    store.prune(Retention(3600, 1e9, 1e9, 1e9), 86_400)
+    cli.main(["export", "--out", str(tmp_path), *store_flags])
+    assert "1 old clicks have no time" in capsys.readouterr().err
+    assert [(line["article_id"], line["timestamp"]) for line in exported(store, tmp_path)] == [
+        (article, "1970-01-02T00:00:00.000000Z") for article in "ab"
     ]
 
 
