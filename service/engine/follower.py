@@ -163,7 +163,7 @@ class Follower:
             update()
             for _, _, payload in changes:
                 if "counts" in payload:
-                    site.trends.add(payload["counts"], float(payload["latest"]))
+                    site.trends.add(payload["counts"], payload["latest"])
             site.pins = pins
 
         self._apply(change_memory)

@@ -5,10 +5,12 @@ Gzip's checksum and length show damage and a missing end.
 """
 
 import gzip
+import sqlite3
 import zlib
 from base64 import b64decode, b64encode
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import orjson
@@ -16,6 +18,7 @@ import orjson
 from gateformer.errors import InputError
 from model_store.files import written_whole
 from service.stores.base import FORMAT, Store, TableRows, check_format
+from service.stores.sqlite_formats import migrated
 
 KIND = "gateformer_backup"
 COLUMN_OF_BYTES = {"head": 1, "articles": 3, "encodings": 2}
@@ -35,16 +38,9 @@ def write_backup(store: Store, path: Path) -> str:
 
 
 def read_backup(path: Path) -> Iterator[TableRows]:
-    try:
-        with gzip.open(path) as packed:
-            check_format(orjson.loads(packed.readline(100))[KIND], str(path))
-            for table, rows in map(orjson.loads, packed):
-                if column := COLUMN_OF_BYTES.get(table):
-                    for row in rows:
-                        row[column] = row[column] and b64decode(row[column])
-                yield table, rows
-    except (gzip.BadGzipFile, zlib.error, EOFError, ValueError, LookupError, TypeError) as error:
-        raise InputError(f"{path} is damaged, or is not a backup: {error}") from None
+    """In the current format, whichever it was written in."""
+    with _opened(path) as (found, contents):
+        yield from contents if found == FORMAT else migrated(contents, found)
 
 
 def check_backup(path: Path) -> str:
@@ -53,6 +49,26 @@ def check_backup(path: Path) -> str:
     for table, rows in read_backup(path):
         counts[table] += len(rows)
     return _in_words(counts)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[int, Iterator[TableRows]]]:
+    try:
+        with gzip.open(path) as packed:
+            check_format(found := orjson.loads(packed.readline(100))[KIND], str(path))
+            yield found, map(_table_rows, packed)
+    except (gzip.BadGzipFile, zlib.error, EOFError, ValueError, LookupError, TypeError) as error:
+        raise InputError(f"{path} is damaged, or is not a backup: {error}") from None
+    except sqlite3.Error as error:
+        raise InputError(f"{path} could not be upgraded in a temporary file: {error}") from None
+
+
+def _table_rows(line: bytes) -> TableRows:
+    table, rows = orjson.loads(line)
+    if column := COLUMN_OF_BYTES.get(table):
+        for row in rows:
+            row[column] = row[column] and b64decode(row[column])
+    return table, rows
 
 
 def _as_text(data: bytes) -> str:

@@ -6,21 +6,24 @@ from typing import Any, NamedTuple
 
 from gateformer.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 BUCKET = 300
 """Events are counted by article in buckets of this many seconds, named by their start."""
-HISTORY_LIMIT = 1000
+HISTORY_LIMIT, SHOWN_LIMIT = 1000, 300
+YEAR = 365 * 86_400
 PAGE = 500
 
 TABLES = {
     "head": "latest_event, pins, encoder",
     "articles": "id, text_hash, stored_at, body",
+    "deleted": "id, at",
     "encodings": "encoder, text_hash, encoding",
     "events": "received_at, type, user_id, article_id, at, position, event_id, request_id",
     "readers": "user_id, seen_at",
     "clicks": "user_id, article_id, at",
     "buckets": "bucket, seen_at",
-    "counts": "bucket, article_id, impressions, clicks",
+    "counts": "bucket, article_id, impressions, clicks, own_impressions, own_attention, own_clicks",
+    "pairs": "bucket, before, article_id, readers",
 }
 """All that a store holds but its change log, in the form in which it moves between stores."""
 TableRows = tuple[str, Sequence[Sequence[Any]]]
@@ -74,10 +77,24 @@ class Click(NamedTuple):
 
 
 class Count(NamedTuple):
+    """The events that count, by `model_store.feed.events`: first the site's, then our own."""
+
     bucket: int
     article_id: str
     impressions: int
     clicks: int
+    own_impressions: int = 0
+    own_attention: int = 0
+    own_clicks: int = 0
+
+
+class Pair(NamedTuple):
+    """The readers whose counted click on the site came next after a click on `before`."""
+
+    bucket: int
+    before: str
+    article_id: str
+    readers: int
 
 
 class Position(NamedTuple):
@@ -95,15 +112,16 @@ class Change(NamedTuple):
     position: Position
     previous: str
     payload: dict[str, Any]
-    """`articles`: changed ids; or `pins`; or `counts` to add, with the `latest` event time."""
+    """`articles`: changed ids; or `pins`; or `counts` and `pairs` to add, and the `latest` time."""
 
 
 class Activity(NamedTuple):
-    """The recent counts, exactly as they stood at a position."""
+    """The recent counts and pairs, exactly as they stood at a position."""
 
     position: Position
     latest: float | None
     counts: list[Count]
+    pairs: list[Pair]
 
 
 class Retention(NamedTuple):
@@ -113,6 +131,11 @@ class Retention(NamedTuple):
     readers: float
     articles: float
     changes: float
+
+    @property
+    def deletions(self) -> float:
+        """A feed may go on listing a story for longer than a site keeps its articles."""
+        return max(self.articles, YEAR)
 
 
 class Store(ABC):
@@ -126,6 +149,10 @@ class Store(ABC):
 
     @abstractmethod
     def delete_article(self, article_id: str, now: float) -> bool: ...
+
+    @abstractmethod
+    def deleted(self, ids: Sequence[str]) -> set[str]:
+        """Those of these articles that `delete_article` removed, and that were not put since."""
 
     @abstractmethod
     def articles(self, ids: Sequence[str], encoder: str) -> list[StoredArticle]:
@@ -157,11 +184,18 @@ class Store(ABC):
 
     @abstractmethod
     def add_events(self, events: Sequence[Event], now: float) -> int:
-        """Store those whose `event_id` is absent or new, and return how many they were."""
+        """Store those whose `event_id` is absent or new, and return how many they were.
+
+        They are counted in order of time, each against the reader's events that came before it.
+        """
 
     @abstractmethod
     def history(self, user_id: str, until: float | None = None) -> list[Click]:
         """The reader's newest `HISTORY_LIMIT` clicks, oldest first; ties in order of arrival."""
+
+    @abstractmethod
+    def reader(self, user_id: str, until: float | None = None) -> tuple[list[Click], list[Click]]:
+        """The history, and in the same order the newest `SHOWN_LIMIT` of our own impressions."""
 
     @abstractmethod
     def events_of(self, user_id: str) -> list[Event]:
@@ -177,15 +211,19 @@ class Store(ABC):
 
     @abstractmethod
     def delete_reader(self, user_id: str) -> bool:
-        """Remove the reader's history and events. The counts by article name nobody, and stay."""
+        """Remove the reader's history and events. Counts and pairs name nobody, and stay."""
 
     @abstractmethod
     def counts(self, start: float, end: float) -> list[Count]:
         """Of the buckets that start in this closed range."""
 
     @abstractmethod
+    def pairs(self, start: float, end: float) -> list[Pair]:
+        """Of the buckets that start in this closed range."""
+
+    @abstractmethod
     def activity(self, window: float) -> Activity:
-        """The counts of the buckets that start within `window` of the latest event."""
+        """Of the buckets that start within `window` of the latest event."""
 
     @abstractmethod
     def log(self, after: int) -> tuple[Position, list[Change]]:

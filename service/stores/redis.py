@@ -2,22 +2,26 @@
 
 import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
-from typing import Any
+from operator import sub
+from typing import Any, TypeVar
 
 import orjson
 
+from model_store.feed.events import attention
 from service.stores import redis_copy
 from service.stores.base import (
-    BUCKET,
-    HISTORY_LIMIT,
+    FORMAT,
     PAGE,
+    SHOWN_LIMIT,
     Activity,
     BeingFilled,
     Change,
     Click,
     Count,
     Event,
+    Pair,
     Position,
     Retention,
     Store,
@@ -25,11 +29,12 @@ from service.stores.base import (
     StoreError,
     TableRows,
     Upload,
-    check_format,
     pages,
 )
+from service.stores.redis_formats import migrate
 from service.stores.redis_link import (
     CLICK_NUMBER_DIGITS,
+    FENCE,
     FILLED_ELSEWHERE,
     FILLING,
     META,
@@ -40,25 +45,34 @@ from service.stores.redis_link import (
 
 REMOVALS = {"delete_article", "delete_reader", "prune"}
 """The writes that a Redis which is out of memory must still take."""
+BUCKETS_PER_TRIP = 12
+Row = TypeVar("Row", Count, Pair)
 
 
 class RedisStore(Store):
     def __init__(self, url: str) -> None:
         self._link = link = Link(url)
-        self._client, self._read_articles = link.client, link.script("articles.lua", "no-writes")
-        self._writes = link.script("store.lua")
-        self._removals = link.script("store.lua", "allow-oom")
+        self._client = link.client
+        self._read_articles = link.script("articles.lua", flags="no-writes")
+        self._writes = link.script("events.lua", "store.lua")
+        self._removals = link.script("events.lua", "store.lua", flags="allow-oom")
         with self._client(patient=True) as client:
-            check_format(int(client.hget(META, "format") or 0), "Redis")
             version = str(client.info("server")["redis_version"])
         if int(version.split(".")[0]) < 7:
             raise StoreError(f"Redis {version} is too old; version 7 or later is needed")
+        with suppress(BeingFilled):  # `log` migrates it once it is whole
+            migrate(link)
 
     def put_articles(self, uploads: Sequence[Upload], encoder: str, now: float) -> None:
         self._write("put_articles", now, encoder, *chain.from_iterable(uploads))
 
     def delete_article(self, article_id: str, now: float) -> bool:
         return bool(self._write("delete_article", now, article_id))
+
+    def deleted(self, ids: Sequence[str]) -> set[str]:
+        with self._client() as client:
+            times = [at for page in pages(ids) for at in client.zmscore(PREFIX + "deleted", page)]
+        return {id_ for id_, at in zip(ids, times, strict=True) if at is not None}
 
     def articles(self, ids: Sequence[str], encoder: str) -> list[StoredArticle]:
         with self._client():
@@ -98,18 +112,21 @@ class RedisStore(Store):
         return pins
 
     def add_events(self, events: Sequence[Event], now: float) -> int:
-        rows = (orjson.dumps(tuple(event)) for event in events)
-        return int(self._write("add_events", now, BUCKET, HISTORY_LIMIT, *rows))
+        rows = ((orjson.dumps(tuple(event)), attention(event.position)) for event in events)
+        return int(self._write("add_events", now, *chain.from_iterable(rows)))
 
     def history(self, user_id: str, until: float | None = None) -> list[Click]:
         with self._client() as client:
-            clicks = client.zrangebyscore(
-                f"{PREFIX}clicks:{user_id}",
-                "-inf",
-                "inf" if until is None else until,
-                withscores=True,
-            )
-        return [Click(member[CLICK_NUMBER_DIGITS:].decode(), at) for member, at in clicks]
+            return _history(_ask_history(client, user_id, until))
+
+    def reader(self, user_id: str, until: float | None = None) -> tuple[list[Click], list[Click]]:
+        key, last = f"{PREFIX}shown:{user_id}", "inf" if until is None else until
+        with self._client() as client, client.pipeline(transaction=False) as pipeline:
+            _ask_history(pipeline, user_id, until)
+            pipeline.zrevrangebyscore(key, last, "-inf", 0, SHOWN_LIMIT, withscores=True)
+            clicks, shown = pipeline.execute()
+        articles = [Click(member.partition(b" ")[2].decode(), at) for member, at in shown]
+        return _history(clicks), articles[::-1]
 
     def events_of(self, user_id: str) -> list[Event]:
         with self._client(patient=True) as client, client.pipeline(transaction=False) as pipeline:
@@ -128,7 +145,10 @@ class RedisStore(Store):
         return bool(self._write("delete_reader", 0, user_id))
 
     def counts(self, start: float, end: float) -> list[Count]:
-        return [count for _, _, counts in self._buckets(start, end) for count in counts]
+        return [count for _, _, counts, _ in self._buckets(start, end) for count in counts]
+
+    def pairs(self, start: float, end: float) -> list[Pair]:
+        return [pair for _, _, _, pairs in self._buckets(start, end) for pair in pairs]
 
     def activity(self, window: float) -> Activity:
         """One read of all buckets would block Redis. So each is read on its own, and what the
@@ -137,29 +157,35 @@ class RedisStore(Store):
             number, token, latest = client.hmget(META, ["number", "token", "latest"])
         position = Position(int(number or 0), (token or b"").decode())
         if latest is None:
-            return Activity(position, None, [])
-        counts, read_at = [], {}
-        for bucket, number, found in self._buckets(float(latest) - window, float(latest)):
-            counts += found
+            return Activity(position, None, [], [])
+        counts, pairs, read_at, latest = [], [], {}, float(latest)
+        for bucket, number, its_counts, its_pairs in self._buckets(latest - window, latest):
+            counts += its_counts
+            pairs += its_pairs
             read_at[bucket] = number
-        after, late = position.number, list[Count]()
+        late: dict[str, list[Any]] = {"counts": [], "pairs": []}
+        after = position.number
         while after < max(read_at.values(), default=0) and (changes := self.log(after)[1]):
             for (after, _), _, payload in changes:
-                added = map(Count._make, payload.get("counts", ()))
-                late += [count for count in added if after <= read_at.get(count.bucket, 0)]
-        return Activity(position, float(latest), _less(counts, late) if late else counts)
+                for name, rows in late.items():
+                    rows += [r for r in payload.get(name, ()) if after <= read_at.get(r[0], 0)]
+        return Activity(
+            position, latest, _less(counts, late["counts"], 2), _less(pairs, late["pairs"], 3)
+        )
 
     def log(self, after: int) -> tuple[Position, list[Change]]:
         with self._client() as client:
             filling, (number, token, format_), entries = self._link.together(
                 client,
-                ("EXISTS", FILLING),
+                ("GET", FILLING),
                 ("HMGET", META, "number", "token", "format"),
                 ("XRANGE", PREFIX + "changes", f"{after + 1}-0", "+", "COUNT", PAGE // 10),
             )
-        if filling:
+        if filling and filling.decode() != FENCE:
             raise BeingFilled(FILLED_ELSEWHERE)
-        check_format(int(format_ or 0), "Redis")
+        if int(format_ or FORMAT) != FORMAT:  # an older release may have refilled it since
+            migrate(self._link)
+            return self.log(after)
         return Position(int(number or 0), (token or b"").decode()), [
             Change(
                 Position(int(id_.split(b"-")[0]), fields[b"token"].decode()),
@@ -171,7 +197,8 @@ class RedisStore(Store):
         ]
 
     def prune(self, retention: Retention, now: float) -> None:
-        while self._write("prune", now, *(now - kept for kept in retention), PAGE):
+        cutoffs = [now - kept for kept in (*retention, retention.deletions)]
+        while self._write("prune", now, *cutoffs, PAGE):
             pass
 
     def dump(self) -> Iterator[TableRows]:
@@ -190,14 +217,27 @@ class RedisStore(Store):
     def close(self) -> None:
         self._link.close()
 
-    def _buckets(self, start: float, end: float) -> Iterator[tuple[int, int, list[Count]]]:
-        """Each bucket in the range, the log's number when it was read, and its counts."""
+    def _buckets(
+        self, start: float, end: float
+    ) -> Iterator[tuple[int, int, list[Count], list[Pair]]]:
+        """Each bucket in the range, the log's number when it was read, its counts and its pairs."""
         with self._client(patient=True) as client:
-            for bucket in map(int, client.zrangebyscore(PREFIX + "buckets", start, end)):
-                number, reply = self._link.together(
-                    client, ("HGET", META, "number"), ("HGETALL", f"{PREFIX}counts:{bucket}")
-                )
-                yield bucket, int(number or 0), redis_copy.counts_of(bucket, as_fields(reply))
+            buckets = list(map(int, client.zrangebyscore(PREFIX + "buckets", start, end)))
+            for first in range(0, len(buckets), BUCKETS_PER_TRIP):
+                some = buckets[first : first + BUCKETS_PER_TRIP]
+                pipeline = client.pipeline(transaction=False)
+                for bucket in some:
+                    reads = [
+                        ("HGETALL", f"{PREFIX}{name}:{bucket}") for name in ("counts", "pairs")
+                    ]
+                    self._link.together(pipeline, ("HGET", META, "number"), *reads)
+                for bucket, (number, counts, pairs) in zip(some, pipeline.execute(), strict=True):
+                    yield (
+                        bucket,
+                        int(number or 0),
+                        redis_copy.counts_of(bucket, as_fields(counts)),
+                        redis_copy.pairs_of(bucket, as_fields(pairs)),
+                    )
 
     def _scan(self, name: str) -> Iterator[list[str]]:
         cursor = None
@@ -218,9 +258,21 @@ def _events(entries: Iterable[dict[bytes, bytes]]) -> list[Event]:
     return [Event(*orjson.loads(fields[b"event"])) for fields in entries]
 
 
-def _less(counts: list[Count], late: list[Count]) -> list[Count]:
-    totals = {count[:2]: count[2:] for count in counts}
-    for count in late:
-        if total := totals.get(count[:2]):
-            totals[count[:2]] = total[0] - count.impressions, total[1] - count.clicks
-    return [Count(*key, *total) for key, total in totals.items() if any(total)]
+def _ask_history(client: Any, user_id: str, until: float | None) -> Any:
+    last = "inf" if until is None else until
+    return client.zrangebyscore(f"{PREFIX}clicks:{user_id}", "-inf", last, withscores=True)
+
+
+def _history(members: list[tuple[bytes, float]]) -> list[Click]:
+    return [Click(member[CLICK_NUMBER_DIGITS:].decode(), at) for member, at in members]
+
+
+def _less(rows: list[Row], late: list[list[Any]], width: int) -> list[Row]:
+    """A row's first `width` fields are its key, and the rest are numbers."""
+    if not late:
+        return rows
+    by_key = {row[:width]: row for row in rows}
+    for added in late:
+        if row := by_key.get(key := tuple(added[:width])):
+            by_key[key] = row._make((*key, *map(sub, row[width:], added[width:])))
+    return [row for row in by_key.values() if any(row[width:])]

@@ -1,22 +1,35 @@
 """Read all of the Redis store, or fill it, in pages that each keep Redis busy only briefly."""
 
 import secrets
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 import orjson
 
-from service.stores.base import FORMAT, PAGE, Count, TableRows, pages
-from service.stores.redis_link import CLICK_NUMBER_DIGITS, FILLING, META, PREFIX, Link
+from service.stores.base import PAGE, Count, Pair, TableRows, pages
+from service.stores.redis_link import (
+    CLICK_NUMBER_DIGITS,
+    COUNT_LETTERS,
+    FILLING,
+    META,
+    PREFIX,
+    Link,
+)
 
 
 def counts_of(bucket: int, fields: Mapping[bytes, bytes]) -> list[Count]:
     """From the hash `counts:BUCKET`."""
-    return [
-        Count(bucket, id_.decode(), int(fields.get(b"i" + id_, 0)), int(fields.get(b"c" + id_, 0)))
-        for id_ in {field[1:] for field in fields}
-    ]
+    numbers: dict[bytes, list[int]] = defaultdict(lambda: [0] * len(COUNT_LETTERS))
+    for field, value in fields.items():
+        numbers[field[1:]][COUNT_LETTERS.index(chr(field[0]))] = int(value)
+    return [Count(bucket, id_.decode(), *row) for id_, row in numbers.items()]
+
+
+def pairs_of(bucket: int, fields: Mapping[bytes, bytes]) -> list[Pair]:
+    """From the hash `pairs:BUCKET`."""
+    return [Pair._make((bucket, *orjson.loads(ids), int(n))) for ids, n in fields.items()]
 
 
 def event_entries(client: Any) -> Iterator[list[dict[bytes, bytes]]]:
@@ -37,6 +50,8 @@ def dump(link: Link, client: Any) -> Iterator[TableRows]:
         )
         found = zip(page, texts, bodies, strict=True)
         yield "articles", [(i.decode(), t.decode(), at, body) for (i, at), t, body in found if t]
+    for page in _paged(client.zscan_iter(PREFIX + "deleted", count=PAGE)):
+        yield "deleted", [(id_.decode(), at) for id_, at in page]
     for name in map(bytes.decode, client.smembers(PREFIX + "encoders")):
         for page in _paged(client.hscan_iter(f"{PREFIX}encodings:{name}", count=PAGE)):
             yield "encodings", [(name, text.decode(), encoding) for text, encoding in page]
@@ -46,10 +61,12 @@ def dump(link: Link, client: Any) -> Iterator[TableRows]:
     for name, seen_at in client.zrange(PREFIX + "touched", 0, -1, withscores=True):
         yield "buckets", [(bucket := int(name), seen_at)]
         yield "counts", counts_of(bucket, client.hgetall(f"{PREFIX}counts:{bucket}"))
+        yield "pairs", pairs_of(bucket, client.hgetall(f"{PREFIX}pairs:{bucket}"))
 
 
 def fill(link: Link, contents: Iterable[TableRows], replace: bool) -> bool:
-    adding, clearing = link.script("fill.lua"), link.script("fill.lua", "allow-oom")
+    adding = link.script("events.lua", "fill.lua")
+    clearing = link.script("events.lua", "fill.lua", flags="allow-oom")
     token = secrets.token_hex(8)
 
     def step(name: str, *arguments: Any) -> Any:
@@ -66,7 +83,7 @@ def fill(link: Link, contents: Iterable[TableRows], replace: bool) -> bool:
                 rows = [(at, orjson.dumps(event)) for at, *event in rows]
             for page in pages(rows):
                 step(table, *("" if value is None else value for row in page for value in row))
-        step("finish", FORMAT)
+        step("finish")
     return True
 
 

@@ -7,11 +7,21 @@ from typing import Any
 
 import redis
 
-from service.stores.base import BeingFilled, StoreError
+from model_store.feed.events import MOST_PER_READER, VISIT
+from service.stores.base import BUCKET, FORMAT, HISTORY_LIMIT, BeingFilled, StoreError
 
 PREFIX = "gateformer:"
 META, FILLING = PREFIX + "meta", PREFIX + "filling"
 CLICK_NUMBER_DIGITS = 16
+COUNT_LETTERS = "icIAC"
+"""What starts the field of each of a `Count`'s numbers."""
+FENCE = "closed to format 1"
+CONSTANTS = f"""
+local FORMAT, BUCKET, HISTORY_LIMIT, VISIT = {FORMAT}, {BUCKET}, {HISTORY_LIMIT}, {VISIT}
+local CLICK_NUMBER_DIGITS, FENCE = {CLICK_NUMBER_DIGITS}, {FENCE!r}
+local MOST_PER_READER = {{{", ".join(map(str, MOST_PER_READER))}}}
+local COUNT_LETTERS = {{{", ".join(map(repr, COUNT_LETTERS))}}}
+"""
 QUICK_SECONDS, PATIENT_SECONDS = 1, 5
 FILLED_ELSEWHERE = "Redis is being seeded or restored; if a restore was cut short, run it again"
 
@@ -31,12 +41,13 @@ class Link:
             )
         except ValueError as error:
             raise StoreError(f"--redis: {error}") from None
-        self._together = self.script("together.lua", "no-writes")
+        self._together = self.script("together.lua", flags="no-writes")
 
-    def script(self, name: str, flags: str = "") -> Any:
+    def script(self, *names: str, flags: str = "") -> Any:
         """Without the flag `allow-oom` or `no-writes`, a Redis that is out of memory refuses it."""
-        source = resources.files(__package__).joinpath("scripts", name).read_text("utf-8")
-        return self._patient.register_script(f"#!lua flags={flags}\n{source}")
+        folder = resources.files(__package__) / "scripts"
+        source = "".join((folder / name).read_text("utf-8") for name in ("prelude.lua", *names))
+        return self._patient.register_script(f"#!lua flags={flags}{CONSTANTS}{source}")
 
     def together(self, client: Any, *commands: tuple[Any, ...]) -> list[Any]:
         """The raw replies to several reads, with no write between them."""

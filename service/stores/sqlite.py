@@ -1,25 +1,29 @@
 """The default store: one SQLite file, shared by the workers of one machine."""
 
+import logging
 import math
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from importlib import resources
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import orjson
+from filelock import FileLock
 
 from service.stores import sqlite_steps as steps
 from service.stores.base import (
     FORMAT,
     PAGE,
+    SHOWN_LIMIT,
     Activity,
     Change,
     Click,
     Count,
     Event,
+    Pair,
     Position,
     Retention,
     Store,
@@ -30,6 +34,8 @@ from service.stores.base import (
     check_format,
     pages,
 )
+from service.stores.sqlite_events import count, extend_histories
+from service.stores.sqlite_formats import format_of, migrate
 
 FILE = "store.sqlite"
 ARTICLES = """SELECT id, body, stored_at, encoding, articles.rowid FROM articles
@@ -37,6 +43,11 @@ ARTICLES = """SELECT id, body, stored_at, encoding, articles.rowid FROM articles
 EVENT_COLUMNS = ", ".join(Event._fields)
 FAILED_WRITES = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE
 COUNTS = "SELECT * FROM counts WHERE bucket BETWEEN ? AND ?"
+PAIRS = "SELECT * FROM pairs WHERE bucket BETWEEN ? AND ?"
+HISTORY = "SELECT article_id, at FROM clicks WHERE user_id = ? AND at <= ? ORDER BY at, number"
+SHOWN = f"""SELECT article_id, at FROM events WHERE user_id = ? AND at <= ? AND type = 'impression'
+    AND request_id IS NOT NULL ORDER BY at DESC, number DESC LIMIT {SHOWN_LIMIT}"""
+log = logging.getLogger("gateformer")
 
 
 class SqliteStore(Store):
@@ -47,14 +58,9 @@ class SqliteStore(Store):
             # In WAL mode a reader never waits for a writer, given a connection of its own.
             self._writer, self._reader = self._connect(), self._connect()
             self._locks = {self._writer: threading.Lock(), self._reader: threading.Lock()}
-            found = self._writer.execute("PRAGMA user_version").fetchone()[0]
-            check_format(found, str(self._path))
-            if not found:
-                schema = resources.files(__package__).joinpath("scripts/schema.sql").read_text()
-                self._writer.executescript(
-                    "PRAGMA journal_mode = WAL;"
-                    f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {FORMAT}; COMMIT"
-                )
+            if (found := format_of(self._writer)) < FORMAT:
+                self._migrate(found)
+            check_format(format_of(self._writer), str(path))
 
     def put_articles(self, uploads: Sequence[Upload], encoder: str, now: float) -> None:
         with self._transaction(self._writer) as db:
@@ -67,17 +73,22 @@ class SqliteStore(Store):
                 ON CONFLICT (id) DO UPDATE SET text_hash = ?2, stored_at = ?3, body = ?4""",
                 ((upload.id, upload.text_hash, now, upload.body) for upload in uploads),
             )
+            db.executemany("DELETE FROM deleted WHERE id = ?", ([upload.id] for upload in uploads))
             steps.append(db, {"articles": [upload.id for upload in uploads]}, now)
 
     def delete_article(self, article_id: str, now: float) -> bool:
         with self._transaction(self._writer) as db:
             found = db.execute("DELETE FROM articles WHERE id = ?", [article_id]).rowcount > 0
             if found:
+                db.execute("REPLACE INTO deleted VALUES (?, ?)", (article_id, now))
                 steps.append(db, {"articles": [article_id]}, now)
             return found
 
+    def deleted(self, ids: Sequence[str]) -> set[str]:
+        return {id_ for (id_,) in self._among("SELECT id FROM deleted WHERE id", ids)}
+
     def articles(self, ids: Sequence[str], encoder: str) -> list[StoredArticle]:
-        rows = self._among(f"{ARTICLES} WHERE id", encoder, ids)
+        rows = self._among(f"{ARTICLES} WHERE id", ids, encoder)
         return [StoredArticle(*row[:-1]) for row in rows]
 
     def article_count(self) -> int:
@@ -89,7 +100,7 @@ class SqliteStore(Store):
 
     def encodings(self, encoder: str, text_hashes: Sequence[str]) -> dict[str, bytes]:
         query = "SELECT text_hash, encoding FROM encodings WHERE encoder = ? AND text_hash"
-        return dict(self._among(query, encoder, text_hashes))
+        return dict(self._among(query, text_hashes, encoder))
 
     def put_encodings(self, encoder: str, encodings: Mapping[str, bytes]) -> None:
         with self._transaction(self._writer) as db:
@@ -121,22 +132,26 @@ class SqliteStore(Store):
     def add_events(self, events: Sequence[Event], now: float) -> int:
         insert = "INSERT OR IGNORE INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
         with self._transaction(self._writer) as db:
+            (first,) = db.execute("SELECT ifnull(max(number), 0) + 1 FROM events").fetchone()
             new = [event for event in events if db.execute(insert, (now, *event)).rowcount]
             if new:
-                steps.extend_histories(db, new, now)
-                latest = max(event.at for event in new)
+                new.sort(key=attrgetter("at"))
+                counts, pairs = count(db, extend_histories(db, new, now), first, now)
+                latest = new[-1].at
                 db.execute(
                     "UPDATE head SET latest_event = max(ifnull(latest_event, ?1), ?1)", [latest]
                 )
-                steps.append(db, {"counts": steps.count(db, new, now), "latest": latest}, now)
+                added = {"counts": [*map(tuple, counts)], "pairs": [*map(tuple, pairs)]}
+                steps.append(db, {**added, "latest": latest}, now)
             return len(new)
 
     def history(self, user_id: str, until: float | None = None) -> list[Click]:
-        query = (
-            "SELECT article_id, at FROM clicks WHERE user_id = ? AND at <= ? ORDER BY at, number"
-        )
-        rows = self._select(query, user_id, math.inf if until is None else until)
+        rows = self._select(HISTORY, user_id, math.inf if until is None else until)
         return list(map(Click._make, rows))
+
+    def reader(self, user_id: str, until: float | None = None) -> tuple[list[Click], list[Click]]:
+        shown = self._select(SHOWN, user_id, math.inf if until is None else until)
+        return self.history(user_id, until), list(map(Click._make, reversed(shown)))
 
     def events_of(self, user_id: str) -> list[Event]:
         query = f"SELECT {EVENT_COLUMNS} FROM events WHERE user_id = ? ORDER BY number"
@@ -161,14 +176,20 @@ class SqliteStore(Store):
     def counts(self, start: float, end: float) -> list[Count]:
         return list(map(Count._make, self._select(COUNTS, start, end)))
 
+    def pairs(self, start: float, end: float) -> list[Pair]:
+        return list(map(Pair._make, self._select(PAIRS, start, end)))
+
     def activity(self, window: float) -> Activity:
         with self._transaction(self._reader) as db:
             (latest,) = db.execute("SELECT latest_event FROM head").fetchone()
-            rows = [] if latest is None else db.execute(COUNTS, (latest - window, latest))
-            return Activity(steps.head(db), latest, list(map(Count._make, rows)))
+            if latest is None:
+                return Activity(steps.head(db), None, [], [])
+            counts = list(map(Count._make, db.execute(COUNTS, (latest - window, latest))))
+            pairs = list(map(Pair._make, db.execute(PAIRS, (latest - window, latest))))
+            return Activity(steps.head(db), latest, counts, pairs)
 
     def log(self, after: int) -> tuple[Position, list[Change]]:
-        query = "SELECT * FROM changes WHERE number > ? ORDER BY number LIMIT ?"
+        query = "SELECT * FROM log WHERE number > ? ORDER BY number LIMIT ?"
         with self._transaction(self._reader) as db:
             return steps.head(db), [
                 Change(Position(number, token), previous, orjson.loads(payload))
@@ -178,10 +199,11 @@ class SqliteStore(Store):
     def prune(self, retention: Retention, now: float) -> None:
         for table, key, column, kept in [
             ("articles", "id", "stored_at", retention.articles),
+            ("deleted", "id", "at", retention.deletions),
             ("events", "number", "received_at", retention.events),
             ("buckets", "bucket", "seen_at", retention.events),
             ("readers", "user_id", "seen_at", retention.readers),
-            ("changes", "number", "at", retention.changes),
+            ("log", "number", "at", retention.changes),
         ]:
             while self._expire(table, key, column, now - kept, now):
                 pass
@@ -208,6 +230,14 @@ class SqliteStore(Store):
             with lock:
                 connection.close()
 
+    def _migrate(self, found: int) -> None:
+        # The other workers wait here, since SQLite's own wait would end before a long step does.
+        with FileLock(self._path.with_suffix(".lock")):
+            if found:
+                log.warning("upgrading %s from store format %d", self._path, found)
+            self._writer.execute("PRAGMA journal_mode = WAL")
+            migrate(self._writer)
+
     def _expire(self, table: str, key: str, column: str, before: float, now: float) -> bool:
         """Delete one page, so that other writers get their turn."""
         old = f"SELECT {key} FROM {table} WHERE {column} < ? LIMIT {PAGE}"
@@ -222,9 +252,9 @@ class SqliteStore(Store):
         with self._locks[self._reader], self._explained():
             return self._reader.execute(query, values).fetchall()
 
-    def _among(self, query: str, first: str, keys: Sequence[str]) -> Iterator[Any]:
+    def _among(self, query: str, keys: Sequence[str], *values: str) -> Iterator[Any]:
         for page in pages(keys):
-            yield from self._select(f"{query} IN ({', '.join('?' * len(page))})", first, *page)
+            yield from self._select(f"{query} IN ({', '.join('?' * len(page))})", *values, *page)
 
     def _scan(self, query: str, key: str, last: Any, *values: Any) -> Iterator[list[Any]]:
         """Pages of a query whose last column is `key`."""
@@ -245,6 +275,7 @@ class SqliteStore(Store):
     def _transaction(self, db: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
         with self._locks[db], self._explained(), db:
             db.execute("BEGIN IMMEDIATE" if db is self._writer else "BEGIN")
+            check_format(format_of(db), str(self._path))  # a later release may have migrated it
             yield db
 
     @contextmanager

@@ -2,15 +2,9 @@
 --
 -- ARGV: whether the caller knows the store to hold data, the encoder, then the ids.
 
-local function call(command, key, ...)
-  return redis.call(command, 'gateformer:' .. key, ...)
-end
-
--- In either state, an absent article would be taken for a deleted one.
-if call('EXISTS', 'filling') == 1 then return redis.error_reply('FILLING now') end
-if ARGV[1] == '1' and call('HEXISTS', 'meta', 'number') == 0 then
-  return redis.error_reply('EMPTIED since')
-end
+-- Or an absent article would be taken for a deleted one.
+local refused = refusal(ARGV[1])
+if refused then return refused end
 
 local found = {}
 for i = 3, #ARGV do

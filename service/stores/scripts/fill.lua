@@ -1,16 +1,11 @@
 -- Fills the Redis store a page at a time, so that Redis is never busy for long. `store.lua` has
--- the keys. While `filling` exists, the store refuses everyone else.
--- Like `store.lua`, it is loaded with a `#!lua` line before it.
+-- the keys. While `filling` holds a token, the store refuses everyone else.
 --
 -- ARGV: the step's name, the fill's token, then the step's own arguments. A table's step takes
 -- its rows, one after another.
 
 local token, steps = ARGV[2], {}
 local LEASE_MS = 15000
-
-local function call(command, key, ...)
-  return redis.call(command, 'gateformer:' .. key, ...)
-end
 
 local function rows(width, write)
   return function()
@@ -22,7 +17,7 @@ end
 -- never be taken for a whole store, so its mark stays until another restore ends.
 if ARGV[1] == 'begin_replacing' then return call('SET', 'filling', token) and 1 end
 if ARGV[1] == 'begin' then
-  if call('EXISTS', 'filling') == 1 then return redis.error_reply('FILLING now') end
+  if is_being_filled() then return redis.error_reply('FILLING now') end
   if call('HEXISTS', 'meta', 'number') == 1 then return 0 end
   return call('SET', 'filling', token, 'PX', LEASE_MS) and 1
 end
@@ -46,6 +41,8 @@ steps.articles = rows(4, function(id, text, stored_at, body)
   call('ZADD', 'stored', stored_at, id)
 end)
 
+steps.deleted = rows(2, function(id, at) call('ZADD', 'deleted', at, id) end)
+
 steps.encodings = rows(3, function(encoder, text, encoding)
   call('SADD', 'encoders', encoder)
   call('HSET', 'encodings:' .. encoder, text, encoding)
@@ -54,9 +51,10 @@ end)
 
 -- The time of receipt, then the event as a JSON array.
 steps.events = rows(2, function(received_at, json)
-  local event = cjson.decode(json)
-  if event[6] ~= cjson.null then call('SADD', 'event_ids', event[6]) end
-  call('RPUSH', 'events:' .. event[2], call('XADD', 'events', '*', 'at', received_at, 'event', json))
+  local event = decode_event(json, call('XADD', 'events', '*', 'at', received_at, 'event', json))
+  if event.id then call('SADD', 'event_ids', event.id) end
+  call('RPUSH', 'events:' .. event.reader, event.entry)
+  index_event(event)
 end)
 
 steps.readers = rows(2, function(reader, seen_at) call('ZADD', 'readers', seen_at, reader) end)
@@ -71,15 +69,20 @@ steps.buckets = rows(2, function(bucket, seen_at)
   call('ZADD', 'touched', seen_at, bucket)
 end)
 
-steps.counts = rows(4, function(bucket, article, impressions, clicks)
-  if impressions ~= '0' then call('HSET', 'counts:' .. bucket, 'i' .. article, impressions) end
-  if clicks ~= '0' then call('HSET', 'counts:' .. bucket, 'c' .. article, clicks) end
+steps.counts = rows(7, function(bucket, article, ...)
+  for column, amount in ipairs({...}) do
+    if amount ~= '0' then call('HSET', 'counts:' .. bucket, COUNT_LETTERS[column] .. article, amount) end
+  end
 end)
 
--- The store's format.
+steps.pairs = rows(4, function(bucket, before, article, readers)
+  call('HSET', 'pairs:' .. bucket, cjson.encode({before, article}), readers)
+end)
+
 function steps.finish()
-  call('DEL', 'changes', 'gateformer:filling')
-  call('HSET', 'meta', 'format', ARGV[3], 'number', 1, 'token', token)
+  call('DEL', 'changes')
+  call('SET', 'filling', FENCE)
+  call('HSET', 'meta', 'format', FORMAT, 'number', 1, 'token', token)
 end
 
 steps[ARGV[1]]()

@@ -6,37 +6,35 @@
 -- Every key starts with `gateformer:`:
 --   meta                 hash    format, number and token of the log's head, latest, clicks, pins,
 --                                encoder
---   filling              string  the token of a fill in progress; see fill.lua
+--   filling              string  the token of a fill in progress, or FENCE; see fill.lua, prelude.lua
 --   changes              stream  the change log; an entry's id is its number
 --   articles, texts      hash    id → JSON, and id → hash of its text
 --   stored               zset    id by the time it was stored
+--   deleted              zset    id by the time it was deleted
 --   uses, unused         hash, set   text hash → articles that have it; hashes that may have none
 --   encodings:ENCODER    hash    text hash → encoding; `encoders` is the set of ENCODERs
 --   events, event_ids    stream, set
 --   events:READER        list    the reader's entries in `events`
 --   clicks:READER        zset    the history, by time; `readers` has READERs by last event
---   counts:BUCKET        hash    'i' or 'c', then the article id → impressions or clicks
+--   tallies:READER       hash    a kind of event, then the article id → how many `events` holds
+--   shown:READER         zset    the reader's own impressions in `events`, by time
+--   counts:BUCKET        hash    one of COUNT_LETTERS, then the article id → that number
+--   pairs:BUCKET         hash    JSON of the two article ids → readers
 --   buckets, touched     zset    BUCKETs by start, and by when they were last added to
 
 local now, token = ARGV[2], ARGV[3]
 local operations = {}
 
-local function call(command, key, ...)
-  return redis.call(command, 'gateformer:' .. key, ...)
-end
-
-if call('EXISTS', 'filling') == 1 then return redis.error_reply('FILLING now') end
-if table.remove(ARGV) == '1' and call('HEXISTS', 'meta', 'number') == 0 then
-  return redis.error_reply('EMPTIED since')
-end
+local refused = refusal(table.remove(ARGV))
+if refused then return refused end
 
 local function append(payload)
   local previous = call('HGET', 'meta', 'token') or ''
   local number = call('HINCRBY', 'meta', 'number', 1)
   call('HSET', 'meta', 'token', token)
-  call('HSETNX', 'meta', 'format', 1)
+  if call('HSETNX', 'meta', 'format', FORMAT) == 1 then call('SET', 'filling', FENCE) end
   call('XADD', 'changes', string.format('%d-0', number),
-    'token', token, 'previous', previous, 'at', now, 'payload', cjson.encode(payload))
+    'token', token, 'previous', previous, 'at', now, 'payload', payload)
 end
 
 local function release_text(id)
@@ -54,16 +52,20 @@ local function remove_articles(ids)
     call('HDEL', 'articles', id)
     call('ZREM', 'stored', id)
   end
-  if #ids > 0 then append({articles = ids}) end
+  if #ids > 0 then append(cjson.encode({articles = ids})) end
   return #ids
 end
 
--- Returns the reader whose event the stream entry was.
 local function remove_event(entry)
-  local event = cjson.decode(entry[2][4])
-  if event[6] ~= cjson.null then call('SREM', 'event_ids', event[6]) end
-  call('XDEL', 'events', entry[1])
-  return event[2]
+  local event = decode_event(entry[2][4], entry[1])
+  if event.id then call('SREM', 'event_ids', event.id) end
+  call('XDEL', 'events', event.entry)
+  return event
+end
+
+-- cjson writes an empty table as an object.
+local function as_array(rows)
+  return #rows > 0 and cjson.encode(rows) or '[]'
 end
 
 local function older(key, before, limit)
@@ -81,15 +83,18 @@ function operations.put_articles()
     call('HSET', 'texts', id, text)
     call('HSET', 'articles', id, ARGV[i + 1])
     call('ZADD', 'stored', now, id)
+    call('ZREM', 'deleted', id)
     call('HSETNX', 'encodings:' .. encoder, text, ARGV[i + 3])
     ids[#ids + 1] = id
   end
-  append({articles = ids})
+  append('{"articles":' .. as_array(ids) .. '}')
   return #ids
 end
 
 function operations.delete_article()
-  return call('HEXISTS', 'articles', ARGV[4]) == 1 and remove_articles({ARGV[4]}) or 0
+  if call('HEXISTS', 'articles', ARGV[4]) == 0 then return 0 end
+  call('ZADD', 'deleted', now, ARGV[4])
+  return remove_articles({ARGV[4]})
 end
 
 -- The encoder, then each text hash and encoding.
@@ -115,57 +120,42 @@ end
 
 function operations.put_pins()
   call('HSET', 'meta', 'pins', ARGV[4])
-  append({pins = true})
+  append('{"pins":true}')
 end
 
--- The bucket's length, the history's limit, then each event as a JSON array.
+-- Each event as a JSON array, and its attention.
 function operations.add_events()
-  local length, limit = tonumber(ARGV[4]), tonumber(ARGV[5])
-  local stored, latest, counts, buckets, readers = 0, -math.huge, {}, {}, {}
-  for i = 6, #ARGV do
-    local kind, reader, article, at, _, event_id = unpack(cjson.decode(ARGV[i]))
-    if event_id == cjson.null or call('SADD', 'event_ids', event_id) == 1 then
-      stored, latest = stored + 1, math.max(latest, at)
-      call('RPUSH', 'events:' .. reader, call('XADD', 'events', '*', 'at', now, 'event', ARGV[i]))
-      local bucket = math.floor(at / length) * length
-      buckets[bucket] = buckets[bucket] or {}
-      local count = buckets[bucket][article]
-      if not count then
-        count = {bucket, article, 0, 0}
-        buckets[bucket][article], counts[#counts + 1] = count, count
-      end
-      if kind == 'click' then
+  local events, readers = {}, {}
+  for i = 4, #ARGV, 2 do
+    local event = decode_event(ARGV[i])
+    if not event.id or call('SADD', 'event_ids', event.id) == 1 then
+      event.entry = call('XADD', 'events', '*', 'at', now, 'event', ARGV[i])
+      call('RPUSH', 'events:' .. event.reader, event.entry)
+      if event.clicked then
         -- The number orders clicks of one instant, and keeps repeats of one article apart.
-        local number = string.format('%016d', call('HINCRBY', 'meta', 'clicks', 1))
-        call('ZADD', 'clicks:' .. reader, at, number .. article)
-        count[4], readers[reader] = count[4] + 1, true
-      else
-        count[3], readers[reader] = count[3] + 1, readers[reader] or false
+        event.click = string.format('%016d', call('HINCRBY', 'meta', 'clicks', 1)) .. event.article
+        call('ZADD', 'clicks:' .. event.reader, event.at, event.click)
       end
+      event.attention, events[#events + 1] = tonumber(ARGV[i + 1]), event
+      readers[event.reader] = readers[event.reader] or event.clicked
     end
   end
-  if stored == 0 then return 0 end
+  if #events == 0 then return 0 end
 
+  sort_by_time(events)
+  local latest, counts, moves = events[#events].at, count_events(events, now)
   for reader, clicked in pairs(readers) do
     if clicked then
       call('ZADD', 'readers', now, reader)
-      call('ZREMRANGEBYRANK', 'clicks:' .. reader, 0, -limit - 1)
+      call('ZREMRANGEBYRANK', 'clicks:' .. reader, 0, -HISTORY_LIMIT - 1)
     else
       call('ZADD', 'readers', 'XX', now, reader)
     end
   end
-  for _, count in ipairs(counts) do
-    local key = string.format('counts:%d', count[1])
-    if count[3] > 0 then call('HINCRBY', key, 'i' .. count[2], count[3]) end
-    if count[4] > 0 then call('HINCRBY', key, 'c' .. count[2], count[4]) end
-  end
-  for bucket in pairs(buckets) do
-    call('ZADD', 'buckets', bucket, string.format('%d', bucket))
-    call('ZADD', 'touched', now, string.format('%d', bucket))
-  end
   call('HSET', 'meta', 'latest', math.max(latest, tonumber(call('HGET', 'meta', 'latest')) or latest))
-  append({counts = counts, latest = string.format('%.17g', latest)})
-  return stored
+  append(string.format('{"counts":%s,"pairs":%s,"latest":%.17g}',
+    as_array(counts), as_array(moves), latest))
+  return #events
 end
 
 function operations.delete_reader()
@@ -174,21 +164,29 @@ function operations.delete_reader()
     remove_event(call('XRANGE', 'events', id, id)[1])
   end
   call('ZREM', 'readers', reader)
+  call('UNLINK', 'tallies:' .. reader)
+  call('UNLINK', 'shown:' .. reader)
   return call('DEL', 'events:' .. reader) + call('DEL', 'clicks:' .. reader)
 end
 
--- The cut-offs for events, readers, articles and changes, then how many of each kind to remove.
--- Returns how many things went: call again until none does.
+-- The cut-offs for events, readers, articles, changes and deletions, then how many of each kind to
+-- remove. Returns how many things went: call again until none does.
 function operations.prune()
-  local page = ARGV[8]
+  local page = ARGV[9]
   local removed = remove_articles(older('stored', ARGV[6], page))
+  for _, id in ipairs(older('deleted', ARGV[8], page)) do
+    removed = removed + call('ZREM', 'deleted', id)
+  end
   for _, entry in ipairs(call('XRANGE', 'events', '-', '+', 'COUNT', page)) do
     if tonumber(entry[2][2]) >= tonumber(ARGV[4]) then break end
-    call('LPOP', 'events:' .. remove_event(entry))
+    local event = remove_event(entry)
+    call('LPOP', 'events:' .. event.reader)
+    unindex_event(event)
     removed = removed + 1
   end
   for _, bucket in ipairs(older('touched', ARGV[4], page)) do
     call('UNLINK', 'counts:' .. bucket)
+    call('UNLINK', 'pairs:' .. bucket)
     call('ZREM', 'buckets', bucket)
     removed = removed + call('ZREM', 'touched', bucket)
   end

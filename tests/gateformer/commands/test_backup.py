@@ -58,7 +58,7 @@ def test_a_running_service_goes_back_to_a_backup_only_when_told_to(start, either
         (lambda data: data[:-9], "damaged"),
         (lambda data: data[:200] + bytes([data[200] ^ 1]) + data[201:], "damaged"),
         (lambda data: b"", "not a backup"),
-        (lambda data: gzip.compress(b'{"gateformer_backup": 2}\n'), "store format 2"),
+        (lambda data: gzip.compress(b'{"gateformer_backup": 99}\n'), "store format 99"),
     ],
 )
 def test_a_bad_backup_replaces_nothing(either_store, tmp_path, damage, message):

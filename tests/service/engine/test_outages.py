@@ -83,14 +83,17 @@ def test_each_setting_that_can_lose_a_write_is_named(own_redis, tmp_path):
 
 def test_counts_that_are_read_while_events_arrive_are_those_of_one_position(redis_url, monkeypatch):
     store, read = RedisStore(redis_url), RedisStore._buckets
-    events = [Event("click", "ada", "a", at) for at in (0, 300, 600)]
+    events = [Event("click", "ada", f"a{at}", at) for at in range(0, 9000, 300)]
     store.add_events(events, 0)
-    expected = store.activity(600)
+    expected = store.activity(9000)
 
     def read_between_writes(*arguments):
         for bucket in read(*arguments):
             yield bucket
-            store.add_events([*events, Event("impression", "ada", "new", 600)], 0)
+            more = [*events, Event("impression", "", "new", 8700, request_id="r")]
+            store.add_events([e._replace(user_id=str(bucket[0])) for e in more], 0)
 
     monkeypatch.setattr(RedisStore, "_buckets", read_between_writes)
-    assert store.activity(600) == expected
+    position, latest, counts, pairs = store.activity(9000)
+    assert (position, latest, counts, pairs) == expected
+    assert len(counts) == len(pairs) + 1 == 30

@@ -10,39 +10,19 @@ import redis
 from service.stores import open_store
 from service.stores.base import (
     HISTORY_LIMIT,
+    YEAR,
     Click,
     Count,
     Event,
     Position,
-    Retention,
     StoreError,
     Upload,
 )
-
-FOREVER = Retention(*[float("inf")] * 4)
-ODD_IDS = [
-    "https://x.example/a?b=c#d",
-    "a\x00b",
-    "'; DROP TABLE articles; --",
-    "*",
-    "日本\r\n",
-    "007",
-]
-
-
-@pytest.fixture
-def store(either_store):
-    store = open_store(either_store["state"], either_store["redis"])
-    yield store
-    store.close()
+from tests.service.stores.conftest import FOREVER, ODD_IDS, click
 
 
 def article(id_, text="text"):
     return Upload(id_, f"body of {id_}".encode(), text, text.encode() + b"\x00\xff")
-
-
-def click(user_id, article_id, at, **fields):
-    return Event("click", user_id, article_id, at, **fields)
 
 
 def everything(pages):
@@ -86,8 +66,8 @@ def test_each_write_is_one_numbered_change(store):
     store.add_events([click("u", "a", 310.25)], 0)
     head, changes = store.changes(Position())
     assert [change.position.number for change in changes] == [1, 2, 3]
-    assert changes[2].payload["counts"] == [[300, "a", 0, 1]]
-    assert float(changes[2].payload["latest"]) == 310.25
+    assert changes[2].payload["counts"] == [[300, "a", 0, 1, 0, 0, 0]]
+    assert changes[2].payload["latest"] == 310.25
     assert store.changes(head) == (head, [])
     assert store.pins() == b"pins"
 
@@ -107,11 +87,11 @@ def test_a_log_that_was_trimmed_or_is_another_is_noticed(store):
 
 
 def test_a_repeated_event_id_counts_once_even_when_sent_at_once(store):
-    events = [click("u", "a", 1, event_id=str(number % 50)) for number in range(60)]
+    events = [click(str(number % 50), "a", 1, event_id=str(number % 50)) for number in range(60)]
     with ThreadPoolExecutor(4) as pool:
         assert sum(pool.map(lambda _: store.add_events(events, 0), range(4))) == 50
     assert store.add_events([click("u", "a", 1)] * 2, 0) == 2
-    assert store.counts(0, 0) == [Count(0, "a", 0, 52)]
+    assert store.counts(0, 0) == [Count(0, "a", 0, 51)]
 
 
 def test_a_history_is_in_time_order_and_ties_in_order_of_arrival(store):
@@ -140,12 +120,13 @@ def test_deleting_a_reader_removes_them_from_the_log_and_nobody_else(store, read
 
 
 def test_activity_is_the_window_before_the_latest_event(store):
-    assert store.activity(600) == (Position(), None, [])
+    assert store.activity(600) == (Position(), None, [], [])
     store.add_events([click("u", "old", 10), Event("impression", "u", "a", 3010)], 0)
     store.add_events([click("u", "a", 3020), click("u", "b", 2800)], 0)
-    position, latest, counts = store.activity(600)
+    position, latest, counts, pairs = store.activity(600)
     assert (position, latest) == (store.head(), 3020)
-    assert sorted(counts) == [(2700, "b", 0, 1), (3000, "a", 1, 1)]
+    assert sorted(counts) == [Count(2700, "b", 0, 1), Count(3000, "a", 1, 1)]
+    assert pairs == [(3000, "b", "a", 1)]
 
 
 def test_retention_counts_from_receipt_and_a_history_outlives_its_events(store):
@@ -153,7 +134,7 @@ def test_retention_counts_from_receipt_and_a_history_outlives_its_events(store):
     store.add_events([recent := Event("impression", "back", "a", 400)], 1100)
     store.prune(FOREVER._replace(events=60), 1101)
     assert everything(store.scan_events()) == store.events_of("back") == [recent]
-    assert store.counts(0, 1000) == [(300, "a", 1, 0)]
+    assert store.counts(0, 1000) == [Count(300, "a", 1, 0)]
     assert store.history("idle") == [("a", 1)]
     store.prune(FOREVER._replace(readers=60), 1101)
     assert (store.history("idle"), store.history("back")) == ([], [("a", 1)])
@@ -169,6 +150,25 @@ def test_old_articles_go_as_a_change_and_take_their_encodings(store):
     assert list(store.encodings("mft", ["own", "shared", "was"])) == ["shared"]
 
 
+def test_a_deletion_is_remembered_until_the_article_is_put_again(store):
+    store.put_articles([article(id_) for id_ in [*ODD_IDS, "expired"]], "mft", 0)
+    for id_ in [*ODD_IDS, "never stored"]:
+        store.delete_article(id_, 0)
+    store.prune(FOREVER._replace(articles=1), 100)
+    store.put_articles([article("007")], "mft", 100)
+    asked = [*map(str, range(700)), *ODD_IDS, "expired", "never stored"]
+    assert store.deleted(asked) == set(ODD_IDS) - {"007"}
+    assert store.deleted([]) == set()
+
+
+def test_a_deletion_is_remembered_as_long_as_an_article_and_at_least_a_year(store):
+    store.put_articles([article("a")], "mft", 0)
+    store.delete_article("a", 0)
+    for kept, now, left in [(1, YEAR, {"a"}), (2 * YEAR, YEAR + 1, {"a"}), (1, YEAR + 1, set())]:
+        store.prune(FOREVER._replace(articles=kept), now)
+        assert store.deleted(["a"]) == left
+
+
 def test_a_newer_format_is_refused_by_name(store, either_store):
     if url := either_store["redis"]:
         redis.Redis.from_url(url).hset("gateformer:meta", "format", 99)
@@ -176,3 +176,5 @@ def test_a_newer_format_is_refused_by_name(store, either_store):
         sqlite3.connect(either_store["state"] / "store.sqlite").execute("PRAGMA user_version = 99")
     with pytest.raises(StoreError, match="store format 99"):
         open_store(either_store["state"], url)
+    with pytest.raises(StoreError, match="store format 99"):
+        store.put_pins(b"from a worker that was running already", 0)

@@ -1,6 +1,6 @@
--- The SQLite store. `PRAGMA user_version` holds the store format.
+-- The SQLite store as first released. Each later format has a file of changes to it.
 
-CREATE TABLE IF NOT EXISTS head (
+CREATE TABLE head (
     one INTEGER PRIMARY KEY CHECK (one = 1),
     number INTEGER NOT NULL,
     token TEXT NOT NULL,
@@ -8,9 +8,9 @@ CREATE TABLE IF NOT EXISTS head (
     pins BLOB,
     encoder TEXT
 );
-INSERT OR IGNORE INTO head (one, number, token) VALUES (1, 0, '');
+INSERT INTO head (one, number, token) VALUES (1, 0, '');
 
-CREATE TABLE IF NOT EXISTS changes (
+CREATE TABLE changes (
     number INTEGER PRIMARY KEY,
     token TEXT NOT NULL,
     previous TEXT NOT NULL,
@@ -18,22 +18,22 @@ CREATE TABLE IF NOT EXISTS changes (
     payload BLOB NOT NULL
 );
 
-CREATE TABLE IF NOT EXISTS articles (
+CREATE TABLE articles (
     id TEXT PRIMARY KEY,
     text_hash TEXT NOT NULL,
     stored_at REAL NOT NULL,
     body BLOB NOT NULL
 );
-CREATE INDEX IF NOT EXISTS articles_by_age ON articles (stored_at);
+CREATE INDEX articles_by_age ON articles (stored_at);
 
-CREATE TABLE IF NOT EXISTS encodings (
+CREATE TABLE encodings (
     encoder TEXT NOT NULL,
     text_hash TEXT NOT NULL,
     encoding BLOB NOT NULL,
     PRIMARY KEY (encoder, text_hash)
 );
 
-CREATE TABLE IF NOT EXISTS events (
+CREATE TABLE events (
     number INTEGER PRIMARY KEY,
     received_at REAL NOT NULL,
     type TEXT NOT NULL,
@@ -44,25 +44,25 @@ CREATE TABLE IF NOT EXISTS events (
     event_id TEXT,
     request_id TEXT
 );
-CREATE INDEX IF NOT EXISTS events_by_reader ON events (user_id);
-CREATE INDEX IF NOT EXISTS events_by_age ON events (received_at);
-CREATE UNIQUE INDEX IF NOT EXISTS events_by_id ON events (event_id) WHERE event_id IS NOT NULL;
+CREATE INDEX events_by_reader ON events (user_id);
+CREATE INDEX events_by_age ON events (received_at);
+CREATE UNIQUE INDEX events_by_id ON events (event_id) WHERE event_id IS NOT NULL;
 
 -- A history outlives the events that it came from.
-CREATE TABLE IF NOT EXISTS readers (user_id TEXT PRIMARY KEY, seen_at REAL NOT NULL) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS readers_by_age ON readers (seen_at);
+CREATE TABLE readers (user_id TEXT PRIMARY KEY, seen_at REAL NOT NULL) WITHOUT ROWID;
+CREATE INDEX readers_by_age ON readers (seen_at);
 
-CREATE TABLE IF NOT EXISTS clicks (
+CREATE TABLE clicks (
     number INTEGER PRIMARY KEY,
     user_id TEXT NOT NULL REFERENCES readers ON DELETE CASCADE,
     article_id TEXT NOT NULL,
     at REAL NOT NULL
 );
-CREATE INDEX IF NOT EXISTS clicks_by_reader ON clicks (user_id, at);
+CREATE INDEX clicks_by_reader ON clicks (user_id, at);
 
-CREATE TABLE IF NOT EXISTS buckets (bucket INTEGER PRIMARY KEY, seen_at REAL NOT NULL);
+CREATE TABLE buckets (bucket INTEGER PRIMARY KEY, seen_at REAL NOT NULL);
 
-CREATE TABLE IF NOT EXISTS counts (
+CREATE TABLE counts (
     bucket INTEGER NOT NULL REFERENCES buckets ON DELETE CASCADE,
     article_id TEXT NOT NULL,
     impressions INTEGER NOT NULL,
