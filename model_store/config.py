@@ -87,6 +87,9 @@ class ModelConfig(Architecture):
 
     backbone: Backbone
     categories: tuple[str, ...] = ()
+    common_words: tuple[str, ...] | None = None
+    """Case-folded words that are no keywords. Bundles of format 1 have None: they judge a token
+    by its spelling in the vocabulary alone, and their stored encodings depend on that."""
 
     @property
     def width(self) -> int:

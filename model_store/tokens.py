@@ -14,6 +14,7 @@ from tokenizers import Encoding, Tokenizer
 
 from gateformer.wire import TEXT_FIELDS
 from model_store.config import ModelConfig
+from model_store.words import whole_words
 
 if TYPE_CHECKING:
     from gateformer.wire.article import Article
@@ -30,6 +31,17 @@ class Span(NamedTuple):
     field: str
     start: int
     end: int
+
+
+class Piece(NamedTuple):
+    """A token of the gate's row, and the whole word that a keyword would show for it."""
+
+    token: int
+    field: str
+    word: str
+    """Empty for punctuation."""
+    start: int
+    """Of the word in its field."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +70,7 @@ class ArticleTokenizer:
         self.tokenizer = tokenizer
         self.config = config
         self._is_wordlike = cache(self._check_wordlike)
+        self._common = frozenset(config.common_words or ())
 
     def fields(self, article: Article) -> Fields:
         """The tokens of the title, the category and the abstract."""
@@ -74,20 +87,33 @@ class ArticleTokenizer:
             field_of += [field] * (len(kept) + 1)
         return tokens, field_of
 
-    def gate_input(self, articles: Sequence[Article], fields: Sequence[Fields]) -> GateInput:
-        """Each article's first tokens. Repeats, punctuation and unknowns are never selectable."""
-        limit = self.config.tokens
-        tokens = np.zeros((len(articles), limit), np.int32)
+    def gate_input(self, articles: Sequence[Article]) -> GateInput:
+        """Each article's first tokens, and which of them may be keywords."""
+        tokens = np.zeros((len(articles), self.config.tokens), np.int32)
         roles = np.full(tokens.shape, PADDING, np.uint8)
-        for row, parts in enumerate(fields):
-            ids = [token for part in parts for token in part][:limit]
-            tokens[row, : len(ids)] = ids
-            roles[row, : len(ids)] = [
-                SELECTABLE if ids.index(token) == place and self._is_wordlike(token) else CONTEXT
-                for place, token in enumerate(ids)
-            ]
+        for row, pieces in enumerate(map(self.pieces, articles)):
+            tokens[row, : len(pieces)] = [piece.token for piece in pieces]
+            roles[row, : len(pieces)] = CONTEXT
+            roles[row, self._selectable(pieces)] = SELECTABLE
         categories = [self.config.category_row(article.category) for article in articles]
         return GateInput(tokens, roles, np.array(categories, np.int32))
+
+    def pieces(self, article: Article) -> list[Piece]:
+        """The gate's row, with each token's word."""
+        pieces: list[Piece] = []
+        for field in TEXT_FIELDS:
+            if not (room := self.config.tokens - len(pieces)):
+                break
+            text = getattr(article, field)
+            encoding = self.tokenizer.encode(text, add_special_tokens=False)
+            offsets = encoding.offsets[:room]
+            for token, (start, end), word in zip(
+                encoding.ids, offsets, whole_words(text, offsets), strict=False
+            ):
+                # The text decides: a byte-level vocabulary spells spaces and quotes with letters.
+                first, last = word if word and _has_letter(text[start:end]) else (start, start)
+                pieces.append(Piece(token, field, text[first:last], first))
+        return pieces
 
     def spans(self, article: Article) -> list[Span]:
         """Where each token of the gate's row stands in the article's text."""
@@ -103,12 +129,27 @@ class ArticleTokenizer:
             for field in TEXT_FIELDS
         ]
 
+    def _selectable(self, pieces: list[Piece]) -> list[int]:
+        """No repeat, punctuation or unknown. A common word only if the text has no other."""
+        usable = {n: piece for n, piece in enumerate(pieces) if self._is_wordlike(piece.token)}
+        if self.config.common_words is not None:
+            usable = {n: piece for n, piece in usable.items() if piece.word}
+            rare = {n: p for n, p in usable.items() if p.word.casefold() not in self._common}
+            if any(piece.field != "category" for piece in rare.values()):
+                usable = rare
+        first_place = {piece.token: n for n, piece in reversed(usable.items())}
+        return [*first_place.values()]
+
     def _check_wordlike(self, token: int) -> bool:
         special = self.config.backbone
-        return token not in (special.unknown, special.cls, special.sep, special.mask) and any(
-            unicodedata.category(character)[0] in "LN"
-            for character in self.tokenizer.id_to_token(token) or ""
-        )
+        if token in (special.unknown, special.cls, special.sep, special.mask):
+            return False
+        return _has_letter(self.tokenizer.id_to_token(token) or "")
+
+
+def _has_letter(text: str) -> bool:
+    """Or a digit."""
+    return text.isalpha() or any(unicodedata.category(character)[0] in "LN" for character in text)
 
 
 def encoding_type(config: ModelConfig) -> np.dtype[np.void]:

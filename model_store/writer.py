@@ -61,6 +61,8 @@ def write_bundle(
 def _article_encoder(model: Networks, tokenizer: ArticleTokenizer) -> str:
     config = model.config
     used = [config.backbone, config.tokens, config.document_tokens, config.end_to_end]
+    if config.common_words is not None:
+        used.append(config.common_words)
     digest = xxhash.xxh3_128(orjson.dumps(used))
     digest.update(tokenizer.tokenizer.to_str().encode())
     for tensor in model.mft.state_dict().values():

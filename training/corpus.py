@@ -28,10 +28,10 @@ class Corpus:
     def __init__(self, data: Dataset, model: Networks, tokenizer: ArticleTokenizer) -> None:
         self.data, self.model, self.tokenizer = data, model, tokenizer
         self.device = model.mft.centre.device
-        fields = [tokenizer.fields(article) for article in data.articles]
+        fields = map(tokenizer.fields, data.articles)
         tokens, field_of = zip(*map(tokenizer.document, fields), strict=True)
         self.documents, self.document_fields = Ragged.of([*tokens]), Ragged.of([*field_of])
-        self.gate_input = tokenizer.gate_input(data.articles, fields)
+        self.gate_input = tokenizer.gate_input(data.articles)
         self._has_keyword = (self.gate_input.roles == SELECTABLE).any(1)
         self.vectors = torch.zeros(len(data.articles), model.config.width, device=self.device)
 
@@ -87,7 +87,7 @@ class Corpus:
         rows = articles[self.documents.lengths[articles].argsort(kind="stable")]
         mft = self.model.mft
         batches = np.array_split(rows, math.ceil(len(rows) / INFERENCE_BATCH))
-        bar = tqdm(batches, "encode articles", disable=not progress, mininterval=1)
+        bar = tqdm(batches, "encode articles", disable=None if progress else True, mininterval=1)
         pooled = torch.cat([mft.pool(*self.document_batch(batch)) for batch in bar])
         if recentre:
             if mft.normalise:

@@ -85,6 +85,8 @@ def summary(bundle: Bundle, given_validation: bool) -> Iterator[str]:
     yield f"Live weights: trend {live.trend}, freshness {live.freshness}"
     yield "Time: " + ", ".join(f"{stage} {time:.0f} s" for stage, time in record["seconds"].items())
     yield f"CO₂E: {Footprint(**record['carbon'])}"
+    if record["backbone_warning"]:
+        yield f"Warning: {record['backbone_warning']}"
     if record["held_back"]:
         yield f"Not promoted: {record['held_back']}."
     served = bundle.path if record["held_back"] else bundle.path.parent

@@ -24,6 +24,7 @@ from training.runner.run import Run, new_accelerator, progress_folder
 from training.stages.backbone import pretrained, with_frozen_mft
 from training.stages.live_weights import fit_live_weights
 from training.stages.stages import Stages
+from training.stages.vocabulary import backbone_warning
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ def fit(plan: Plan, models: Path, device: torch.device) -> Bundle | None:
         with run.stage("prepare"):
             corpus = _corpus(plan, accelerator.device)
             fitted, valid = split(corpus, recipe, len(data))
+            if warning := backbone_warning(corpus.tokenizer, data.articles, bool(plan.previous)):
+                run.say(f"Warning: {warning}")
         _train(plan, stages := Stages(run, recipe, corpus, fitted, valid))
         if not accelerator.is_main_process:
             return None
@@ -75,6 +78,7 @@ def fit(plan: Plan, models: Path, device: torch.device) -> Bundle | None:
             "seconds": run.seconds,
             "carbon": meter.read(accelerator.num_processes)._asdict(),
             "held_back": held_back,
+            "backbone_warning": warning,
         }
         model = corpus.model
         encoded = encodings(model.config, corpus.vectors.cpu().numpy(), corpus.gate_input)
@@ -110,7 +114,7 @@ def _corpus(plan: Plan, device: torch.device) -> Corpus:
     if plan.previous:
         model, tokenizer = with_frozen_mft(plan.previous, recipe.model, categories)
     else:
-        model, tokenizer = pretrained(recipe.backbone, recipe.model, categories)
+        model, tokenizer = pretrained(recipe.backbone, recipe.model, categories, data.articles)
     model.to(device).mft.words.requires_grad_(False)
     return Corpus(data.followed_by(plan.held_out) if plan.held_out else data, model, tokenizer)
 

@@ -32,7 +32,7 @@ def main(argv: Sequence[str], prog: str) -> None:
             encoded_corpus(bundle, data, choose_device(args.device)),
             impression_ids(args.data),
         )
-        for start in tqdm(range(0, len(data), CHUNK), "predict"):
+        for start in tqdm(range(0, len(data), CHUNK), "predict", disable=None):
             rows = np.arange(start, min(start + CHUNK, len(data)))
             for row, scores in zip(
                 rows, corpus.relevance(getattr(corpus, args.encoder), rows), strict=True

@@ -48,7 +48,7 @@ def _download(url: str, path: Path) -> None:
             size = int(response.headers.get("content-length", 0)) or None
             with (
                 written_whole(path) as file,
-                tqdm(desc=path.name, total=size, unit="B", unit_scale=True) as bar,
+                tqdm(desc=path.name, total=size, unit="B", unit_scale=True, disable=None) as bar,
             ):
                 for chunk in response.iter_bytes():
                     bar.update(file.write(chunk))

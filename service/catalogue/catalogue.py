@@ -12,9 +12,9 @@ from cachetools import LRUCache
 
 from model_store.config import label_key
 from model_store.tokens import Floats, GateInput, encoding_type
+from model_store.words import phrase
 from service.catalogue.cursor import key_of
 from service.catalogue.keywords import KeywordIndex
-from service.catalogue.words import phrase
 from service.runtimes.base import Runtime
 from service.runtimes.index import Rows
 from service.stores.base import StoredArticle

@@ -9,8 +9,8 @@ from pydantic import Field
 from gateformer.wire.article import Article, Label
 from gateformer.wire.schemas import Strict
 from model_store.config import label_key
+from model_store.words import phrase
 from service.catalogue.catalogue import NO_SECTION, Catalogue
-from service.catalogue.words import phrase
 from service.runtimes.index import Mask, top
 
 BLANK = Article(id="-", title="-").model_dump()

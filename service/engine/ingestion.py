@@ -78,7 +78,7 @@ class Encodings:
     def _encode(self, articles: Iterable[Article]) -> dict[str, bytes]:
         by_text, tokenizer = {a.text_hash: a for a in articles}, self._bundle.tokenizer
         fields = list(map(tokenizer.fields, by_text.values()))
-        gate_input = tokenizer.gate_input(list(by_text.values()), fields)
+        gate_input = tokenizer.gate_input(list(by_text.values()))
         records = encodings(self._bundle.config, self._runtime.encode_articles(fields), gate_input)
         self._metrics.vector_misses.inc(len(by_text))
         return {text: record.tobytes() for text, record in zip(by_text, records, strict=True)}

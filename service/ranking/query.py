@@ -13,8 +13,8 @@ from pydantic import (
 
 from gateformer.wire.article import Article, Id, Label, Moment
 from gateformer.wire.schemas import Strict
+from model_store.words import phrase
 from service.catalogue import cursor
-from service.catalogue.words import phrase
 
 
 def _as_phrase(text: str) -> str:

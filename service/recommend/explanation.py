@@ -8,7 +8,7 @@ import numpy as np
 from gateformer.wire.article import Article
 from model_store.bundle import Bundle
 from model_store.tokens import Floats
-from service.catalogue.words import whole_word
+from model_store.words import whole_word
 from service.recommend.history import History
 from service.runtimes.base import EncodedReader, Keywords
 

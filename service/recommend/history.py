@@ -7,8 +7,8 @@ import numpy as np
 from gateformer.wire import TEXT_FIELDS
 from gateformer.wire.article import Article
 from model_store.tokens import CONTEXT, SELECTABLE, ArticleTokenizer, Floats, GateInput
+from model_store.words import phrase, phrase_spans, whole_word
 from service.catalogue.catalogue import Catalogue
-from service.catalogue.words import phrase, phrase_spans, whole_word
 
 
 class History:
@@ -51,7 +51,7 @@ class History:
     def gate_input(self, mute: Sequence[str]) -> GateInput:
         rows = self._catalogue.gate_input(self._rows)
         if inline := list(self._inline.values()):
-            given = self._tokenizer.gate_input(inline, list(map(self._tokenizer.fields, inline)))
+            given = self._tokenizer.gate_input(inline)
             rows = GateInput(
                 self._merged(rows.tokens, given.tokens),
                 self._merged(rows.roles, given.roles),

@@ -93,7 +93,7 @@ def _tagged(articles: list[Article], name: str, device: torch.device) -> list[li
     ]
     texts.sort(key=lambda entry: len(entry[0]))
     entities: list[list[Span]] = [[] for _ in articles]
-    for start in tqdm(range(0, len(texts), BATCH), "tag entities", mininterval=1):
+    for start in tqdm(range(0, len(texts), BATCH), "tag entities", mininterval=1, disable=None):
         batch = texts[start : start + BATCH]
         inputs = tokenized(tokenizer, [text for text, _, _ in batch], TAGGED_TOKENS)
         labels = network(**inputs.to(device)).logits.argmax(-1)

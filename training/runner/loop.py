@@ -75,7 +75,8 @@ def train(task: Task, schedule: Schedule, run: Run) -> dict[int, float]:
 
     checks = {math.ceil(steps * (n + 1) / schedule.checks) for n in range(schedule.checks)}
     batches = _batches(task, schedule.batch, np.random.default_rng(run.seed_for(task.name)))
-    last_saved, quiet = time.monotonic(), not accelerator.is_main_process
+    last_saved = time.monotonic()
+    quiet = None if accelerator.is_main_process else True  # None: a bar on a terminal alone
     with tqdm(
         desc=task.name, total=steps, initial=state["step"], mininterval=1, disable=quiet
     ) as bar:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import time
 import zlib
 from collections.abc import Iterator
@@ -32,6 +33,8 @@ class Run:
         began = time.perf_counter()
         yield
         self.seconds[name] = round(time.perf_counter() - began, 1)
+        if not sys.stderr.isatty():  # a log has no progress bars
+            self.accelerator.print(f"{name}: done in {self.seconds[name]} s", file=sys.stderr)
 
     def reseed(self, *place: object) -> None:
         torch.manual_seed(self.seed_for(*place))

@@ -1,5 +1,6 @@
 """Start a model: from a pretrained BERT-style encoder, or from a bundle's frozen MFT."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -11,10 +12,12 @@ from torch import Tensor
 
 from gateformer.errors import InputError
 from gateformer.wire import TEXT_FIELDS
+from gateformer.wire.article import Article
 from model_store.bundle import TOKENIZER, WEIGHTS, Bundle
 from model_store.config import Architecture, Backbone, ModelConfig
 from model_store.networks.networks import Networks
 from model_store.tokens import ArticleTokenizer
+from training.stages.vocabulary import common_words
 
 LAYER_PARTS = {
     # ours: in BERT, RoBERTa and their kin; in DistilBERT
@@ -31,9 +34,15 @@ FIXED_BY_THE_MFT = ("tokens", "document_tokens", "middle_weight", "end_to_end")
 
 
 def pretrained(
-    name: str, architecture: Architecture, categories: tuple[str, ...]
+    name: str,
+    architecture: Architecture,
+    categories: tuple[str, ...],
+    articles: Sequence[Article] = (),
 ) -> tuple[Networks, ArticleTokenizer]:
-    """A model whose MFT is the encoder of that name on Hugging Face, or in that folder."""
+    """A model whose MFT is the encoder of that name on Hugging Face, or in that folder.
+
+    The words that are common in `articles` are kept out of its keywords.
+    """
     source, tokenizer = from_hub(name)
     unfit = InputError(
         f"backbone: {name} ({source.config.model_type}) is not built like BERT, RoBERTa or"
@@ -54,9 +63,10 @@ def pretrained(
             mask=int(tokenizer.mask_token_id),
             unknown=int(tokenizer.unk_token_id),
         )
-        model = new_model(architecture, shape, categories)
-        model.mft.load_state_dict(weights, strict=False)
         text = tokenizer.backend_tokenizer
+        plain = ArticleTokenizer(text, ModelConfig(**asdict(architecture), backbone=shape))
+        model = new_model(architecture, shape, categories, common_words(plain, articles))
+        model.mft.load_state_dict(weights, strict=False)
     except (KeyError, AttributeError, TypeError, RuntimeError):
         raise unfit from None
     # Matching names prove little: the copy must also compute what the original does.
@@ -86,14 +96,21 @@ def with_frozen_mft(
     for name in FIXED_BY_THE_MFT:
         if getattr(architecture, name) != getattr(bundle.config, name):
             raise InputError(f"--from keeps the MFT, so model.{name} cannot change")
-    model = new_model(architecture, bundle.config.backbone, categories)
+    model = new_model(architecture, bundle.config.backbone, categories, bundle.config.common_words)
     stored = load_file(bundle.path / WEIGHTS)
     model.mft.load_state_dict({name: stored[f"mft.{name}"] for name in model.mft.state_dict()})
     return model, ArticleTokenizer(Tokenizer.from_file(str(bundle.path / TOKENIZER)), model.config)
 
 
-def new_model(architecture: Architecture, shape: Backbone, categories: tuple[str, ...]) -> Networks:
-    config = ModelConfig(**asdict(architecture), backbone=shape, categories=categories)
+def new_model(
+    architecture: Architecture,
+    shape: Backbone,
+    categories: tuple[str, ...],
+    common: tuple[str, ...] | None = (),
+) -> Networks:
+    config = ModelConfig(
+        **asdict(architecture), backbone=shape, categories=categories, common_words=common
+    )
     if max(config.history * config.keywords, config.document_tokens) > shape.positions:
         raise InputError(
             "neither model.history × model.keywords nor model.document_tokens can exceed the"

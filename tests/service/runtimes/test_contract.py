@@ -45,7 +45,7 @@ def reference(shaken):
 def histories(shaken):
     odd = [Article(id=title, title=title) for title in ("?!", "Rovers", "ferry ferry", "\u200b")]
     articles = odd + list(shaken.articles())
-    rows = shaken.tokenizer.gate_input(articles, list(map(shaken.tokenizer.fields, articles)))
+    rows = shaken.tokenizer.gate_input(articles)
     rng = np.random.default_rng(0)
     drawn = [rng.integers(4, len(articles), length) for length in (1, 2, 7, 23, 50)]
     return [rows[history] for history in [*drawn, [1], [0, 9, 3, 2], [9, 9, 0]]]

@@ -40,7 +40,7 @@ def test_a_trained_bundle_is_served_as_the_reference_serves_it(bundle, onnx_devi
     runtime = CudaRuntime(bundle, OnnxBackend(bundle, onnx_device, [1, 4]))
     articles = [*list(bundle.articles())[:60], Article(id="wordless", title="?!")]
     fields = list(map(bundle.tokenizer.fields, articles))
-    rows = bundle.tokenizer.gate_input(articles, fields)
+    rows = bundle.tokenizer.gate_input(articles)
     histories = [rows[:1], rows[:50], rows[[60, 3, 60]], rows[5:25], rows[[7, 7]]]
     expected = load_runtime(bundle, "torch").read(histories)
     for ours, theirs in zip(runtime.read(histories), expected, strict=True):

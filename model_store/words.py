@@ -1,7 +1,8 @@
-"""What a word is, for explanations and for muting."""
+"""What a word is, for keywords, explanations and muting."""
 
 import unicodedata
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 
 import regex
 
@@ -14,8 +15,20 @@ _WHOLE = regex.compile(rf"(?V1)[{_UNSPACED}]\p{{M}}*|{_RUN}(?:(?:['’.\xad]|(?<
 
 def whole_word(text: str, start: int, end: int) -> tuple[int, int]:
     """The span of the word around a token: all of "O'Neill's", "3.5" or "12,000"."""
-    touched = [m.span() for m in _WHOLE.finditer(text) if m.start() < end and start < m.end()]
-    return (touched[0][0], touched[-1][1]) if touched else (start, end)
+    return next(whole_words(text, [(start, end)])) or (start, end)
+
+
+def whole_words(text: str, tokens: Sequence[tuple[int, int]]) -> Iterator[tuple[int, int] | None]:
+    """`whole_word` for tokens in the text's order, and None for one that is part of no word."""
+    starts, ends = [], []
+    for match in _WHOLE.finditer(text) if tokens else ():
+        if match.start() >= tokens[-1][1]:
+            break
+        starts.append(match.start())
+        ends.append(match.end())
+    for start, end in tokens:
+        first, last = bisect_right(ends, start), bisect_left(starts, end) - 1
+        yield (starts[first], ends[last]) if first <= last else None
 
 
 def phrase(text: str) -> str:

@@ -1,0 +1,80 @@
+from dataclasses import replace
+
+import pytest
+
+from gateformer.wire.article import Article
+from model_store.bundle import ENCODINGS, Bundle, Manifest
+from model_store.config import Architecture
+from model_store.tokens import SELECTABLE, ArticleTokenizer
+from model_store.writer import _article_encoder
+from training import fit
+from training.stages.backbone import with_frozen_mft
+from training.stages.vocabulary import MULTILINGUAL, backbone_warning, common_words
+
+PORTUGUESE = "A câmara de {} aprova o orçamento para a travessia do estuário"
+RUSSIAN = "Городской совет {} утвердил бюджет переправы"
+
+
+def titled(*titles):
+    return [Article(id=str(number), title=title) for number, title in enumerate(titles)]
+
+
+def test_the_demo_loses_its_grammar_and_keeps_its_topics(bundle):
+    common, articles = set(bundle.config.common_words), [*bundle.articles()]
+    assert {"the", "a", "of", "and"} <= common
+    assert not common & {"wine", "ferry", "sea", "harrowmere", *bundle.config.categories}
+    for article, roles in zip(articles, bundle.array(ENCODINGS)["roles"], strict=True):
+        row = zip(bundle.tokenizer.pieces(article), roles, strict=False)
+        assert not common & {piece.word.casefold() for piece, role in row if role == SELECTABLE}
+
+
+def test_a_short_word_is_common_sooner_than_a_long_one_in_any_language(bundle):
+    rare = [f"x{number}" for number in range(950)]
+    articles = titled(*["Não, и Eleições"] * 50, *rare)
+    assert set(common_words(bundle.tokenizer, articles)) == {"não", "и"}
+    assert "eleições" in common_words(bundle.tokenizer, articles[:200])
+
+
+def test_twenty_articles_on_one_topic_keep_it(bundle):
+    assert common_words(bundle.tokenizer, titled(*(f"Wine {n}" for n in range(20)))) == ()
+
+
+def test_other_common_words_make_another_article_encoder(bundle):
+    model, tokenizer = with_frozen_mft(bundle, Architecture(), ())
+    assert _article_encoder(model, tokenizer) == bundle.manifest.article_encoder
+    model.config = replace(model.config, common_words=("wine",))
+    assert _article_encoder(model, tokenizer) != bundle.manifest.article_encoder
+
+
+def test_a_retrain_of_a_format_1_bundle_keeps_its_rule_for_keywords(bundle):
+    manifest = bundle.manifest.model_dump(exclude={"config": {"common_words"}})
+    old = Bundle(bundle.path, Manifest.model_validate(manifest))
+    _, tokenizer = with_frozen_mft(old, Architecture(), ())
+    assert tokenizer.config.common_words is None
+    assert tokenizer.gate_input(titled("The ferry")).roles[0, 0] == SELECTABLE
+
+
+@pytest.mark.parametrize("title", [PORTUGUESE, RUSSIAN], ids=["split", "unknown"])
+def test_titles_in_another_language_are_noticed_and_a_few_are_not(bundle, title):
+    english = [*bundle.articles()]
+    foreign = titled(*(title.format(number) for number in range(100)))
+    assert backbone_warning(bundle.tokenizer, english + foreign[:5]) is None
+    assert f"--backbone {MULTILINGUAL}" in backbone_warning(bundle.tokenizer, english + foreign)
+    assert "without --from" in backbone_warning(bundle.tokenizer, foreign, inherited=True)
+
+
+def test_a_multilingual_vocabulary_may_split_words_but_not_lack_their_script(bundle):
+    config = replace(bundle.config, backbone=replace(bundle.config.backbone, vocabulary=250_000))
+    tokenizer = ArticleTokenizer(bundle.tokenizer.tokenizer, config)
+    assert backbone_warning(tokenizer, titled(*[PORTUGUESE] * 9)) is None
+    assert MULTILINGUAL not in backbone_warning(tokenizer, titled(*[RUSSIAN] * 9))
+
+
+def test_fit_warns_before_and_after_training_and_draws_no_bars_in_a_log(recipe, tmp_path, capsys):
+    titles = [PORTUGUESE.format(place) for place in range(30)]
+    (tmp_path / "a.jsonl").write_bytes(b"\n".join(article.to_json() for article in titled(*titles)))
+    fit.main(f"--articles {tmp_path}/a.jsonl --config {recipe} --out {tmp_path}/m".split())
+    out, err = capsys.readouterr()
+    assert all(f"--backbone {MULTILINGUAL}" in part for part in out.split("\nWrote "))
+    assert "gateformer: done in" in err
+    assert "\r" not in out + err
