@@ -1,4 +1,4 @@
-"""Every runtime against the float32 PyTorch reference, with both presets."""
+"""Every runtime against the equations, with both presets."""
 
 import dataclasses
 
@@ -13,6 +13,8 @@ from model_store.networks.networks import Networks
 from model_store.tokens import SELECTABLE
 from model_store.writer import write_bundle
 from service.runtimes import load_runtime
+from service.runtimes.pooled import PooledReader
+from tests.service.runtimes.equations import Equations
 
 RUNTIMES = [("onnx", "cpu"), ("torch", "cpu")]
 
@@ -37,8 +39,8 @@ def runtime(request, shaken):
 
 
 @pytest.fixture(scope="module")
-def reference(shaken):
-    return load_runtime(shaken, "torch", "cpu")
+def equations(shaken):
+    return Equations(shaken)
 
 
 @pytest.fixture(scope="module")
@@ -51,18 +53,28 @@ def histories(shaken):
     return [rows[history] for history in [*drawn, [1], [0, 9, 3, 2], [9, 9, 0]]]
 
 
-def cosine(a, b):
-    return a @ b / np.linalg.norm(a) / np.linalg.norm(b)
+def error(vector, expected):
+    return np.linalg.norm(vector - expected) / np.linalg.norm(expected)
 
 
-def test_chooses_the_references_keywords_and_nearly_its_vector(runtime, reference, histories):
+def test_gives_the_equations_keywords_and_vector(runtime, equations, histories):
+    limit = 0.05 if runtime.folded else 1e-4  # the tuned path is int8
     for history in histories:
-        (ours,), (expected,) = runtime.read([history]), reference.read([history])
-        assert ours.keywords.articles.tolist() == expected.keywords.articles.tolist()
-        assert ours.keywords.places.tolist() == expected.keywords.places.tolist()
-        assert ours.keywords.beta == pytest.approx(expected.keywords.beta, abs=1e-4)
-        assert cosine(ours.vector, expected.vector) > 0.998
-        assert np.linalg.norm(ours.vector) == pytest.approx(np.linalg.norm(expected.vector), 0.02)
+        (ours,) = runtime.read([history])
+        articles, _, places, beta = zip(*equations.keywords(history), strict=True)
+        assert ours.keywords.articles.tolist() == list(articles)
+        assert ours.keywords.places.tolist() == list(places)
+        assert ours.keywords.beta == pytest.approx(beta, abs=1e-4)
+        assert error(ours.vector, equations.gateformer(history)) < limit
+
+
+@pytest.mark.parametrize("length", [1, 2, 50])
+def test_the_pooled_encoder_is_served_and_trained_by_its_equation(shaken, equations, length):
+    vectors = np.random.default_rng(0).normal(size=(length, shaken.config.width)).astype("f")
+    network = Networks.load(shaken.config, shaken.path / WEIGHTS).pooled
+    trained = network(torch.tensor(vectors[None]), torch.ones(1, length, dtype=bool)).vector[0]
+    for vector in (PooledReader(shaken).read(vectors).vector, trained.numpy()):
+        assert error(vector, equations.pooled(vectors)) < 1e-4
 
 
 def test_a_batch_gives_the_same_as_single_calls(runtime, histories):
