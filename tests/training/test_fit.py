@@ -65,6 +65,10 @@ def test_the_kept_checkpoints_are_those_that_validate_best(either_bundle):
 
 
 def test_training_learns_more_than_chance(bundle, split, capsys):
+    # The closed-form parts beat chance alone. These start at zero, and only steps move them.
+    for name in ("gateformer.gate.query", "gateformer.query"):
+        assert bundle.weight(name).any()
+    assert bundle.weight("gateformer.head.weight")[:, : bundle.config.width].any()
     for encoder in ("gateformer", "pooled"):
         flags = "--model", bundle.path, "--data", split, "--encoder", encoder, "--json"
         figures = json.loads(run(evaluate, capsys, *flags))
