@@ -11,6 +11,8 @@ from aiohttp import web
 from loadtest import catalogues, inference, plot, throughput
 from loadtest.processes import started
 from loadtest.workload import Workload
+from service.runtimes.onnx import OnnxRuntime
+from service.runtimes.sign_index import EXACT_UP_TO, SignIndex
 from tests.servers import free_port, post
 from training.data.mind import read_split
 
@@ -64,22 +66,34 @@ def test_every_figure_is_measured_and_drawn(workload, tmp_path, monkeypatch):
     figures = {
         "throughput": throughput.against_litserve(workload, tmp_path, 0.5, [(1, 0)]),
         "stages": inference.stages(workload, 3),
-        "catalogues": {
-            size: catalogues.request_times(workload, workload, size, 10) for size in (100, 9000)
-        },
+        "catalogues": {500: catalogues.request_times(workload, workload, 500, 10)},
     }
-    assert figures["throughput"]["ratio"] > 0
-    assert [entry["articles"] >= size for size, entry in figures["catalogues"].items()] == [
-        True,
-        True,
-    ]
-    assert figures["catalogues"][100]["recall_at_10"] == 1
+    ours, theirs = (server["rps"] for server in figures["throughput"]["servers"].values())
+    assert figures["throughput"]["ratio"] == round(ours / theirs, 2) > 0
     assert len(plot.draw(figures).axes) == 3
 
-    assert abs(inference.accuracy(workload)["drop"]) < 0.5
-    assert inference.against_eager(workload, 3).keys() == {"tuned_ms", "eager_ms", "ratio"}
+    eager = inference.against_eager(workload, 3)
+    assert eager["ratio"] == round(eager["eager_ms"] / eager["tuned_ms"], 2)
     paper = inference.paper_against_ungated(
         workload, tmp_path / "paper", 1, workload.bundle.config.backbone
     )
+    assert paper["ratio"] == round(paper["ungated_ms"] / paper["gated_ms"], 2)
     assert 4 < paper["flops_ratio"] < 10
     assert all(catalogues.one_worker(workload, workload, 500, tmp_path / "one").values())
+
+
+def test_recall_is_high_beyond_the_exact_scan_and_falls_with_a_wrong_index(workload, monkeypatch):
+    size, search = EXACT_UP_TO + 1000, SignIndex.search
+    figures = catalogues.request_times(workload, workload, size, 10)
+    assert figures["articles"] == size
+    assert figures["recall_at_10"] >= 0.9
+    monkeypatch.setattr(SignIndex, "search", lambda i, query, *rest: search(i, -query, *rest))
+    assert catalogues.request_times(workload, workload, size, 10)["recall_at_10"] < 0.5
+
+
+def test_the_drop_in_auc_is_small_and_grows_with_a_wrong_runtime(workload, monkeypatch):
+    assert abs(inference.accuracy(workload)["drop"]) < 0.5
+    read = OnnxRuntime.read
+    monkeypatch.setattr(OnnxRuntime, "read", lambda runtime, batch: read(runtime, batch[::-1]))
+    figures = inference.accuracy(workload)
+    assert figures["drop"] > figures["drop_ci95"]
