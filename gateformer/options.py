@@ -33,6 +33,9 @@ class QueryOptions(FilterOptions, total=False):
     recall: Literal["dense", "sparse", "hybrid"]
     exclude_read: bool | None
     pins: bool | None
+    ranker: Literal["feed", "relevance", "most_read", "newest"]
+    current: str | int | None
+    variety: float | None
 
 
 def as_json(**fields: Any) -> bytes:

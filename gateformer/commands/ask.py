@@ -16,7 +16,17 @@ from gateformer.errors import InputError
 from gateformer.wire.schemas import Recommendations
 
 KEY_VARIABLES = ("GATEFORMER_WRITE_KEY", "GATEFORMER_READ_KEY")
-FIELDS = ("history", "user_id", "k", "mute", "categories", "encoder")
+FIELDS = (
+    "history",
+    "user_id",
+    "k",
+    "mute",
+    "categories",
+    "encoder",
+    "ranker",
+    "current",
+    "variety",
+)
 
 
 def recommend(argv: Sequence[str], prog: str) -> None:
@@ -58,6 +68,11 @@ def _parser(prog: str, description: str | None) -> argparse.ArgumentParser:
     add("--mute", action="append", metavar="WORD", help="keep this out of keywords and titles")
     add("--category", action="append", dest="categories", metavar="NAME", help="only from this")
     add("--encoder", choices=("gateformer", "pooled"))
+    add("--ranker", choices=("feed", "relevance", "most_read", "newest"), help="(feed)")
+    add("--current", metavar="ID", help="the article that is being read")
+    add(
+        "--variety", type=float, metavar="X", help="0 to 1: how far to cover the reader's interests"
+    )
     add("--query", default="{}", metavar="JSON", help="other fields of /recommend")
     add("--json", action="store_true", help="print the API's answer in place of tables")
     source = parser.add_mutually_exclusive_group().add_argument
