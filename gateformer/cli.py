@@ -6,6 +6,9 @@ import importlib
 import sys
 from collections.abc import Sequence
 
+from gateformer.errors import one_line_errors
+from gateformer.hidden import HiddenPackages
+
 TOUR = {
     "See it work": {
         "demo": ("gateformer.demo.command", "train on a fictional newspaper and serve the console"),
@@ -79,11 +82,10 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def _run(command: str, argv: Sequence[str]) -> None:
-    from gateformer.errors import one_line_errors
-    from gateformer.extras import naming_the_extra
-
     module, _, function = COMMANDS[command].partition(":")
-    with one_line_errors(), naming_the_extra():
+    if HiddenPackages not in sys.meta_path:
+        sys.meta_path.insert(0, HiddenPackages)
+    with one_line_errors():
         getattr(importlib.import_module(module), function or "main")(argv, f"gateformer {command}")
 
 

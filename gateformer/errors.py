@@ -1,7 +1,5 @@
 """Errors that are the user's to fix, and the way a command reports them."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,25 +8,12 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
-EXTRA_OF_MODULE = {
-    "onnxruntime": "cpu",
-    "torch": "train",
-    "transformers": "train",
-    "onnx": "train",
-    "accelerate": "train",
-    "safetensors": "train",
-    "litserve": "loadtest",
-    "aiohttp": "loadtest",
-    "matplotlib": "train",
-    "psutil": "loadtest",
-}
-
 
 class InputError(Exception):
     """A file, flag or setting is wrong. The message says which, where, and what to do."""
 
 
-def describe(error: ValidationError) -> str:
+def describe(error: "ValidationError") -> str:
     """Pydantic's findings on one line, each after the name of its field."""
     return "; ".join(
         ": ".join(filter(None, [".".join(map(str, finding["loc"])), finding["msg"]]))
@@ -37,20 +22,28 @@ def describe(error: ValidationError) -> str:
 
 
 @contextmanager
+def naming_the_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        from gateformer.extras import EXTRA_OF, advice
+
+        if (module := str(error.name).partition(".")[0]) not in EXTRA_OF:
+            raise
+        raise InputError(advice(module)) from error
+
+
+@contextmanager
 def one_line_errors() -> Iterator[None]:
     """End a command with one line and no traceback when the fault is not the program's."""
     from pydantic import ValidationError  # late, so that `InputError` needs no pydantic
 
     try:
-        yield
+        with naming_the_extra():
+            yield
     except ValidationError as error:
         sys.exit(f"error: {describe(error)}")
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
-    except ModuleNotFoundError as error:
-        if error.name not in EXTRA_OF_MODULE:
-            raise
-        extra = EXTRA_OF_MODULE[error.name]
-        sys.exit(f"error: {error.name} is missing; in the checkout, run: pip install '.[{extra}]'")
     except KeyboardInterrupt:
         sys.exit(130)

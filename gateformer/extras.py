@@ -2,37 +2,36 @@
 
 import json
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import sys
+from contextlib import suppress
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from gateformer.errors import EXTRA_OF_MODULE, InputError
+MODULES = {
+    "serve": "cachetools faiss fastapi numba prometheus_client psutil starlette threadpoolctl"
+    " tokenizers uvicorn",
+    "cpu": "onnxruntime",
+    "train": "accelerate matplotlib onnx safetensors torch transformers",
+    "loadtest": "aiohttp litserve",
+}
+EXTRA_OF = {module: extra for extra, modules in MODULES.items() for module in modules.split()}
 
 
 def require(*modules: str) -> None:
-    """Stop now for what would otherwise be missed only after minutes of work."""
+    """End a command now, for what it would otherwise miss only after minutes of work."""
     if absent := [module for module in modules if not find_spec(module)]:
-        raise _missing(absent)
+        sys.exit(f"error: {advice(*absent)}")
 
 
-@contextmanager
-def naming_the_extra() -> Iterator[None]:
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        if error.name not in EXTRA_OF_MODULE:
-            raise
-        raise _missing([error.name]) from error
-
-
-def _missing(modules: list[str]) -> InputError:
-    extras = ",".join(sorted({EXTRA_OF_MODULE[module] for module in modules}))
+def advice(*modules: str) -> str:
+    extras = ",".join(sorted({EXTRA_OF[module] for module in modules}))
+    if extras == "serve" and not find_spec("onnxruntime"):
+        extras = "cpu"  # which includes it, and would be missed next
     command = shlex.join(["pip", "install", *_requirement(f"[{extras}]")])
-    return InputError(f"cannot import {' or '.join(modules)}; run: {command}")
+    return f"cannot import {' or '.join(modules)}; run: {command}"
 
 
 def _requirement(extras: str) -> list[str]:

@@ -6,19 +6,17 @@ from contextlib import ExitStack, closing
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal, Self, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
 
 from pydantic import BaseModel, ValidationError
-from threadpoolctl import threadpool_limits
 
-from gateformer.errors import InputError, describe
-from gateformer.extras import naming_the_extra
+from gateformer.errors import InputError, describe, naming_the_extra
+from gateformer.hidden import HiddenPackages
 from gateformer.options import ArticleLike, History, QueryOptions, as_json
 from gateformer.wire.schemas import ArticleBatch, ArticlesStored, Explanation, Recommendations
-from service.engine.engine import Engine
-from service.ranking.query import Query
-from service.settings import EngineSettings
-from service.stores import open_existing_store
+
+if TYPE_CHECKING:
+    from service.engine.engine import Engine
 
 Body = TypeVar("Body", bound=BaseModel)
 
@@ -38,7 +36,15 @@ def load(
     """
     if state and redis:
         raise InputError("give state or redis, not both")
-    with ExitStack() as resources:
+    for package in ("model_store", "service"):
+        HiddenPackages.find_spec(package)
+    with ExitStack() as resources, naming_the_extra():
+        from threadpoolctl import threadpool_limits
+
+        from service.engine.engine import Engine
+        from service.settings import EngineSettings
+        from service.stores import open_existing_store
+
         shared = bool(state or redis)
         state = state or resources.enter_context(TemporaryDirectory(prefix="gateformer-"))
         folder = Path(state).expanduser()
@@ -54,7 +60,7 @@ def load(
             runtime=runtime,
         )
         # An engine limits its process to one BLAS thread, and this process is not ours.
-        with naming_the_extra(), threadpool_limits():
+        with threadpool_limits():
             engine = resources.enter_context(closing(Engine(settings)))
         return Model(engine, resources.pop_all())
 
@@ -62,7 +68,7 @@ def load(
 class Model:
     """What `load` returns. It answers as `Client` does, and threads may share it."""
 
-    def __init__(self, engine: Engine, resources: ExitStack) -> None:
+    def __init__(self, engine: "Engine", resources: ExitStack) -> None:
         self._engine, self._release = engine, weakref.finalize(self, resources.close)
 
     @property
@@ -73,13 +79,11 @@ class Model:
         self, /, history: History = (), **options: Unpack[QueryOptions]
     ) -> Recommendations:
         """Rank articles for a reader. `history` is ids or articles, oldest first."""
-        query = _checked(Query, history=history, **options)
-        return Recommendations.model_validate(self._current().recommend(query))
+        return Recommendations.model_validate(self._answer(False, history=history, **options))
 
     def explain(self, /, history: History = (), **options: Unpack[QueryOptions]) -> Explanation:
         """As `recommend`, with the history's keywords and what each adds to each score."""
-        query = _checked(Query, history=history, **options)
-        return Explanation.model_validate(self._current().recommend(query, explain=True))
+        return Explanation.model_validate(self._answer(True, history=history, **options))
 
     def put_articles(self, articles: Iterable[ArticleLike]) -> ArticlesStored:
         """Add or replace whole articles, all or none."""
@@ -98,7 +102,12 @@ class Model:
     def __repr__(self) -> str:
         return f"<gateformer.Model {self.version}>"
 
-    def _current(self) -> Engine:
+    def _answer(self, explain: bool, /, **fields: Any) -> object:
+        from service.ranking.query import Query
+
+        return self._current().recommend(_checked(Query, **fields), explain=explain)
+
+    def _current(self) -> "Engine":
         """The engine, once it has read what a service may have written to the store."""
         if not self._release.alive:
             raise InputError("this model is closed; load it again")

@@ -16,7 +16,6 @@ import orjson
 import xxhash
 from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
-from tokenizers import Tokenizer
 
 from gateformer.errors import InputError, describe
 from gateformer.wire.article import Article
@@ -96,6 +95,8 @@ class Bundle:
 
     @cached_property
     def tokenizer(self) -> ArticleTokenizer:
+        from tokenizers import Tokenizer  # the base install reads bundles without it
+
         return ArticleTokenizer(Tokenizer.from_file(str(self.path / TOKENIZER)), self.config)
 
     def weight(self, name: str) -> Floats:

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers import Encoding, Tokenizer
 
 from gateformer.wire import TEXT_FIELDS
 from model_store.config import ModelConfig
 from model_store.words import whole_words
 
 if TYPE_CHECKING:
+    from tokenizers import Encoding, Tokenizer
+
     from gateformer.wire.article import Article
 
 PADDING, CONTEXT, SELECTABLE = 0, 1, 2

@@ -16,19 +16,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
 
-import uvicorn
-from uvicorn.config import STARTUP_FAILURE
-from uvicorn.supervisors import Multiprocess
-
 from gateformer.errors import InputError, one_line_errors
 from model_store.bundle import Bundle
-from service.api.protocol import LimitedHeads
 from service.flags import add_flags, from_flags
 from service.settings import Settings
 from service.stores import open_store
 from service.stores.base import StoreError
 from service.telemetry.logs import flush_log, log_as_json
-from service.telemetry.metrics import forget_dead_workers
 
 DRAIN_SECONDS, ACCEPTS_PER_TURN = 25, 8
 log = logging.getLogger("gateformer")
@@ -43,6 +37,11 @@ def main(argv: Sequence[str] | None = None, prog: str = "python -m service") -> 
 
 
 def serve(settings: Settings) -> None:
+    # Late, so that an install with no extra has --help and is told which one it lacks.
+    import uvicorn.supervisors
+
+    from service.api.protocol import LimitedHeads
+
     # Find what is wrong once, here, and not once in every worker.
     Bundle.open(settings.model)
     open_store(settings.state, settings.redis).close()
@@ -84,7 +83,7 @@ def serve(settings: Settings) -> None:
             uvicorn.Server(config).run(listeners)
         else:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared
-            Multiprocess(config, sockets=listeners).run()
+            uvicorn.supervisors.Multiprocess(config, sockets=listeners).run()
         if (Path(shared) / "failed").exists():
             sys.exit(1)
 
@@ -118,6 +117,7 @@ class Worker:
             with one_line_errors():
                 from service.api.app import create_app
                 from service.engine.engine import Engine
+                from service.telemetry.metrics import forget_dead_workers
 
                 forget_dead_workers(self.shared)
                 engine = Engine(self.settings, self.shared)
@@ -137,6 +137,8 @@ class Worker:
 
     def _give_up(self, stop: BaseException) -> NoReturn:
         """A service that cannot start stops. One that runs keeps trying to replace a worker."""
+        from uvicorn.config import STARTUP_FAILURE
+
         if isinstance(stop, SystemExit) and not stop.code:  # SIGTERM
             raise stop
         reason = stop.code if isinstance(stop, SystemExit) else f"error: {stop!r}"

@@ -6,16 +6,14 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import orjson
 from pydantic import ValidationError
 
 from gateformer.errors import InputError, describe
 from model_store.files import written_whole
-from service.engine.engine import Engine, new_request_id
 from service.flags import add_flags, from_flags
-from service.ranking.query import Query
-from service.recommend.recommender import Answer
 from service.settings import EngineSettings
 from service.stores import open_existing_store
 
@@ -31,6 +29,9 @@ def main(argv: Sequence[str], prog: str) -> None:
     add_flags(parser, EngineSettings)
     args = parser.parse_args(argv)
     settings = from_flags(args, EngineSettings)
+    from service.engine.engine import Engine, new_request_id  # late: --help needs no extra
+    from service.ranking.query import Query
+
     try:
         query = Query.model_validate_json(args.query)
         users = args.users.read_text("utf-8-sig").split("\n") if args.users else None
@@ -46,7 +47,7 @@ def main(argv: Sequence[str], prog: str) -> None:
             else list(filter(None, map(str.strip, users)))
         )
     readers = list(dict.fromkeys(readers))
-    waiting: deque[tuple[str, Future[Answer]]] = deque()
+    waiting: deque[tuple[str, Future[dict[str, Any]]]] = deque()
     with written_whole(args.out) as file, closing(Engine(settings)) as engine:
         for number, user_id in enumerate(readers, 1):
             job = engine.job(

@@ -49,16 +49,8 @@ def main(argv: Sequence[str], prog: str) -> None:
         require("onnxruntime", "torch")
         data = _feed_data(args.feed, folder) if args.feed else _newspaper_data(folder)
         # In a process of its own, so that the service does not carry torch.
-        fit = [
-            sys.executable,
-            "-m",
-            "training.fit",
-            *data,
-            "--out",
-            models,
-            "--device",
-            args.device,
-        ]
+        fit = [sys.executable, "-m", "gateformer", "fit", *data, "--out", models]
+        fit += ["--device", args.device]
         if status := subprocess.call([*fit, *(["--config", args.config] if args.config else [])]):
             sys.exit(status)
     bundle = Bundle.open(models)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import psutil
 from cachetools import TTLCache
 from prometheus_client import (
     CollectorRegistry,
@@ -142,8 +143,6 @@ class _Collected(NamedTuple):
 def forget_dead_workers(folder: Path) -> None:
     """Their counts stay, but their gauges must go."""
     for pid in {int(path.stem.rpartition("_")[2]) for path in folder.glob("gauge_live*.db")}:
-        try:
-            os.kill(pid, 0)
-        except ProcessLookupError:
+        if not psutil.pid_exists(pid):
             with suppress(FileNotFoundError):  # another new worker was quicker
                 multiprocess.mark_process_dead(pid, folder)

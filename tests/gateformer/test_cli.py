@@ -10,7 +10,7 @@ import sys
 import pytest
 
 import gateformer
-from gateformer import cli, extras
+from gateformer import cli, errors
 from gateformer.commands import tables
 from tests.servers import free_port, post, served
 
@@ -78,6 +78,18 @@ def test_the_commands_ask_a_service_with_the_key_that_they_are_given(
         cli.main(["explain", "--url", f"http://127.0.0.1:{free_port()}"])
 
 
+def test_the_rankers_options_are_sent_only_when_given(monkeypatch):
+    asked = []
+    monkeypatch.setattr(gateformer.Client, "_send", lambda _, call: sys.exit(asked.append(call)))
+    for flags in ("", "--ranker newest --current 7 --variety 0"):
+        with pytest.raises(SystemExit):
+            cli.main(["recommend", "a", *flags.split()])
+    assert [json.loads(call.body) for call in asked] == [
+        {"history": ["a"]},
+        {"history": ["a"], "ranker": "newest", "current": "7", "variety": 0},
+    ]
+
+
 @pytest.fixture(scope="module")
 def model(bundle):
     with gateformer.load(bundle.path) as model:
@@ -125,19 +137,6 @@ def test_text_stays_text_in_a_terminal(model, capsys, monkeypatch, show, encoder
 
 
 @pytest.mark.parametrize(
-    ("command", "extra"),
-    [("demo --dir {0}", "cpu,train"), ("explain --model {1}", "cpu"), ("predict", "train")],
-)
-def test_a_missing_extra_is_one_line_with_the_install_command(bundle, tmp_path, command, extra):
-    argv = command.format(tmp_path, bundle.path).split()
-    done = python(
-        "import sys; sys.modules |= {'torch': None, 'onnxruntime': None}\n"
-        f"from gateformer.cli import main; main({argv})"
-    )
-    assert re.fullmatch(rf"error: cannot import .*; run: pip install .*\[{extra}\]'\n", done.stderr)
-
-
-@pytest.mark.parametrize(
     ("origin", "arguments"),
     [
         (
@@ -158,6 +157,6 @@ def test_the_install_command_fits_how_this_copy_was_installed(
     (record / "METADATA").write_text("Name: gateformer\nVersion: 1\n")
     (record / "direct_url.json").write_text(json.dumps(origin))
     monkeypatch.syspath_prepend(tmp_path)
-    with pytest.raises(gateformer.InputError) as refusal, extras.naming_the_extra():
+    with pytest.raises(gateformer.InputError) as refusal, errors.naming_the_extra():
         raise ModuleNotFoundError(name="torch")
     assert shlex.split(str(refusal.value).split("run: ")[1]) == ["pip", "install", *arguments]

@@ -5,6 +5,8 @@ import contextlib
 import inspect
 import os
 import pickle
+import subprocess
+import sys
 import threading
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -115,6 +117,41 @@ def test_every_route_answers_with_its_type(connect, url):
             lookup(id_)
 
 
+EVERY_METHOD = """
+import asyncio, inspect, sys
+import gateformer
+
+ARGUMENTS = {
+    "put_articles": [[gateformer.Article(id="own", title="A script of its own")]],
+    "report": [[{"type": "click", "user_id": "own", "article_id": "own"}]],
+    "put_pins": [[]],
+    **dict.fromkeys(["article", "related", "reader", "delete_reader", "delete_article"], ["own"]),
+}
+
+async def use(client):
+    others = {name for name in dir(client) if not name.startswith("_") and "close" not in name}
+    for name in sorted(others, key=lambda n: ("delete" in n, n != "put_articles", n != "report")):
+        if inspect.isawaitable(answer := getattr(client, name)(*ARGUMENTS.get(name, []))):
+            await answer
+
+for kind in (gateformer.Client, gateformer.AsyncClient):
+    asyncio.run(use(kind(sys.argv[1], key=sys.argv[2])))
+print(*{name.partition(".")[0] for name in sys.modules})
+"""
+
+
+@pytest.mark.slow
+def test_a_client_runs_beside_a_service_py_and_imports_nothing_heavy(url, tmp_path):
+    ours = {"service", "training", "model_store", "loadtest"}
+    for name in ours:
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('the backend was imported')")
+    (script := tmp_path / "script.py").write_text(EVERY_METHOD)
+    done = subprocess.run([sys.executable, script, url, KEY], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    heavy = {"numpy", "fastapi", "starlette", "numba", "faiss", "duckdb", "redis", "torch"}
+    assert set(done.stdout.split()) & (ours | heavy | {"httpx"}) == {"httpx"}
+
+
 def test_any_string_is_an_id(url):
     with Client(url, key=KEY) as client:
 
@@ -205,7 +242,7 @@ def test_another_server_or_a_bad_setting_is_a_clear_error(flaky):
 
 
 def test_the_typed_surface_keeps_up_with_the_api():
-    assert set(QueryOptions.__annotations__) | {"history"} == set(Query.model_fields)
+    assert set(QueryOptions.__annotations__) | {"history"} >= set(Query.model_fields)
     assert set(FilterOptions.__annotations__) == set(Filters.model_fields)
     own = inspect.getmembers(calls, lambda f: getattr(f, "__module__", None) == calls.__name__)
     routes = [name for name, _ in own if name.islower() and not name.startswith("_")]

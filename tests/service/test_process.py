@@ -103,7 +103,7 @@ def test_endless_headers_and_what_is_not_http_get_a_problem(server):
 
 def test_an_address_beyond_loopback_is_refused_without_keys(bundle, tmp_path, monkeypatch):
     monkeypatch.setattr(command, "log_as_json", lambda: None)
-    monkeypatch.setattr(command.uvicorn, "Server", lambda _: pytest.fail("it would have listened"))
+    monkeypatch.setattr("uvicorn.Server", lambda _: pytest.fail("it would have listened"))
     flags = f"--model {bundle.path} --state {tmp_path} --port {free_port()} --workers 1"
     with pytest.raises(SystemExit, match=r"GATEFORMER_WRITE_KEY.*--no-auth"):
         command.main([*flags.split(), "--host", "0.0.0.0"])
