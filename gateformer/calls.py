@@ -8,7 +8,14 @@ from urllib.parse import quote, urlencode
 import orjson
 from pydantic import BaseModel
 
-from gateformer.options import ArticleLike, FilterOptions, History, QueryOptions, as_json
+from gateformer.options import (
+    ArticleLike,
+    FilterOptions,
+    History,
+    QueryOptions,
+    UploadOptions,
+    as_json,
+)
 from gateformer.wire import schemas
 from gateformer.wire.article import Article
 from gateformer.wire.schemas import Pins
@@ -66,9 +73,12 @@ def article(article_id: str | int) -> Call[Article]:
     return Call("GET", f"/articles/{_segment(article_id)}", _as(Article))
 
 
-def put_articles(articles: Iterable[ArticleLike]) -> Call[schemas.ArticlesStored]:
+def put_articles(
+    articles: Iterable[ArticleLike], **options: Unpack[UploadOptions]
+) -> Call[schemas.ArticlesStored]:
     """Add or replace whole articles, all or none."""
-    return Call("PUT", "/articles", _as(schemas.ArticlesStored), as_json(articles=articles))
+    body = as_json(articles=articles, **options)
+    return Call("PUT", "/articles", _as(schemas.ArticlesStored), body)
 
 
 def delete_article(article_id: str | int) -> Call[None]:

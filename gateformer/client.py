@@ -8,6 +8,7 @@ from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, get_args
 
 import httpx
+import socksio
 import tenacity
 
 from gateformer import calls
@@ -84,7 +85,8 @@ class Client:
         retries: int = 2,
         **options: Any,
     ) -> None:
-        self._http = httpx.Client(timeout=timeout, **_connection(url, key, options))
+        with naming_the_proxy():
+            self._http = httpx.Client(timeout=timeout, **_connection(url, key, options))
         self._retries = retries
 
     recommend = _blocking(calls.recommend)
@@ -128,7 +130,8 @@ class AsyncClient:
         retries: int = 2,
         **options: Any,
     ) -> None:
-        self._http = httpx.AsyncClient(timeout=timeout, **_connection(url, key, options))
+        with naming_the_proxy():
+            self._http = httpx.AsyncClient(timeout=timeout, **_connection(url, key, options))
         self._retries = retries
 
     recommend = _awaited(calls.recommend)
@@ -174,16 +177,37 @@ def _connection(url: str, key: str | None, options: dict[str, Any]) -> dict[str,
         if not (key.isascii() and key.isprintable()):  # httpx's own error would show the key
             raise InputError("the key holds a character that a header cannot carry")
         headers["Authorization"] = f"Bearer {key}"
-    # A proxy named in the environment has a loopback of its own.
-    direct = {"mounts": dict.fromkeys(["all://127.0.0.1", "all://localhost", "all://[::1]"])}
-    return direct | options | {"base_url": address, "headers": headers}
+    return proxy_options(address) | options | {"base_url": address, "headers": headers}
+
+
+def proxy_options(address: httpx.URL) -> dict[str, Any]:
+    """A proxy named in the environment has a loopback of its own, so ours is reached directly."""
+    if address.host not in ("127.0.0.1", "localhost", "::1"):
+        return {}
+    # With `trust_env`, httpx refuses a proxy that it cannot speak to, even one that is not used.
+    direct = dict.fromkeys(["all://127.0.0.1", "all://localhost", "all://[::1]"])
+    return {"trust_env": address.scheme == "https", "mounts": direct}
+
+
+@contextmanager
+def naming_the_proxy() -> Iterator[None]:
+    """Around the making of an httpx client."""
+    try:
+        yield
+    except ValueError as error:
+        if "proxy" not in str(error):
+            raise
+        raise InputError(
+            "a proxy's address, as in ALL_PROXY or HTTPS_PROXY, must start with http://, https://,"
+            " socks5:// or socks5h://"
+        ) from None
 
 
 @contextmanager
 def _reaching(url: httpx.URL) -> Iterator[None]:
     try:
         yield
-    except httpx.RequestError as error:
+    except (httpx.RequestError, socksio.SOCKSError) as error:
         cause = "timed out" if isinstance(error, httpx.TimeoutException) else str(error)
         where = url.copy_with(userinfo=b"")
         raise ServiceError(f"no answer from {where}: {cause or type(error).__name__}") from error

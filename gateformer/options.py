@@ -38,6 +38,11 @@ class QueryOptions(FilterOptions, total=False):
     variety: float | None
 
 
+class UploadOptions(TypedDict, total=False):
+    keep_deleted: bool
+    former_ids: Mapping[str, str]
+
+
 def as_json(**fields: Any) -> bytes:
     try:
         return to_json(fields, fallback=_plain)

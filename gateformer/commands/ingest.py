@@ -1,22 +1,28 @@
-"""Load RSS or Atom feeds, or files of articles, into a running service."""
+"""Load feeds or files of articles into a running service."""
 
 import argparse
+import glob
 import json
 import os
 import re
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from gateformer.client import DEFAULT_URL, Client, ServiceError
-from gateformer.commands.feeds import Feed, is_url
+from gateformer.commands.feeds.entries import is_url
+from gateformer.commands.feeds.feed import MAX_FEED_BYTES, USER_AGENT, Feed
+from gateformer.commands.feeds.json_feed import is_json_feed
 from gateformer.errors import InputError
 from gateformer.wire.article import Article
+from gateformer.wire.schemas import ArticlesStored
 from training.data.flags import add_file_flags, file_options
 from training.data.own_files import read_articles
 
 TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xls", ".json")
+PACKED = (".gz", ".bz2", ".xz")
 BATCH_ARTICLES, BATCH_BYTES = 250, 4 * 2**20
 KEY_VARIABLE = "GATEFORMER_WRITE_KEY"
 
@@ -29,6 +35,7 @@ def main(argv: Sequence[str], prog: str) -> None:
     default = os.environ.get("GATEFORMER_URL") or DEFAULT_URL
     add("--url", default=default, help="the service (GATEFORMER_URL, or %(default)s)")
     add("--every", type=duration, metavar="5m", help="keep reading, at this interval in s, m or h")
+    add("--user-agent", type=header, default=USER_AGENT, metavar="TEXT", help="for fetching feeds")
     add_file_flags(parser)
     args = parser.parse_args(argv)
     with Client(args.url, key=os.environ.get(KEY_VARIABLE), timeout=300) as client:
@@ -49,42 +56,73 @@ def duration(text: str) -> float:
     return float(match[1]) * {"s": 1, "m": 60, "h": 3600}[match[2]]
 
 
+def header(text: str) -> str:
+    if not re.fullmatch("[ -~]+", text.strip()):
+        raise argparse.ArgumentTypeError("a header is one line of ASCII")
+    return text.strip()
+
+
 class Source:
-    """Sends only what changed since its last read, so an editor's deletion is not undone."""
+    """Sends only what changed since its last read, so an editor's correction is not undone."""
 
     def __init__(self, name: str, args: argparse.Namespace, client: Client) -> None:
-        self._name, self._args, self._client, self._feed = name, args, client, Feed(name)
+        self._name, self._args, self._client = name, args, client
+        self._feed = Feed(name, args.user_agent)
         self._sent: dict[str, Article] = {}
 
     def load(self) -> bool:
         """One source's fault is reported, and stops no other."""
         try:
-            articles = self._read()
+            is_feed = _is_feed(self._name)
+            articles = self._feed.read() if is_feed else self._read_table()
             changed = [article for article in articles if self._sent.get(article.id) != article]
-            encoded = sum(self._upload(batch) for batch in _batches(changed))
+            polled = is_feed or self._args.every is not None
+            answers = [self._upload(batch, polled) for batch in _batches(changed)]
         except (InputError, OSError) as error:
             self._feed.conditions = {}  # or a "not modified" would hide what was never stored
             print(f"error: {error}", file=sys.stderr, flush=True)
             return False
         self._sent = {article.id: article for article in articles} or self._sent
-        print(f"{self._name}: {len(changed)} stored, {encoded} encoded", flush=True)
+        stored, encoded = sum(a.stored for a in answers), sum(a.encoded for a in answers)
+        deleted = sum(answer.deleted for answer in answers)
+        left_out = f", {deleted} left out as deleted" if deleted else ""
+        print(f"{self._name}: {stored} stored, {encoded} encoded{left_out}", flush=True)
         return True
 
-    def _read(self) -> list[Article]:
-        if is_url(self._name) or not self._name.lower().endswith(TABLES):
-            return self._feed.read()
+    def _read_table(self) -> list[Article]:
         options = file_options(self._args)
         articles = read_articles(Path(self._name), options)
         if options.skipped or options.ignored_columns:
             print(f"{self._name}: {json.dumps(options.passed_over())}", file=sys.stderr)
         return articles
 
-    def _upload(self, batch: list[Article]) -> int:
-        try:
-            return self._client.put_articles(batch).encoded
-        except ServiceError as error:
-            advice = f"; set {KEY_VARIABLE}" if error.status in (401, 403) else ""
-            raise InputError(f"{error}{advice}") from None
+    def _upload(self, batch: list[Article], polled: bool) -> ArticlesStored:
+        former = self._feed.former_ids
+        moved = {article.id: former[article.id] for article in batch if article.id in former}
+        with _advising():
+            if polled:
+                return self._client.put_articles(batch, keep_deleted=True, former_ids=moved)
+            return self._client.put_articles(batch)
+
+
+def _is_feed(name: str) -> bool:
+    if is_url(name):
+        return True
+    path = Path(name)
+    if path.is_dir() or (glob.has_magic(name) and not path.exists()):
+        return False
+    if path.suffix.lower() == ".json" and path.stat().st_size <= MAX_FEED_BYTES:
+        return is_json_feed(path.read_bytes())
+    return path.suffix.lower() not in TABLES + PACKED
+
+
+@contextmanager
+def _advising() -> Iterator[None]:
+    try:
+        yield
+    except ServiceError as error:
+        advice = f"; set {KEY_VARIABLE}" if error.status in (401, 403) else ""
+        raise InputError(f"{error}{advice}") from None
 
 
 def _batches(articles: list[Article]) -> Iterator[list[Article]]:

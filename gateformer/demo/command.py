@@ -16,7 +16,7 @@ from pathlib import Path
 import xxhash
 
 from gateformer.client import Client, ServiceError
-from gateformer.commands.feeds import Feed
+from gateformer.commands.feeds.feed import Feed
 from gateformer.demo.newspaper import recent_events, write_split
 from gateformer.errors import InputError
 from gateformer.extras import require

@@ -19,7 +19,7 @@ from pydantic import (
 
 from gateformer.wire import TEXT_FIELDS
 
-MAX_ABSTRACT = 20_000
+MAX_ID, MAX_ABSTRACT, MAX_LABEL, MAX_TAGS = 2048, 20_000, 256, 100
 MAX_METADATA_BYTES, MAX_METADATA_DEPTH = 4096, 32
 COMPACT_TIME = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[012])[0-3]\d)(?:(\d{6})|T(\d{4}.*))?")
 """ISO 8601's basic form. As an epoch, 20240413 would be a day in 1970."""
@@ -58,8 +58,8 @@ def _in_utc(moment: datetime) -> datetime:
         raise ValueError("the time is out of range in UTC") from None
 
 
-Id = Annotated[str, StringConstraints(min_length=1, max_length=2048), BeforeValidator(_digits)]
-Label = Annotated[str, StringConstraints(max_length=256)]
+Id = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID), BeforeValidator(_digits)]
+Label = Annotated[str, StringConstraints(max_length=MAX_LABEL)]
 Moment = Annotated[datetime, BeforeValidator(_compact), AfterValidator(_in_utc)]
 OptionalMoment = Annotated[
     datetime | None, BeforeValidator(_compact), AfterValidator(_unless_unset)
@@ -75,7 +75,7 @@ class Article(BaseModel):
     title: str = Field(max_length=2000)
     abstract: str = Field("", max_length=MAX_ABSTRACT)
     category: Label = ""
-    tags: list[Label] = Field([], max_length=100)
+    tags: list[Label] = Field([], max_length=MAX_TAGS)
     url: str | None = Field(None, max_length=4096)
     published_at: OptionalMoment = None
     expires_at: OptionalMoment = None

@@ -39,6 +39,10 @@ class Pins(Strict):
 
 class ArticleBatch(Strict):
     articles: list[Article] = Field(max_length=1000)
+    keep_deleted: bool = Field(False, description="Leave out those that an editor deleted.")
+    former_ids: dict[str, Id] = Field(
+        {}, description="By an article's id, another that it keeps if the store knows it by that."
+    )
 
     @field_validator("articles")
     @classmethod
@@ -77,6 +81,7 @@ class EventBatch(Strict):
 class ArticlesStored(BaseModel):
     stored: int
     encoded: int = Field(description="Texts that no instance had encoded before.")
+    deleted: int = Field(0, description="With `keep_deleted`: the articles that were left out.")
 
 
 class ArticleList(BaseModel):

@@ -39,8 +39,11 @@ async def put_articles(
     request: Request, body: Annotated[ArticleBatch, examples.ARTICLES]
 ) -> Response:
     """Add or replace whole articles, all or none. They can be recommended once this returns."""
-    put = partial(engine_of(request).put_articles, body.articles)
-    encoded = await admission_of(request).use_store("uploads", put)
+    engine, admission = engine_of(request), admission_of(request)
+    if body.keep_deleted or body.former_ids:
+        answer = await admission.use_store("uploads", partial(engine.put_polled, body))
+        return as_json(answer.model_dump())
+    encoded = await admission.use_store("uploads", partial(engine.put_articles, body.articles))
     return as_json({"stored": len(body.articles), "encoded": encoded})
 
 

@@ -21,7 +21,7 @@ from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
 from gateformer.wire.article import Article
-from gateformer.wire.schemas import Pins
+from gateformer.wire.schemas import ArticleBatch, ArticlesStored, Pins
 from model_store.bundle import Bundle
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.site import Site
@@ -146,6 +146,10 @@ class Engine:
         """Returns how many had to be encoded."""
         with self._writing():
             return self.model.encodings.upload(articles, self.clock) if articles else 0
+
+    def put_polled(self, batch: ArticleBatch) -> ArticlesStored:
+        with self._writing():
+            return self.model.encodings.upload_polled(batch, self.clock)
 
     def delete_article(self, article_id: str) -> bool:
         with self._writing():

@@ -8,6 +8,7 @@ import numpy as np
 import orjson
 
 from gateformer.wire.article import Article, text_hash
+from gateformer.wire.schemas import ArticleBatch, ArticlesStored
 from model_store.bundle import ENCODINGS
 from model_store.tokens import encodings
 from service.catalogue.catalogue import Catalogue
@@ -24,17 +25,20 @@ class Encodings:
 
     def upload(self, articles: Sequence[Article], clock: Callable[[], float]) -> int:
         """Store the articles with their encodings. Returns how many texts had to be encoded."""
-        texts = [article.text_hash for article in articles]
-        known = self._store.encodings(self.encoder, texts)
-        new = self._encode(a for a, text in zip(articles, texts, strict=True) if text not in known)
-        known |= new
-        uploads = [
-            Upload(article.id, article.to_json(), text, known[text])
-            for article, text in zip(articles, texts, strict=True)
-        ]
+        uploads, encoded = self._uploads(articles)
         self._store.put_articles(uploads, self.encoder, clock())
-        self._metrics.vector_hits.inc(len(articles) - len(new))
-        return len(new)
+        return encoded
+
+    def upload_polled(self, batch: ArticleBatch, clock: Callable[[], float]) -> ArticlesStored:
+        """For a source that sends its articles again and again, and knows nothing of the store."""
+        articles = self._as_known(batch.articles, batch.former_ids)
+        guarded = [article.id for article in articles] if batch.keep_deleted else []
+        deleted = self._store.deleted(guarded)
+        uploads, encoded = self._uploads([a for a in articles if a.id not in deleted])
+        deleted |= self._store.deleted(guarded)  # an editor may have come during the encoding
+        if kept := [upload for upload in uploads if upload.id not in deleted]:
+            self._store.put_articles(kept, self.encoder, clock())
+        return ArticlesStored(stored=len(kept), encoded=encoded, deleted=len(deleted))
 
     def seed(self, now: float) -> None:
         """Give a store that was never written to the bundle's articles."""
@@ -70,6 +74,26 @@ class Encodings:
         return [
             s if s.encoding else s._replace(encoding=found[lacking[s.id].text_hash]) for s in stored
         ]
+
+    def _as_known(self, articles: list[Article], former_ids: dict[str, str]) -> list[Article]:
+        """Each under its former id, if the store holds or has deleted that and not its own."""
+        moved = {a.id: former_ids[a.id] for a in articles if a.id in former_ids}
+        ids = [*moved, *moved.values()]
+        known = {a.id for a in self._store.articles(ids, self.encoder)} | self._store.deleted(ids)
+        kept = {id_: old for id_, old in moved.items() if old in known and id_ not in known}
+        renamed = (a.model_copy(update={"id": kept.get(a.id, a.id)}) for a in articles)
+        return list({article.id: article for article in renamed}.values())
+
+    def _uploads(self, articles: Sequence[Article]) -> tuple[list[Upload], int]:
+        texts = [article.text_hash for article in articles]
+        known = self._store.encodings(self.encoder, texts)
+        new = self._encode(a for a, text in zip(articles, texts, strict=True) if text not in known)
+        known |= new
+        self._metrics.vector_hits.inc(len(articles) - len(new))
+        return [
+            Upload(article.id, article.to_json(), text, known[text])
+            for article, text in zip(articles, texts, strict=True)
+        ], len(new)
 
     def _tables(self, articles: Sequence[tuple[str, StoredArticle]]) -> Iterator[TableRows]:
         yield "articles", [(a.id, text, a.stored_at, a.body) for text, a in articles]

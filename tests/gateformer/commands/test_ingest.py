@@ -1,4 +1,4 @@
-"""Feeds, `ingest`, `demo` and `fetch`, against local servers."""
+"""`ingest`, `demo` and `fetch`, against local servers."""
 
 import io
 import shlex
@@ -11,62 +11,9 @@ import httpx
 import pytest
 
 from gateformer import cli
-from gateformer.commands.feeds import Feed
 from gateformer.demo.newspaper import stories
-from gateformer.errors import InputError
-from gateformer.wire.article import Article
-from tests.servers import eventually, free_port, post, running, served
-
-FERRY = """<item><guid isPermaLink="false">17</guid><title>Ferry &amp; café</title>
-<link>https://courier.example/ferry</link><category>Travel</category><category>Sea</category>
-<pubDate>Wed, 03 Apr 2024 11:30:00 +0200</pubDate><description><![CDATA[<p>Cabins for <b>for</b>ty
-&amp; more.</p><script>alert(1)</script><p>In May.</p>]]></description></item>"""
-ATOM = b"""<feed xmlns="http://www.w3.org/2005/Atom"><entry><id>tag:courier.example,2024:9</id>
-<title>Why 1 &lt; 2</title><updated>2024-04-03T09:30:00Z</updated><link href="javascript:alert(1)"/>
-<content type="xhtml"><div xmlns="http://www.w3.org/1999/xhtml">One<br/>two</div></content></entry></feed>"""
-
-
-def rss(*items, encoding="utf-8"):
-    head = f'<?xml version="1.0" encoding="{encoding}"?><rss version="2.0"><channel>'
-    return f"{head}<link>https://courier.example/</link>{''.join(items)}</channel></rss>".encode(
-        encoding
-    )
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "iso-8859-1"])
-def test_rss_gives_plain_text_and_the_same_ids_from_a_url_or_a_file(
-    site, tmp_path, capsys, encoding
-):
-    items = (
-        FERRY,
-        "<item><title>No id at all</title></item>",
-        "<item><link>https://a.example</link></item>",
-    )
-    site.pages["/rss"] = rss(*items, encoding=encoding)
-    (tmp_path / "feed.xml").write_bytes(rss(*items[::-1], encoding=encoding))
-    articles = Feed(f"{site.url}/rss").read()
-    assert "entry 3 skipped: title" in capsys.readouterr().err
-    assert articles == Feed(str(tmp_path / "feed.xml")).read()[::-1]
-    assert articles[0] == Article(
-        id="courier.example:17",
-        title="Ferry & café",
-        abstract="Cabins for forty & more. In May.",
-        category="Travel",
-        tags=["Travel", "Sea"],
-        url="https://courier.example/ferry",
-        published_at="2024-04-03T09:30:00Z",
-    )
-
-
-def test_atom_is_read_and_what_is_no_feed_is_refused(site):
-    site.pages |= {"/atom": ATOM, "/page": b"<html><body>Hello</body></html>"}
-    fields = {"abstract": "One two", "published_at": "2024-04-03T09:30:00Z"}
-    assert Feed(f"{site.url}/atom").read() == [
-        Article(id="tag:courier.example,2024:9", title="Why 1 < 2", **fields)
-    ]
-    for path, message in {"/page": "not an RSS or Atom feed", "/gone": "answered 404"}.items():
-        with pytest.raises(InputError, match=message):
-            Feed(site.url + path).read()
+from tests.gateformer.commands.test_feeds import FERRY, rss
+from tests.servers import eventually, free_port, post, running, served, upload
 
 
 def test_ingest_polls_conditionally_and_sends_only_what_changed(site, bundle, tmp_path):
@@ -90,6 +37,46 @@ def test_ingest_polls_conditionally_and_sends_only_what_changed(site, bundle, tm
             )
             eventually(lambda: client.get("/articles/urn:new").is_success)
         assert client.get("/articles/courier.example:17").status_code == 404
+
+
+@pytest.fixture
+def service(bundle, either_store):
+    store = (
+        ["--redis", url] if (url := either_store["redis"]) else ["--state", either_store["state"]]
+    )
+    with served("--model", bundle.path, *store, "--workers", 1, "--no-seed") as client:
+        client.ingest = lambda *words: cli.main(
+            ["ingest", *map(str, words), f"--url={client.base_url}"]
+        )
+        yield client
+
+
+def stored_titles(service):
+    return {a["id"]: a["title"] for a in service.get("/articles").json()["articles"]}
+
+
+def test_a_feed_keeps_what_the_store_knows_of_its_stories(service, site, tmp_path, capsys):
+    """Their former ids, and that an editor deleted them."""
+    items = [
+        f'<item><guid isPermaLink="false">{n}</guid><title>Story {n}</title>'
+        f"<link>https://courier.example/{n}</link></item>"
+        for n in range(4)
+    ]
+    site.pages["/rss"] = f'<rss version="2.0"><channel>{"".join(items)}</channel></rss>'.encode()
+    former = site.url.removeprefix("http://")
+    upload(service, *({"id": f"{former}:{n}", "title": "Before"} for n in (0, 1)))
+    service.delete(f"/articles/{former}:1")
+    service.ingest(f"{site.url}/rss")
+    service.delete("/articles/courier.example:2")
+    service.ingest(f"{site.url}/rss")
+    assert capsys.readouterr().out.endswith("2 stored, 0 encoded, 2 left out as deleted\n")
+    assert stored_titles(service) == {f"{former}:0": "Story 0", "courier.example:3": "Story 3"}
+
+    (tmp_path / "back.csv").write_text("id,title\ncourier.example:2,Corrected\n")
+    service.ingest(tmp_path / "back.csv")
+    assert stored_titles(service)["courier.example:2"] == "Corrected"
+    service.ingest(f"{site.url}/rss")
+    assert stored_titles(service)["courier.example:2"] == "Story 2"
 
 
 def test_ingest_sends_the_write_key_and_names_it_when_it_is_missing(

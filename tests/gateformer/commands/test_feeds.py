@@ -1,0 +1,304 @@
+"""Feeds as sites really write and serve them."""
+
+import json
+import socketserver
+import threading
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gateformer import Client, ServiceError, cli
+from gateformer.commands.feeds.feed import Feed
+from gateformer.errors import InputError
+from gateformer.wire.article import Article
+
+FERRY = """<item><guid isPermaLink="false">17</guid><title>Ferry &amp; café</title>
+<link>https://courier.example/ferry</link><category>Travel</category><category>Sea</category>
+<pubDate>Wed, 03 Apr 2024 11:30:00 +0200</pubDate><description><![CDATA[<p>Cabins for <b>for</b>ty
+&amp; more.</p><script>alert(1)</script><p>In May.</p>]]></description></item>"""
+ATOM = b"""<feed xmlns="http://www.w3.org/2005/Atom"><entry><id>tag:courier.example,2024:9</id>
+<title>Why 1 &lt; 2</title><updated>2024-04-03T09:30:00Z</updated><link href="javascript:alert(1)"/>
+<content type="xhtml"><div xmlns="http://www.w3.org/1999/xhtml">One<br/>two</div></content></entry></feed>"""
+
+
+def rss(*items, encoding="utf-8"):
+    head = f'<?xml version="1.0" encoding="{encoding}"?><rss version="2.0"><channel>'
+    return f"{head}<link>https://courier.example/</link>{''.join(items)}</channel></rss>".encode(
+        encoding
+    )
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        (tmp_path / "feed").write_bytes(content.encode() if isinstance(content, str) else content)
+        return Feed(str(tmp_path / "feed")).read()
+
+    return read
+
+
+def item(inside, title="Story"):
+    return f"<item><title>{title}</title>{inside}</item>"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "iso-8859-1"])
+def test_rss_gives_plain_text_and_the_same_ids_from_a_url_or_a_file(
+    site, tmp_path, capsys, encoding
+):
+    items = (
+        FERRY,
+        "<item><title>No id at all</title></item>",
+        "<item><link>https://a.example</link></item>",
+    )
+    site.pages["/rss"] = rss(*items, encoding=encoding)
+    (tmp_path / "feed.xml").write_bytes(rss(*items[::-1], encoding=encoding))
+    articles = Feed(f"{site.url}/rss").read()
+    assert "entry 3 skipped: title" in capsys.readouterr().err
+    assert articles == Feed(str(tmp_path / "feed.xml")).read()[::-1]
+    assert articles[0] == Article(
+        id="courier.example:17",
+        title="Ferry & café",
+        abstract="Cabins for forty & more. In May.",
+        category="Travel",
+        tags=["Travel", "Sea"],
+        url="https://courier.example/ferry",
+        published_at="2024-04-03T09:30:00Z",
+    )
+
+
+def test_atom_is_read_and_what_is_no_feed_is_refused(site):
+    site.pages |= {"/atom": ATOM, "/page": b"<html><body>Hello</body></html>"}
+    fields = {"abstract": "One two", "published_at": "2024-04-03T09:30:00Z"}
+    assert Feed(f"{site.url}/atom").read() == [
+        Article(id="tag:courier.example,2024:9", title="Why 1 < 2", **fields)
+    ]
+    for path, message in {"/page": "not an RSS or Atom feed", "/gone": "answered 404"}.items():
+        with pytest.raises(InputError, match=message):
+            Feed(site.url + path).read()
+
+
+@pytest.mark.parametrize(
+    "date",
+    [
+        "Tue, 05 Mar 2024 10:30:00 CET",
+        "Tue, 05 Mar 2024 11:30:00 CEST",
+        "Tue, 05 Mar 2024 20:30:00 AEDT",
+        "Tue, 05 Mar 2024 18:30:00 JST",
+        "Tue, 05 Mar 24 04:30 EST",
+        "Tue, 05 Mar 2024 10:30:00 Europe/Berlin",
+        "Tue, 05 Mar 2024 15:00:00 GMT+05:30",
+        "Tue Mar 05 2024 10:30:00 GMT+0100 (Central European Standard Time)",
+        "March 5, 2024 9:30 AM",
+        "mar., 05 mars 2024 10:30:00 +0100",
+        "Di, 05 Mär 2024 10:30:00 MEZ",
+        "Вт, 05 марта 2024 12:30:00 +0300",
+        "05.03.2024 09:30",
+        "2024-03-05 10:30:00 CET",
+        "2024-03-05T09:30:00",
+        "1709631000",
+    ],
+)
+def test_a_date_is_read_in_its_own_zone_and_language(read, capsys, date):
+    (article,) = read(rss(item(f"<pubDate>{date}</pubDate>")))
+    assert article.published_at.isoformat() == "2024-03-05T09:30:00+00:00"
+    assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("date", "warning"),
+    [
+        ("0000-00-00 00:00:00", ""),
+        ("Mon, 30 Nov -0001 00:00:00 +0000", ""),
+        ("Mon, 01 Jan 0001 00:00:00 +0000", ""),
+        ("0001-01-01T00:00:00+01:00", ""),
+        ("Thu, 01 Jan 1970 01:00:00 +0100", ""),
+        ("05/03/2024 09:30", "the day or the month"),
+        ("Tue, 05 Mar 2024 15:00:00 IST", "India"),
+        ("Tue, 05 Mar 2024 10:30:00 Middle/Earth", "zone is unknown"),
+        ("Fri, 30 Feb 2024 10:30:00 GMT", "not read"),
+    ],
+)
+def test_a_date_is_never_guessed_and_costs_no_story(read, capsys, date, warning):
+    (article,) = read(rss(item(f"<pubDate>{date}</pubDate>")))
+    said = capsys.readouterr().err
+    assert article.published_at is None
+    assert warning in said if warning else not said
+
+
+@given(st.sampled_from(["title", "link", "guid", "category", "description"]), st.data())
+def test_whatever_one_entry_holds_the_next_is_read(tmp_path_factory, tag, data):
+    parts = [
+        "&#55357;",
+        "&#xDE00;",
+        "&#99999999999;",
+        "http://[",
+        "//",
+        "&",
+        "x" * 3000,
+        "\x0b",
+        " ",
+    ]
+    odd = "".join(data.draw(st.lists(st.sampled_from(parts), max_size=4)))
+    path = tmp_path_factory.mktemp("feed") / "feed.xml"
+    path.write_bytes(rss(f"<item><{tag}>{odd}</{tag}><title>Odd</title></item>", FERRY))
+    assert Feed(str(path)).read()[-1].id == "courier.example:17"
+
+
+@pytest.mark.parametrize(
+    ("channel", "inside", "id_", "former"),
+    [
+        ("<link>https://c.example/</link>", "<guid>7</guid>", "c.example:7", "http://{}/7"),
+        ("<link>https://c.example/</link>", "<link>/a</link>", "c.example:/a", "http://{}/a"),
+        (
+            "<link>/</link>",
+            '<guid isPermaLink="false">7</guid><link>https://c.example/a</link>',
+            "c.example:7",
+            "{}:7",
+        ),
+        ("", "<guid>urn:7</guid>", "urn:7", None),
+    ],
+)
+def test_an_id_is_the_same_from_any_address_and_the_former_one_is_known(
+    site, read, channel, inside, id_, former
+):
+    page = f'<rss version="2.0"><channel>{channel}{item(inside)}</channel></rss>'.encode()
+    site.pages |= {"/rss": page, "/en/news/rss": page}
+    feeds = [Feed(site.url + path) for path in site.pages]
+    assert {found[0].id for found in [read(page), *(feed.read() for feed in feeds)]} == {id_}
+    assert feeds[0].former_ids.get(id_) == (former and former.format(site.url[7:]))
+
+
+def test_feeds_that_name_no_site_do_not_share_ids(read):
+    page = '<rss version="2.0"><channel><title>{}</title>{}</channel></rss>'
+    assert len({read(page.format(name, item("<guid>7</guid>")))[0].id for name in "ab"}) == 2
+
+
+def test_a_relative_link_leads_to_the_site_and_not_to_the_feeds_host(site):
+    links = {
+        "<link>/2024/a</link>": "https://courier.example/2024/a",
+        "<link>b.html?x=1&amp;y=2</link>": "https://courier.example/b.html?x=1&y=2",
+        "<link>//cdn.example/c</link>": "https://cdn.example/c",
+        '<link xml:base="https://other.example/x/">d</link>': "https://other.example/x/d",
+        "<guid>17</guid>": None,
+    }
+    site.pages["/rss"] = rss(*map(item, links))
+    assert [article.url for article in Feed(f"{site.url}/rss").read()] == list(links.values())
+    site.pages["/bare"] = rss(item("<link>/a</link>")).replace(b"https://courier.example", b"")
+    assert Feed(f"{site.url}/bare").read()[0].url == f"{site.url}/a"
+
+
+@pytest.mark.parametrize(
+    "description",
+    ["", "<description/>", '<description><![CDATA[<img src="a.png"> ]]></description>'],
+)
+def test_the_content_stands_in_for_a_description_with_no_words(read, description):
+    content = "<content:encoded><![CDATA[<p>Fish &amp; chips</p>]]></content:encoded>"
+    inside = f"{description}{content}<category><![CDATA[Food &amp; Drink]]></category>"
+    page = rss(item(inside, "Chef&amp;apos;s &amp;#8220;day&amp;#8221;")).replace(
+        b"<rss", b'<rss xmlns:content="http://purl.org/rss/1.0/modules/content/"'
+    )
+    (article,) = read(page)
+    assert article.title == "Chef's “day”"
+    assert (article.abstract, article.category) == ("Fish & chips", "Food & Drink")
+
+
+def test_a_wordpress_export_gives_only_its_published_posts(read, capsys):
+    def post(title, kind="post", status="publish", more=""):
+        fields = f"<wp:post_type>{kind}</wp:post_type><wp:status>{status}</wp:status>"
+        return item(fields + more, title)
+
+    def export(*posts):
+        names = 'xmlns:wp="http://wordpress.org/export/1.2/" xmlns:excerpt="urn:excerpt"'
+        return read(rss(*posts).replace(b"<rss", f"<rss {names}".encode()))
+
+    more = """<category domain="post_tag">rye</category><category domain="category">Food</category>
+    <excerpt:encoded>[caption id="a"]Bread[/caption] [sic]</excerpt:encoded>
+    <pubDate>Mon, 30 Nov -0001 00:00:00 +0000</pubDate>
+    <wp:post_date_gmt>2024-03-05 09:30:00</wp:post_date_gmt>"""
+    (article,) = export(
+        post("Out", more=more),
+        *(post(status, status=status) for status in ("draft", "private", "future", "trash")),
+        *(post(kind, kind) for kind in ("page", "attachment", "nav_menu_item")),
+        post("Locked", more="<wp:post_password>x</wp:post_password>"),
+    )
+    assert (article.title, article.category, article.abstract) == ("Out", "Food", "Bread [sic]")
+    assert article.published_at.day == 5
+    assert "1 WordPress draft, 1 WordPress private" in capsys.readouterr().err
+    assert [a.title for a in export(post("A", "news"), post("B", "news", "draft"))] == ["A"]
+
+
+def test_a_json_feed_is_read_past_its_odd_items(read, capsys):
+    story = {
+        "id": 17,
+        "url": "/ferry",
+        "title": "The <b> tag&#8217;s end\ud83d",
+        "summary": None,
+        "content_html": "<p>Back in <em>May</em></p>",
+        "tags": ["Travel", 3],
+        "date_modified": "2024-04-03T11:30:00+02:00",
+    }
+    feed = {"items": [None, {"id": "x"}, story], "home_page_url": "https://courier.example"}
+    assert read("\ufeff" + json.dumps(feed | {"version": "https://jsonfeed.org/version/1"})) == [
+        Article(
+            id="courier.example:17",
+            url="https://courier.example/ferry",
+            title="The <b> tag’s end",
+            abstract="Back in May",
+            category="Travel",
+            tags=["Travel"],
+            published_at="2024-04-03T09:30:00Z",
+        )
+    ]
+    assert "entry 2 skipped: title" in capsys.readouterr().err
+    with pytest.raises(InputError, match="cannot read"):
+        read('{"version": "https://jsonfeed.org/version/1", "items": [')
+
+
+@pytest.fixture
+def socks_proxy(monkeypatch):
+    """It forwards nothing: it answers with an empty feed, and keeps what it `heard`."""
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            for reply in server.replies:
+                server.heard += self.request.recv(4096)
+                self.request.sendall(reply)
+
+    for name in ("no", "all", "http", "https"):
+        monkeypatch.delenv(f"{name}_proxy", raising=False)
+        monkeypatch.delenv(f"{name}_proxy".upper(), raising=False)
+    with socketserver.TCPServer(("127.0.0.1", 0), Handler) as server:
+        server.heard = b""
+        server.replies = [b"\5\0", b"\5\0\0\1" + bytes(6), b"HTTP/1.0 200 OK\r\n\r\n" + rss()]
+        monkeypatch.setenv("ALL_PROXY", f"socks5h://127.0.0.1:{server.server_address[1]}")
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_feed_is_fetched_through_a_socks_proxy_under_the_given_name(socks_proxy, capsys):
+    cli.main(["ingest", "http://courier.invalid/rss", "--user-agent", "Courier/2 (desk)"])
+    assert b"courier.invalid" in socks_proxy.heard
+    assert b"User-Agent: Courier/2 (desk)\r\n" in socks_proxy.heard
+    with pytest.raises(SystemExit):
+        cli.main(["ingest", "http://courier.invalid/rss", "--user-agent", "a\nCookie: b"])
+    assert "one line of ASCII" in capsys.readouterr().err
+
+
+def test_a_proxy_that_cannot_be_used_is_an_error_and_loopback_needs_none(
+    socks_proxy, site, monkeypatch
+):
+    socks_proxy.replies = [b"HTTP/1.0 400 Bad Request\r\n\r\n"]
+    with pytest.raises(InputError, match="cannot read"):
+        Feed("http://courier.invalid/rss").read()
+    with Client("http://recs.invalid", retries=0) as client, pytest.raises(ServiceError):
+        client.ready()
+
+    monkeypatch.setenv("ALL_PROXY", "socks://user:secret@127.0.0.1:1")
+    for attempt in (Feed("http://courier.invalid/rss").read, lambda: Client("http://recs.invalid")):
+        with pytest.raises(InputError, match=r"^(?!.*secret).*socks5://"):
+            attempt()
+    site.pages["/rss"] = rss(FERRY)
+    assert Feed(f"{site.url}/rss").read()
+    Client(site.url).close()
