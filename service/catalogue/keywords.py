@@ -5,10 +5,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from model_store.tokens import PADDING, SELECTABLE, Floats, Ints
+from model_store import bm25
+from model_store.tokens import SELECTABLE, Floats, Ints
 from service.runtimes.index import Rows
 
-K1, B = 1.2, 0.75
 MOST_RECENT_ROWS = 2000
 
 
@@ -22,10 +22,7 @@ class Postings(NamedTuple):
     @classmethod
     def of(cls, tokens: Ints, roles: NDArray[np.uint8], rows: Rows) -> Self:
         tokens, roles = tokens[rows], roles[rows]
-        frequencies = np.zeros(tokens.shape, np.uint8)
-        for column, role in zip(tokens.T, roles.T, strict=True):
-            frequencies += (tokens == column[:, None]) & (role != PADDING)[:, None]
-        first = roles == SELECTABLE
+        first, frequencies = roles == SELECTABLE, bm25.frequencies(tokens, roles)
         order = tokens[first].argsort()
         owners = rows[first.nonzero()[0]].astype(np.int32)
         return cls(tokens[first][order], owners[order], frequencies[first][order])
@@ -75,8 +72,6 @@ class KeywordIndex:
             np.concatenate([old[current], new]) for old, new in zip(settled, recent, strict=True)
         )
         articles = max(int(np.count_nonzero(self._lengths)), 1)
-        holders = np.bincount(terms, minlength=len(tokens))
-        rarity = np.log1p((articles - holders + 0.5) / (holders + 0.5))
         length = self._lengths[rows] * articles / max(self._lengths.sum(), 1)
-        saturated = frequencies * (K1 + 1) / (frequencies + K1 * (1 - B + B * length))
-        return np.bincount(rows, (np.bincount(inverse, weights) * rarity)[terms] * saturated, size)
+        found = bm25.weight(frequencies, np.bincount(terms)[terms], articles, length)
+        return np.bincount(rows, np.bincount(inverse, weights)[terms] * found, size)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from model_store.bm25 import frequencies, weight
 from model_store.tokens import PADDING, SELECTABLE, GateInput
 from training.corpus import Corpus
 from training.data.dataset import Rows
@@ -17,7 +18,6 @@ from training.experiments.contender import Measures
 DEPTHS = (10, 50, 100)
 SHORTLIST = 500
 """Articles that keywords retrieve for the vectors to rank, in hybrid retrieval."""
-K1, B = 1.2, 0.75
 
 Query = tuple[Tensor, Tensor]
 """A reader's keywords, and the weight of each."""
@@ -26,14 +26,9 @@ Query = tuple[Tensor, Tensor]
 def bm25(rows: GateInput) -> NDArray[Any]:
     """Each selectable token's weight in its article [articles, L], and 0 for the others."""
     real, first = rows.roles != PADDING, rows.roles == SELECTABLE
-    frequency = sum(
-        (rows.tokens == column[:, None]) & present[:, None]
-        for column, present in zip(rows.tokens.T, real.T, strict=True)
-    )
     holders = np.bincount(rows.tokens[first], minlength=rows.tokens.max() + 1)[rows.tokens]
-    rarity = np.log1p((len(rows) - holders + 0.5) / (holders + 0.5))
     lengths = real.sum(1, keepdims=True) / real.sum(1).mean()
-    return first * rarity * frequency * (K1 + 1) / (frequency + K1 * (1 - B + B * lengths))
+    return first * weight(frequencies(rows.tokens, rows.roles), holders, len(rows), lengths)
 
 
 def recalls(
