@@ -9,36 +9,28 @@ from collections.abc import Sequence
 from gateformer.errors import one_line_errors
 from gateformer.hidden import HiddenPackages
 
+# A module whose name starts with a dot is in `gateformer.commands`.
 TOUR = {
     "See it work": {
         "demo": ("gateformer.demo.command", "train on a fictional newspaper and serve the console"),
-        "recommend": ("gateformer.commands.ask:recommend", "print the feed for a reading history"),
-        "explain": (
-            "gateformer.commands.ask:explain",
-            "print its keywords, and what each adds to a score",
-        ),
+        "recommend": (".ask:recommend", "print the feed for a reading history"),
+        "explain": (".ask:explain", "print its keywords, and what each adds to a score"),
     },
     "Use your own articles": {
         "fit": ("training.fit", "train a model, with or without a click log"),
         "evaluate": ("training.evaluate", "measure its accuracy"),
         "serve": ("service.server", "serve the API and the console"),
-        "ingest": (
-            "gateformer.commands.ingest",
-            "load feeds or article files into the running service",
-        ),
+        "ingest": (".ingest", "load feeds or article files into the running service"),
     },
     "Keep it running": {
-        "export": (
-            "gateformer.commands.export",
-            "write the stored articles and events, to train again",
-        ),
-        "models": ("gateformer.commands.models", "list, promote and roll back versions"),
-        "batch": ("gateformer.commands.batch", "write recommendations for many readers"),
-        "backup": ("gateformer.commands.backup", "copy the store to a file"),
-        "restore": ("gateformer.commands.restore", "fill a store from such a file"),
+        "export": (".export", "write the stored articles and events, to train again"),
+        "models": (".models", "list, promote and roll back versions"),
+        "batch": (".batch", "write recommendations for many readers"),
+        "backup": (".backup", "copy the store to a file"),
+        "restore": (".restore", "fill a store from such a file"),
     },
     "Do research": {
-        "fetch": ("gateformer.commands.fetch", "download the MIND data set"),
+        "fetch": (".fetch", "download the MIND data set"),
         "experiment": ("training.experiments.command", "reproduce the papers' tables"),
         "predict": ("training.predict", "write the MIND leaderboard's prediction.txt"),
         "bench": ("loadtest.bench", "measure speed against the baselines"),
@@ -86,7 +78,8 @@ def _run(command: str, argv: Sequence[str]) -> None:
     if HiddenPackages not in sys.meta_path:
         sys.meta_path.insert(0, HiddenPackages)
     with one_line_errors():
-        getattr(importlib.import_module(module), function or "main")(argv, f"gateformer {command}")
+        run = getattr(importlib.import_module(module, "gateformer.commands"), function or "main")
+        run(argv, f"gateformer {command}")
 
 
 def _version() -> str:

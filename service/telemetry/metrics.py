@@ -44,27 +44,19 @@ class Cost:
 
 class Metrics:
     def __init__(self) -> None:
-        self._registry = registry = CollectorRegistry()
+        self._registry = CollectorRegistry()
+        ours: dict[str, Any] = {"namespace": "gateformer", "registry": self._registry}
         self.replica = ""
         """A label for every series, where replicas answer at one address."""
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
-            return Counter(name, meaning, labels, "gateformer", registry=registry)
+            return Counter(name, meaning, labels, **ours)
 
         def histogram(name: str, meaning: str, label: str) -> Histogram:
-            return Histogram(
-                name, meaning, [label], "gateformer", registry=registry, buckets=BUCKETS
-            )
+            return Histogram(name, meaning, [label], buckets=BUCKETS, **ours)
 
         def gauge(name: str, meaning: str, *labels: str, mode: Any = "mostrecent") -> Gauge:
-            return Gauge(
-                name,
-                meaning,
-                labels,
-                "gateformer",
-                registry=registry,
-                multiprocess_mode=mode,
-            )
+            return Gauge(name, meaning, labels, multiprocess_mode=mode, **ours)
 
         self.requests = counter("requests", "HTTP requests answered", "route", "method", "status")
         self.request_seconds = histogram("request_seconds", "Time to answer a request", "route")
