@@ -17,6 +17,11 @@ def test_a_click_below_the_cut_adds_nothing_to_ndcg():
     assert found == pytest.approx([1 / 7, 1 / 7, 0, 1 / 3])
 
 
+def test_a_tie_counts_half_in_auc_and_puts_the_click_last():
+    found = impression_metrics(np.zeros(3), np.array([1, 0, 0], bool))
+    assert found == pytest.approx([0.5, 1 / 3, 0.5, 0.5])
+
+
 @given(st.lists(st.tuples(st.integers(0, 2), st.booleans()), max_size=12), st.randoms())
 def test_the_order_of_a_slate_never_matters_even_with_ties(rest, rng):
     slate = [(1, True), (1, False), *rest]

@@ -90,6 +90,22 @@ def test_what_is_written_while_a_version_loads_is_in_it(start, either_store, mod
     assert answer["items"] == follow(start(model=models, **either_store))["items"]
 
 
+def test_a_write_in_the_last_moment_of_a_switch_is_in_the_new_version(start, models, monkeypatch):
+    client, read, late = start(model=models), ServedModel.read_articles, [FERRY]
+    old = client.engine.model
+
+    def read_and_then_write(model, wanted):
+        found = read(model, wanted)
+        if model is not old and late:
+            upload(client, late.pop())
+        return found
+
+    monkeypatch.setattr(ServedModel, "read_articles", read_and_then_write)
+    command(models, "promote", "c")
+    answer = follow(client)
+    assert (answer["model_version"], answer["unknown_ids"], late) == ("c", [], [])
+
+
 def test_a_version_that_cannot_load_leaves_the_old_one_serving_and_says_so(start, models, caplog):
     client = start(model=models)
     command(models, "promote", "c")

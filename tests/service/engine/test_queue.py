@@ -27,3 +27,16 @@ def test_batches_fill_to_the_budget_in_order_and_one_fault_fails_one_job():
     assert [future.result() for future in (first[0], first[2], last)] == [10, 5, 1]
     with pytest.raises(ZeroDivisionError):
         first[1].result()
+
+
+def test_an_urgent_call_overtakes_waiting_jobs_and_a_withdrawn_job_never_runs():
+    order, began, release = [], threading.Event(), threading.Event()
+    queue = Queue(lambda jobs: [order.append(job) for job in jobs], budget=0)
+    queue.call(lambda: (began.set(), release.wait()))
+    began.wait()
+    withdrawn, _ = (queue.submit(job, tokens=1) for job in ("withdrawn", "job"))
+    queue.call(lambda: order.append("change"), urgent=True)
+    left, depth = queue.withdraw(withdrawn), queue.depth
+    release.set()
+    queue.close()
+    assert (order, left, depth) == (["change", "job"], True, 2)

@@ -4,7 +4,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from gateformer.wire.article import Article
 from gateformer.wire.schemas import Explanation
+from model_store.bundle import ENCODINGS
 from tests.servers import post
 
 HISTORY = ["football-1", "astronomy-2", "baking-3", "football-1"]
@@ -26,6 +28,25 @@ def test_contributions_and_baseline_sum_to_relevance(start, either_bundle, encod
         assert all(
             (part["word"] is None) == (encoder == "pooled") for part in item["contributions"]
         )
+
+
+def test_each_word_is_credited_with_its_own_tokens_and_the_largest_comes_first(client, bundle):
+    articles = [Article(id="a", title="Ferry"), Article(id="b", title="Qzx")]  # 1 and 3 tokens
+    history = [{"id": article.id, "title": article.title} for article in articles]
+    rows = bundle.tokenizer.gate_input(articles)
+    (read,) = client.engine.model.runtime.read([rows], split=True)
+    vectors = bundle.array(ENCODINGS)["vector"] / bundle.config.width**0.5
+    by_token = vectors @ bundle.weight("gateformer.head.weight") @ read.split.shares.T
+    values = {article.id: row for article, row in zip(bundle.articles(), by_token, strict=True)}
+    items = post(client, "/explain", history=history)["items"]
+    assert items
+    for item in items:
+        parts = {
+            (part["article_id"], part["word"]): part["value"] for part in item["contributions"]
+        }
+        first, *rest = values[item["id"]]
+        assert parts == pytest.approx({("a", "Ferry"): first, ("b", "Qzx"): sum(rest)}, abs=1e-4)
+        assert list(parts.values()) == sorted(parts.values(), reverse=True)
 
 
 def test_the_baseline_holds_nothing_that_was_read(client, bundle):

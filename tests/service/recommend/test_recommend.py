@@ -110,6 +110,26 @@ def test_an_edit_to_a_read_article_is_not_hidden_by_the_reader_cache(client):
     assert scores(post(client, **asked)) != before
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"mute": ["rovers"]},
+        # So long a title leaves the category out of the gate's tokens.
+        {"history": [{"title": "Rovers win " * 20, "category": "food"}]},
+    ],
+    ids=["a muted word", "another category"],
+)
+def test_the_reader_cache_tells_apart_histories_with_the_same_tokens(start, change):
+    cached, uncached = start(), start(reader_cache=0)
+    asked = {
+        "history": [{"title": "Rovers win " * 20, "category": "sport"}],
+        "candidates": ["wine-1"],
+    }
+    before = scores(post(cached, **asked))
+    after = scores(post(cached, **asked | change))
+    assert before != after == scores(post(uncached, **asked | change))
+
+
 def test_an_empty_catalogue_gives_an_empty_list(start):
     client = start(no_seed=True)
     for recall in ("dense", "sparse"):
