@@ -3,16 +3,17 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from gateformer.wire.article import Article
 from model_store.tokens import ArticleTokenizer, Piece
 
 SAMPLE = 20_000
 
-COMMON_BEYOND = 20
-"""Articles that a word may be in besides its share, so that a small catalogue keeps its topics."""
-SHORT, SHORT_SHARE, LONG_SHARE = 4, 0.015, 0.1
-"""The words that carry a language's grammar are short. A frequent long one is usually a topic."""
+FEWEST_ARTICLES, FEWEST_HOLDERS = 50, 15
+"""Below these, counts cannot tell a catalogue's topics from its language's grammar."""
+SHORT, SELDOM = 4, 0.1
+LINKING_SHARE, SHORT_SHARE, LONG_SHARE = 0.005, 0.05, 0.1
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MANY_LANGUAGES = 100_000
@@ -25,15 +26,28 @@ BAD_SHARE, BAD_TITLES = 0.1, 3
 def common_words(tokenizer: ArticleTokenizer, articles: Sequence[Article]) -> tuple[str, ...]:
     """The words that too many articles hold to be keywords, the commonest first."""
     sample = _sample(articles)
-    holders = Counter(
-        word
-        for pieces in map(tokenizer.pieces, sample)
-        for word in {p.word.casefold() for p in pieces if p.word and p.field != "category"}
-    )
+    holders, endings, lower_case = Counter[str](), Counter[str](), set[str]()
+    for row in map(tokenizer.pieces, sample if len(sample) >= FEWEST_ARTICLES else ()):
+        text = [piece for piece in row if piece.field != "category"]
+        holders.update({piece.word.casefold() for piece in text if piece.word})
+        lower_case.update(p.word.casefold() for p in text if p.word == p.word.lower())
+        endings.update(
+            piece.word.casefold()
+            for piece, after in zip_longest(text, text[1:])
+            if not after or not after.word or after.field != piece.field
+        )
+
+    def allowed_share(word: str) -> float:
+        """Words that link others are short, are no names, and seldom stand before punctuation."""
+        if len(word) > SHORT:
+            return LONG_SHARE
+        links = word in lower_case and endings[word] < SELDOM * holders[word]
+        return LINKING_SHARE if links else SHORT_SHARE
+
     common = [
         word
         for word, count in holders.items()
-        if count > COMMON_BEYOND + len(sample) * (SHORT_SHARE if len(word) <= SHORT else LONG_SHARE)
+        if count > max(FEWEST_HOLDERS, allowed_share(word) * len(sample))
     ]
     return tuple(sorted(common, key=lambda word: (-holders[word], word)))
 

@@ -28,15 +28,16 @@ def test_the_demo_loses_its_grammar_and_keeps_its_topics(bundle):
         assert not common & {piece.word.casefold() for piece, role in row if role == SELECTABLE}
 
 
-def test_a_short_word_is_common_sooner_than_a_long_one_in_any_language(bundle):
-    rare = [f"x{number}" for number in range(950)]
-    articles = titled(*["Não, и Eleições"] * 50, *rare)
-    assert set(common_words(bundle.tokenizer, articles)) == {"não", "и"}
-    assert "eleições" in common_words(bundle.tokenizer, articles[:200])
+def test_a_linking_word_is_common_sooner_than_a_name_a_noun_or_a_long_word(bundle):
+    rare = [f"x{number}" for number in range(960)]
+    articles = titled(*["Não chegam ao Rio sem mar, não mesmo"] * 40, *rare)
+    assert set(common_words(bundle.tokenizer, articles)) == {"não", "ao", "sem"}
+    assert {"rio", "mar"} <= {*common_words(bundle.tokenizer, articles[:500])}
+    assert "chegam" in common_words(bundle.tokenizer, articles[:200])
 
 
 def test_twenty_articles_on_one_topic_keep_it(bundle):
-    assert common_words(bundle.tokenizer, titled(*(f"Wine {n}" for n in range(20)))) == ()
+    assert common_words(bundle.tokenizer, titled(*(f"The wine of {n}" for n in range(20)))) == ()
 
 
 def test_other_common_words_make_another_article_encoder(bundle):
