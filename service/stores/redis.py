@@ -142,7 +142,11 @@ class RedisStore(Store):
         return self._scan("readers")
 
     def delete_reader(self, user_id: str) -> bool:
-        return bool(self._write("delete_reader", 0, user_id))
+        """A page at a time, since all the events of a crawler would block Redis for seconds."""
+        found = False
+        while self._write("delete_reader", 0, user_id, PAGE):
+            found = True
+        return found
 
     def counts(self, start: float, end: float) -> list[Count]:
         return [count for _, _, counts, _ in self._buckets(start, end) for count in counts]

@@ -56,11 +56,13 @@ local function remove_articles(ids)
   return #ids
 end
 
+-- Returns the reader whose event the stream entry was.
 local function remove_event(entry)
   local event = decode_event(entry[2][4], entry[1])
   if event.id then call('SREM', 'event_ids', event.id) end
   call('XDEL', 'events', event.entry)
-  return event
+  unindex_event(event)
+  return event.reader
 end
 
 -- cjson writes an empty table as an object.
@@ -158,15 +160,14 @@ function operations.add_events()
   return #events
 end
 
+-- The reader, and how many of their events to remove. Returns how many things went: call again
+-- until none does.
 function operations.delete_reader()
   local reader = ARGV[4]
-  for _, id in ipairs(call('LRANGE', 'events:' .. reader, 0, -1)) do
-    remove_event(call('XRANGE', 'events', id, id)[1])
-  end
+  local entries = call('LPOP', 'events:' .. reader, ARGV[5]) or {}
+  for _, id in ipairs(entries) do remove_event(call('XRANGE', 'events', id, id)[1]) end
   call('ZREM', 'readers', reader)
-  call('UNLINK', 'tallies:' .. reader)
-  call('UNLINK', 'shown:' .. reader)
-  return call('DEL', 'events:' .. reader) + call('DEL', 'clicks:' .. reader)
+  return #entries + call('DEL', 'clicks:' .. reader)
 end
 
 -- The cut-offs for events, readers, articles, changes and deletions, then how many of each kind to
@@ -179,9 +180,7 @@ function operations.prune()
   end
   for _, entry in ipairs(call('XRANGE', 'events', '-', '+', 'COUNT', page)) do
     if tonumber(entry[2][2]) >= tonumber(ARGV[4]) then break end
-    local event = remove_event(entry)
-    call('LPOP', 'events:' .. event.reader)
-    unindex_event(event)
+    call('LPOP', 'events:' .. remove_event(entry))
     removed = removed + 1
   end
   for _, bucket in ipairs(older('touched', ARGV[4], page)) do

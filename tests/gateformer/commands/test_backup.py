@@ -29,7 +29,9 @@ def test_everything_survives_a_move_from_sqlite_to_redis_and_back(tmp_path, redi
     copies = open_store(tmp_path, redis_url), open_store(tmp_path / "last", None)
     assert [contents(copy) for copy in copies] == [contents(first)] * 2
 
-    for store in (first, *copies):  # what a backup leaves out has been rebuilt
+    for store in (*copies, first):  # what a backup leaves out has been rebuilt
+        assert store.reader("reader-0") == first.reader("reader-0")
+        store.add_events([*many[::2], Event("click", "reader-0", "next", NOW)], NOW)
         store.delete_reader("ada")
         store.delete_article("ferry", NOW)
         store.prune(Retention(*[1e9] * 4), NOW)
@@ -62,7 +64,7 @@ def test_a_running_service_goes_back_to_a_backup_only_when_told_to(start, either
     ],
 )
 def test_a_bad_backup_replaces_nothing(either_store, tmp_path, damage, message):
-    (tmp_path / "backup").write_bytes(damage((STORES / "backup.gz").read_bytes()))
+    (tmp_path / "backup").write_bytes(damage((STORES / "1/backup.gz").read_bytes()))
     with closing(open_store(either_store["state"], either_store["redis"])) as store:
         store.put_pins(b"held", 0)
         with pytest.raises(SystemExit, match=message):
@@ -90,6 +92,6 @@ def test_a_restore_to_redis_that_was_cut_short_is_never_served(start, redis_url,
     assert client.delete("/articles/wine-1").status_code == 503
     answer = post(client, history=["wine-1"])
     assert (answer["degraded"], len(answer["items"])) == (["stale_catalogue"], 10)
-    command("restore", STORES / "backup.gz", "--redis", redis_url)
+    command("restore", STORES / "1/backup.gz", "--redis", redis_url)
     client.engine.follower.poll()
     assert client.get("/articles").json()["total"] == 2

@@ -2,7 +2,7 @@
 
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
+from itertools import chain, product
 
 import pytest
 import redis
@@ -117,6 +117,15 @@ def test_deleting_a_reader_removes_them_from_the_log_and_nobody_else(store, read
     assert everything(store.scan_events()) == [other]
     assert everything(store.scan_readers()) == ["a"]
     assert not store.delete_reader(reader)
+
+
+def test_deleting_a_reader_with_many_events_leaves_no_key_or_row_of_theirs(store, either_store):
+    kinds = product(["click", "impression"], map(str, range(300)), [None, "r"])
+    store.add_events([Event(kind, "ada", id_, 1, request_id=r) for kind, id_, r in kinds], 0)
+    assert store.delete_reader("ada")
+    assert "ada" not in repr(list(store.dump()))
+    if url := either_store["redis"]:
+        assert redis.Redis.from_url(url).keys("*ada*") == []
 
 
 def test_activity_is_the_window_before_the_latest_event(store):

@@ -4,6 +4,7 @@ import random
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from math import inf
 
 import pytest
@@ -118,3 +119,19 @@ def test_impressions_of_one_instant_are_in_order_of_arrival(store):
     ids = [*ODD_IDS, "a b", *ODD_IDS]
     store.add_events([shown("u", id_, 1_800_000_000.125) for id_ in ids], 0)
     assert store.reader("u")[1] == [(id_, 1_800_000_000.125) for id_ in ids]
+
+
+def test_sqlite_does_no_more_work_for_a_reader_with_many_events(tmp_path):
+    """Counted in instructions of SQLite's virtual machine. A history is full both times."""
+    events = [click("u", "a", 1), Event("impression", "u", "a", 1), shown("u", "a", 1)]
+    store, instructions = open_store(tmp_path, None), []
+    for repeats in (1000, 5000):
+        store.add_events(events * repeats, 0)
+        counted = []
+        for connection in (store._writer, store._reader):
+            connection.set_progress_handler(partial(counted.append, 1), 1)
+        store.add_events(events, 0)
+        store.reader("u")
+        instructions.append(len(counted))
+        store._writer.set_progress_handler(None, 1)
+    assert 1000 < instructions[1] < 1.1 * instructions[0]

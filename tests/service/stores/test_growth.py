@@ -42,9 +42,10 @@ def test_storage_levels_off_over_a_month_at_a_steady_rate(either_store):
                 now - 3000 * rng.random(),
                 1,
                 rng.bytes(8).hex(),
+                rng.choice([None, "r"]),
             )
             for name in names
-            for kind in ["impression"] * 9 + ["click"]
+            for kind in ["impression"] * 7 + ["click"] * 3
         ]
         store.add_events(events, now)
         store.prune(retention, now)
