@@ -18,6 +18,7 @@ from training.runner.carbon import Footprint
 VALIDATED_ON = {
     "shown": "impressions",
     "live": "clicks, each against articles drawn from those then live",
+    "mixed": "impressions, and lone clicks against articles drawn from those then live",
     "batch": "clicks, each against other readers' clicks",
     "none": "impressions",
 }

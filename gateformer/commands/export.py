@@ -16,7 +16,7 @@ from service.flags import add_flags, from_flags
 from service.settings import StoreSettings
 from service.stores import open_existing_store
 from service.stores.base import TABLES, Store, TableRows
-from training.data.own_files import scratch_database
+from training.data.tables import scratch_database
 
 ARTICLES, CLICKS = "articles.jsonl", "clicks.jsonl"
 

@@ -18,11 +18,11 @@ from gateformer.commands.feeds.json_feed import is_json_feed
 from gateformer.errors import InputError
 from gateformer.wire.article import Article
 from gateformer.wire.schemas import ArticlesStored
+from training.data.articles import read_articles
+from training.data.files import UNPACKERS
 from training.data.flags import add_file_flags, file_options
-from training.data.own_files import read_articles
+from training.data.formats import READERS
 
-TABLES = (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".xlsx", ".xls", ".json")
-PACKED = (".gz", ".bz2", ".xz")
 BATCH_ARTICLES, BATCH_BYTES = 250, 4 * 2**20
 KEY_VARIABLE = "GATEFORMER_WRITE_KEY"
 
@@ -113,7 +113,7 @@ def _is_feed(name: str) -> bool:
         return False
     if path.suffix.lower() == ".json" and path.stat().st_size <= MAX_FEED_BYTES:
         return is_json_feed(path.read_bytes())
-    return path.suffix.lower() not in TABLES + PACKED
+    return path.suffix.lower() not in {*READERS, *UNPACKERS}
 
 
 @contextmanager

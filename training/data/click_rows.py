@@ -1,11 +1,38 @@
-"""The rows of a click log, cleaned."""
+"""The rows of a click log: which are clicks, on which article, and when."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 
-from training.data.own_files import FileOptions
+from gateformer.errors import InputError
+from training.data.event_types import click_test
+from training.data.files import Paths
+from training.data.tables import ODD, FileOptions, Table, table_of
 from training.data.times import parse_times
+
+CLICK_COLUMNS = [
+    *("user_id", "article_id", "timestamp"),
+    *("clicked", "event_type", "impression_id", "request_id", "position"),
+]
+TRACKING = (
+    r"(?:utm|mc|pk|mtm|at)_\w+|_hs\w+|\w*clid|[gw]braid|_ga|_gl|igshid|mkt_tok|ocid|cmpid|smid"
+)
+MACROS = rf"""
+CREATE MACRO is_url(text) AS regexp_matches(text, '^(?i)(https?://|/)');
+CREATE MACRO untracked(text) AS if(is_url(text), regexp_replace(regexp_replace(regexp_replace(
+    text, '#([^/!].*)?$|([?&])(?:{TRACKING})=[^&#]*', '\2', 'g'), '([?&])&+', '\1', 'g'),
+    '[?&]$', ''), text);
+CREATE MACRO page(text) AS if(is_url(text), regexp_replace(
+    lower(coalesce(try(url_decode(untracked(text))), text)),
+    '^https?://(www\.)?|/(\?|$)', '\2', 'g'), NULL);
+"""
+# Ways to find a row's article, from the strictest: a key of the row's id, and one of the article.
+MATCHES = [
+    ("text", "id"),
+    ("page(text)", "page(id)"),
+    ("page(text)", "page(url)"),
+    ("page(split_part(text, '?', 1))", "page(id)"),
+    ("page(split_part(text, '?', 1))", "page(url)"),
+]
 
 Clicks = list[tuple[str, str, float]]
 """Each is a user_id, an article_id and seconds since 1970."""
@@ -13,24 +40,92 @@ Clicks = list[tuple[str, str, float]]
 
 @contextmanager
 def clicks_in_order(
-    paths: Sequence[Path], options: FileOptions, batch: int, ids: Collection[str] | None = None
+    paths: Paths, options: FileOptions, batch: int, ids: Collection[str] | None = None
 ) -> Iterator[tuple[int, Iterator[Clicks]]]:
     """How many distinct clicks there are, and batches of them, oldest first.
 
     With `ids`, a click is matched to one of those articles as `fit` matches it, or is skipped.
     """
-    (path,) = paths
-    with options.table(path, ["user_id", "article_id", "timestamp"], ["clicked"]) as table:
-        table.load("raw", "FROM source WHERE NOT blank")
-        parse_times(table, "raw", "timestamp", options.time_format)
-        table.db.execute(
-            """CREATE TABLE ordered AS SELECT user_id, article_id, seconds
-            FROM raw JOIN times ON timestamp = text
-            WHERE user_id IS NOT NULL AND coalesce(clicked::BOOL, true)
-                AND ($ids::TEXT[] IS NULL OR article_id IN (SELECT unnest($ids::TEXT[])))
-            GROUP BY ALL ORDER BY seconds, min(raw.rowid)""",
-            {"ids": None if ids is None else list(ids)},
+    known = None if ids is None else [(id_, None) for id_ in ids]
+    with click_rows(paths, options, known, timed=True) as table:
+        ((count,),) = table.run(
+            """CREATE TABLE ordered AS SELECT user_id, id, seconds FROM log WHERE clicked
+            GROUP BY ALL ORDER BY seconds, min(row)"""
         )
-        ((count,),) = table.run("SELECT count(*) FROM ordered")
         rows = table.db.execute("FROM ordered")
         yield count, iter(lambda: rows.fetchmany(batch), [])
+
+
+@contextmanager
+def click_rows(
+    paths: Paths,
+    options: FileOptions,
+    articles: Sequence[tuple[str, str | None]] | None,
+    timed: bool,
+) -> Iterator[Table]:
+    """A table with the view `log`, whose `article` counts along these ids and URLs.
+
+    Unless `timed`, the order of the rows may stand for time.
+    """
+    required = 3 if timed else 2
+    with table_of(paths, CLICK_COLUMNS[:required], CLICK_COLUMNS[required:], options) as table:
+        clicked = click_test(table)
+        table.skip("rows with no user_id", "user_id IS NULL")
+        table.skip("rows with no article_id", "article_id IS NULL")
+        seconds, times = "kept.row::DOUBLE", ""
+        if "timestamp" in table.headers:
+            seconds, times = "seconds", "JOIN timestamp_times times ON timestamp = times.text"
+            table.skip(ODD, "timestamp IS NULL", "'timestamp is empty'")
+            parse_times(table, "timestamp")
+            unset = "timestamp IN (SELECT text FROM timestamp_times WHERE seconds IS NULL)"
+            table.skip("rows with no time", unset, "'timestamp: ' || timestamp || ' means unset'")
+        unknown = _match(table, articles)
+        table.tally()
+        table.run(
+            f"""CREATE VIEW log AS
+            SELECT kept.row, user_id, id, article, {seconds} AS seconds, {clicked} AS clicked,
+                coalesce(impression_id, request_id) AS impression_id, request_id NOTNULL AS served,
+                coalesce(TRY_CAST(position AS USMALLINT)::INT, -1) AS position
+            FROM kept JOIN matches ON article_id = cell {times} WHERE id NOTNULL"""
+        )
+        if not table.run("FROM log WHERE clicked LIMIT 1"):
+            sample = ""
+            if unknown is not None and articles:
+                sample = f"; its ids are like {unknown!r}, and the articles' {articles[0][0]!r}"
+            raise InputError(
+                f"{table.name} holds no click on a known article by a known reader{sample}"
+            )
+        yield table
+
+
+def _match(table: Table, articles: Sequence[tuple[str, str | None]] | None) -> str | None:
+    """Make `matches(cell, id, article)`. Returns the first id that is no article's, if any."""
+    table.run(MACROS)
+    table.run(
+        r"""CREATE TABLE matches AS
+        SELECT *, NULL::TEXT AS id, NULL::INT AS article FROM (
+            SELECT cell, row, regexp_replace(unnest(coalesce(
+                if(starts_with(cell, '['), TRY_CAST(cell AS TEXT[]), NULL), [cell])),
+                '^(\d+)\.0$', '\1') AS text
+            FROM (SELECT article_id AS cell, min(row) AS row FROM kept GROUP BY 1))"""
+    )
+    if articles is None:
+        table.run("UPDATE matches SET id = untracked(text)")
+        return None
+    table.run(
+        """CREATE TABLE known AS SELECT pair[1] AS id, pair[2] AS url, article FROM (
+            SELECT unnest(pairs) AS pair, unnest(range(len(pairs))) AS article
+            FROM (SELECT from_json($articles, '[["TEXT"]]') AS pairs))""",
+        articles=articles,
+    )
+    for ours, theirs in MATCHES:
+        table.run(
+            f"""UPDATE matches SET id = found.id, article = found.article
+            FROM (SELECT {theirs} AS key, min(id) AS id, min(article) AS article
+                FROM known GROUP BY 1 HAVING count(*) = 1) found
+            WHERE matches.id IS NULL AND {ours} = key"""
+        )
+    unknown = "article_id IN (SELECT cell FROM matches GROUP BY 1 HAVING count(id) = 0)"
+    cause = "'no article has the id ''' || left(article_id, 200) || ''''"
+    table.skip("rows of unknown articles", unknown, cause)
+    return table.run("SELECT arg_min(left(text, 200), row) FROM matches WHERE id IS NULL")[0][0]

@@ -12,9 +12,9 @@ from gateformer.wire.article import Article
 from model_store.config import label_key
 
 Rows = NDArray[np.integer[Any]]
-Negatives = Literal["shown", "live", "batch", "none"]
-"""A slate's unclicked articles were shown, or drawn from those that were live, or from other
-clicks. With `none`, the histories are simulated and the slates are empty."""
+Negatives = Literal["shown", "live", "mixed", "batch", "none"]
+"""A slate's unclicked articles were shown, or drawn from those that were live, or either, or drawn
+from other clicks. With `none`, the histories are simulated and the slates are empty."""
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,20 @@ class Ragged:
     def mapped(self, table: NDArray[Any]) -> Self:
         return replace(self, values=table[self.values])
 
+    def only(self, rows: Rows) -> Self:
+        return type(self)(self.values, self.starts[rows], self.ends[rows])
+
+    def repacked(self) -> Self:
+        """With the lists end to end, and no other values."""
+        offsets = np.append(0, self.lengths.cumsum())
+        places = np.repeat(self.starts - offsets[:-1], self.lengths) + np.arange(offsets[-1])
+        return self.packed(self.values[places], offsets)
+
     def followed_by(self, other: Self) -> Self:
-        shift = len(self.values)
+        shared = self.values is other.values
+        shift = 0 if shared else len(self.values)
         return type(self)(
-            np.append(self.values, other.values),
+            self.values if shared else np.append(self.values, other.values),
             np.append(self.starts, other.starts + shift),
             np.append(self.ends, other.ends + shift),
         )
@@ -115,16 +125,42 @@ class Dataset:
         both = self.with_articles(other.articles)
         row_of = {article.id: row for row, article in enumerate(both.articles)}
         moved = np.array([row_of[article.id] for article in other.articles], np.int32)
+        other = replace(
+            other,
+            histories=other.histories.mapped(moved),
+            slates=other.slates.mapped(moved),
+            readers=len(self) + other.reader_numbers(),
+        )
+        return replace(both, readers=self.reader_numbers()).beside(other)
+
+    def beside(self, other: Self) -> Self:
+        """Both sets of impressions, which already share their articles and readers' numbers."""
+        assert self.readers is not None
+        assert other.readers is not None
         return replace(
-            both,
+            self,
             times=np.append(self.times, other.times),
-            histories=self.histories.followed_by(other.histories.mapped(moved)),
-            slates=self.slates.followed_by(other.slates.mapped(moved)),
+            histories=self.histories.followed_by(other.histories),
+            slates=self.slates.followed_by(other.slates),
             labels=self.labels.followed_by(other.labels),
-            readers=np.append(self.reader_numbers(), len(self) + other.reader_numbers()),
+            readers=np.append(self.readers, other.readers),
             drawn=np.append(self.were_drawn(), other.were_drawn()),
             served=np.append(self.were_served(), other.were_served()),
             positions=self.positions and self.positions.followed_by(other.slate_positions()),
+        )
+
+    def only(self, rows: Rows) -> Self:
+        """These impressions alone."""
+        return replace(
+            self,
+            times=self.times[rows],
+            histories=self.histories.only(rows),
+            slates=self.slates.only(rows).repacked(),
+            labels=self.labels.only(rows).repacked(),
+            readers=None if self.readers is None else self.readers[rows],
+            drawn=None if self.drawn is None else self.drawn[rows],
+            served=None if self.served is None else self.served[rows],
+            positions=self.positions and self.positions.only(rows).repacked(),
         )
 
     def reader_numbers(self) -> Rows:
@@ -146,13 +182,17 @@ class Dataset:
     def summary(self) -> dict[str, Any]:
         span = np.array([self.times.min(), self.times.max()]).astype("datetime64[s]")
         first, last = (None if self.negatives == "none" else f"{time}Z" for time in span)
+        rankable = self.rankable()
+        used = self.labels.sums()[rankable & (self.histories.lengths > 0)]
         return {
             "articles": len(self.articles),
-            "impressions": int(self.rankable().sum()),
+            "impressions": int(rankable.sum()),
             "negatives": self.negatives,
             "from": first,
             "to": last,
-        } | self.found
+            **self.found,
+            "clicks_used": int(used.sum()),
+        }
 
     def checksum(self) -> str:
         digest = xxhash.xxh3_128(self.times.tobytes() + self.negatives.encode())

@@ -4,6 +4,7 @@
 """
 
 import io
+import re
 import zipfile
 import zlib
 from array import array
@@ -29,6 +30,7 @@ from training.data.id_lists import IdLists
 NEWS, BEHAVIORS = "news.tsv", "behaviors.tsv"
 DAY_FORMAT, CLOCK_FORMAT = "%m/%d/%Y", "%I:%M:%S %p"
 TIME_FORMAT = f"{DAY_FORMAT} {CLOCK_FORMAT}"
+DAY = re.compile(r"\d+/\d+/\d+ ")
 NEWS_COLUMNS = ("id", "category", "subcategory", "title", "abstract", "url", "entities", "entities")
 BEHAVIOR_COLUMNS = ("impression id", "user id", "time", "history", "impressions")
 CHUNK_LINES = 256
@@ -61,7 +63,7 @@ def read_split(split: Path, *, labelled: bool = True) -> Dataset:
 
     times, readers = array("d"), array("q")
     with _member(split, BEHAVIORS) as lines:
-        rows = _rows(path, lines, BEHAVIOR_COLUMNS, 5, skipped)
+        rows = _behaviors(path, lines, skipped)
         while chunk := [(line, *cells) for line, cells in islice(rows, CHUNK_LINES)]:
             numbers, _, users, moments, histories, slates = zip(*chunk, strict=True)
             times.extend(map(seconds, numbers, moments))
@@ -89,7 +91,7 @@ def read_split(split: Path, *, labelled: bool = True) -> Dataset:
 
 def impression_ids(split: Path) -> Iterator[str]:
     with _member(split, BEHAVIORS) as lines:
-        for _, cells in _rows(split / BEHAVIORS, lines, BEHAVIOR_COLUMNS, 5, Counter()):
+        for _, cells in _behaviors(split / BEHAVIORS, lines, Counter()):
             yield cells[0]
 
 
@@ -134,6 +136,18 @@ def _articles(path: Path, lines: IO[bytes], skipped: Counter[str]) -> list[Artic
     if not articles:
         raise InputError(f"{path} holds no articles")
     return list(articles.values())
+
+
+def _behaviors(
+    path: Path, lines: IO[bytes], skipped: Counter[str]
+) -> Iterator[tuple[int, list[str]]]:
+    """The first release of MIND has no impression ids. There, impressions count from 1."""
+    for count, (line, cells) in enumerate(_rows(path, lines, BEHAVIOR_COLUMNS, 4, skipped), 1):
+        if not cells[4] and DAY.match(cells[1]):
+            cells = [str(count), *cells[:4]]
+        if not cells[4]:
+            raise InputError(f"{path}, line {line}: the impressions, its last column, are missing")
+        yield line, cells
 
 
 @contextmanager

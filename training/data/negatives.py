@@ -10,26 +10,32 @@ from gateformer.wire.article import Article
 from model_store.config import label_key
 from model_store.live import HOUR
 from training.data.click_log import ClickLog
-from training.data.dataset import Dataset, Negatives, Ragged
+from training.data.dataset import Dataset, Negatives, Ragged, Rows
 
 DRAWN = 20
 LIFETIME = 48 * HOUR
-ENOUGH_IMPRESSIONS = 200
 CHUNK = 100_000
 
 
 def with_negatives(log: ClickLog, kind: Negatives | None) -> Dataset:
-    """By default the log's own impressions, where there are enough of them to learn from."""
-    rankable = int(log.impressions.rankable().sum())
-    if kind is None:
-        kind = "shown" if rankable >= min(ENOUGH_IMPRESSIONS, len(log.clicks) / 20) else "live"
-    if kind == "shown":
-        return log.impressions
-    clicks, rng = log.clicks, np.random.default_rng(0)
-    slates = np.empty((len(clicks), 1 + DRAWN), np.int32)
-    slates[:, 0] = clicks.slates.values
+    """By default a click stands against what was shown with it or, if nothing, what was live."""
+    shown = log.impressions
+    if kind == "shown" or (kind is None and not log.alone.any()):
+        return shown
+    passed_over = np.flatnonzero(shown.labels.sums() < shown.labels.lengths)
+    if kind is not None or not len(passed_over):
+        return _drawn(log.clicks, np.arange(len(log.clicks)), kind or "live")
+    drawn = _drawn(log.clicks, np.flatnonzero(log.alone), "live")
+    return replace(shown.only(passed_over).beside(drawn), negatives="mixed")
+
+
+def _drawn(clicks: Dataset, rows: Rows, kind: Negatives) -> Dataset:
+    """These clicks, each first in a slate of articles drawn for it."""
+    chosen, rng = clicks.only(rows), np.random.default_rng(0)
+    slates = np.empty((len(rows), 1 + DRAWN), np.int32)
+    slates[:, 0] = chosen.slates.values
     if kind == "live":
-        _draw_live(clicks, slates, rng)
+        _draw_live(clicks, chosen.times, slates, rng)
     else:  # other readers' clicks, as a training batch would supply them
         slates[:, 1:] = rng.choice(slates[:, 0], (len(slates), DRAWN))
 
@@ -37,38 +43,48 @@ def with_negatives(log: ClickLog, kind: Negatives | None) -> Dataset:
     slates[:, 1:].sort()
     kept = slates >= 0
     kept[:, 2:] &= slates[:, 2:] != slates[:, 1:-1]
-    pairs = np.sort(log.readers << 32 | slates[:, 0])
+    readers = clicks.reader_numbers().astype(np.int64) << 32
+    pairs = np.sort(readers | clicks.slates.values)
     for start in range(0, len(slates), CHUNK):
-        rows = slice(start, start + CHUNK)
-        drawn = log.readers[rows, None] << 32 | slates[rows, 1:]
-        kept[rows, 1:] &= pairs.take(pairs.searchsorted(drawn), mode="clip") != drawn
-    labels = np.broadcast_to(np.arange(1 + DRAWN) == 0, slates.shape)
+        part = slice(start, start + CHUNK)
+        drawn = readers[rows[part], None] | slates[part, 1:]
+        kept[part, 1:] &= pairs.take(pairs.searchsorted(drawn), mode="clip") != drawn
+
     offsets = np.append(0, kept.sum(1).cumsum())
+
+    def column(click: Any, others: Any) -> Ragged:
+        values = np.full(offsets[-1], others)
+        values[offsets[:-1]] = click
+        return Ragged.packed(values, offsets)
+
     return replace(
-        clicks,
+        chosen,
         slates=Ragged.packed(slates[kept], offsets),
-        labels=Ragged.packed(labels[kept], offsets),
+        labels=column(True, False),
+        positions=chosen.positions and column(chosen.positions.values, np.int32(-1)),
         negatives=kind,
     )
 
 
-def _draw_live(clicks: Dataset, slates: NDArray[Any], rng: np.random.Generator) -> None:
-    """Draw evenly from the articles that were live at each click; -1 where a draw was not.
+def _draw_live(
+    clicks: Dataset, moments: NDArray[Any], slates: NDArray[Any], rng: np.random.Generator
+) -> None:
+    """Draw evenly from the articles that were live at each moment; -1 where a draw was not.
 
     An article is live from its publication or, if undated, its first click, until two days after
     the later of that and its last click, or until it expires.
     """
     published, expires = clicks.dates("published_at"), clicks.dates("expires_at")
     first, last = np.full((2, len(published)), np.nan)
-    np.fmin.at(first, slates[:, 0], clicks.times)
-    np.fmax.at(last, slates[:, 0], clicks.times)
+    np.fmin.at(first, clicks.slates.values, clicks.times)
+    np.fmax.at(last, clicks.slates.values, clicks.times)
     starts = np.where(np.isnan(published), first, published)
     ends = np.fmin(np.fmax(starts, last) + LIFETIME, expires)
 
     slates[:, 1:] = -1
-    order = clicks.times.argsort(kind="stable")
-    for hour in np.split(order, 1 + np.flatnonzero(np.diff(clicks.times[order] // HOUR))):
-        times = clicks.times[hour, None]
+    order = moments.argsort(kind="stable")
+    for hour in np.split(order, 1 + np.flatnonzero(np.diff(moments[order] // HOUR))):
+        times = moments[hour, None]
         if len(pool := np.flatnonzero((starts <= times[-1]) & (ends > times[0]))):
             drawn = rng.choice(pool, (len(hour), DRAWN))
             slates[hour, 1:] = np.where((starts[drawn] <= times) & (ends[drawn] > times), drawn, -1)

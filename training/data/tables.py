@@ -1,216 +1,189 @@
-"""A CSV, TSV, JSON Lines or Parquet file as a DuckDB table of text, whose rows know their lines."""
+"""Files of any kind as one DuckDB table of clean text, with a tally of the rows passed over."""
 
-import csv
-import glob
-import re
-import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import accumulate, islice
 from pathlib import Path
 from typing import Any, NoReturn
 
 import duckdb
+import orjson
 
 from gateformer.errors import InputError
+from training.data.cleaners import cleaned
+from training.data.columns import Columns
+from training.data.files import Paths, files_of
+from training.data.formats import REPEATED_HEADER, Sheet, Source, literal, nested, sheets_of
 
-SEPARATORS = ",;\t|"
-HEADER_WITHIN = 30
-CAUSES = {
-    "TOO MANY COLUMNS": "more cells than the header; put text that holds the separator in quotes",
-    "MISSING COLUMNS": "fewer cells than the header",
-    "UNQUOTED VALUE": 'a quote is never closed, or a " inside quotes is not doubled',
-    "INVALID ENCODING": "not UTF-8; save the file as UTF-8",
-}
-
-
-@dataclass(frozen=True)
-class Columns:
-    required: Sequence[str]
-    optional: Sequence[str]
-    renamed: Mapping[str, str]
-    """From `--column`: our name for a column, and the file's."""
-
-    def matched(self, headers: Sequence[str]) -> dict[str, list[int]]:
-        """Where each of our columns stands. Case, spaces and punctuation do not count."""
-        keys = list(map(_key, headers))
-        wanted = {
-            name: _key(self.renamed.get(name, name)) for name in (*self.required, *self.optional)
-        }
-        places = {
-            name: [n for n, key in enumerate(keys) if key == want] for name, want in wanted.items()
-        }
-        return {name: found for name, found in places.items() if found}
+MEMORY_LIMIT = "2GB"
+ODD, EMPTY = "odd rows", "empty rows"
+NAMED = 5
+"""How many odd rows a warning is printed for. Of other kinds, only the first is named."""
 
 
 @dataclass
+class FileOptions:
+    """How to read the files, and a tally of all that was passed over."""
+
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    time_format: str | None = None
+    encoding: str | None = None
+    events: Mapping[str, str] = field(default_factory=dict)
+    """From `--event`: a type of event, and what it counts as."""
+    skipped: Counter[str] = field(default_factory=Counter)
+    ignored_columns: list[str] = field(default_factory=list)
+
+    def passed_over(self) -> dict[str, Any]:
+        return {"skipped": dict(+self.skipped), "ignored_columns": self.ignored_columns}
+
+
+@contextmanager
+def scratch_database() -> Iterator[duckdb.DuckDBPyConnection]:
+    """It is on disk and spills there, so a file may be larger than memory."""
+    with (
+        tempfile.TemporaryDirectory(prefix="gateformer-") as folder,
+        duckdb.connect(Path(folder) / "work.duckdb", config={"memory_limit": MEMORY_LIMIT}) as db,
+    ):
+        db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        db.execute("SET asof_loop_join_threshold = 0")  # the loop join is quadratic
+        yield db
+
+
+@contextmanager
+def table_of(
+    paths: Paths, required: list[str], optional: list[str], options: FileOptions
+) -> Iterator["Table"]:
+    files, columns = files_of(paths), Columns(required, optional, options.renamed)
+    name = f"{files[0]}" + f" and {len(files) - 1} more" * (len(files) > 1)
+    with scratch_database() as db, tempfile.TemporaryDirectory(prefix="gateformer-") as folder:
+        table = Table(db, name, columns, options)
+        for file in files:
+            with _reading(file):
+                source = Source(file, options.encoding, columns, db, Path(folder) / "rows.jsonl")
+                for sheet in sheets_of(source):
+                    table.append(file, sheet)
+        if not table.headers:
+            raise InputError(f"{name} is empty")
+        with _reading(name):
+            yield table
+
+
+@contextmanager
+def _reading(name: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        raise InputError(f"{name}: {str(error).splitlines()[0]}") from None
+
+
 class Table:
-    """`source` is a query with a text column, or NULL, for each of ours, and `blank`."""
+    """`rows` has a text column for each of ours, in the files' order. `kept` is what is left."""
 
-    db: duckdb.DuckDBPyConnection
-    path: Path
-    columns: Columns
-    source: str = ""
-    present: set[str] = field(default_factory=set)
-    ignored: list[str] = field(default_factory=list)
-    _header_line = 0
-    _separator, _quote = "", '"'
+    def __init__(
+        self, db: duckdb.DuckDBPyConnection, name: str, columns: Columns, options: FileOptions
+    ) -> None:
+        self.db, self.name, self.columns, self.options = db, name, columns, options
+        self.headers: dict[str, str] = {}
+        """Those of our columns that a file has, and its name for each."""
+        self._sheets: list[str] = []
+        self._names: list[set[str]] = []
+        cells = ", ".join(f"{name} TEXT" for name in columns.names)
+        db.execute(
+            f"""CREATE TABLE rows (sheet INT, line BIGINT, skipped TEXT, cause TEXT, {cells});
+            CREATE VIEW kept AS SELECT rowid AS row, * FROM rows WHERE skipped IS NULL"""
+        )
 
-    def __post_init__(self) -> None:
-        if not self.path.is_file():
-            raise InputError(f"{self.path} is not a file")
-        self._file = literal(glob.escape(str(self.path.resolve())))
-        self._kind = self.path.suffix.lower()
-        if self._kind in (".xlsx", ".xls", ".json", ".zip", ".gz"):
-            raise InputError(f"{self.path}: save it as CSV, TSV, JSON Lines (.jsonl) or Parquet")
-        opener = {".parquet": self._parquet, ".jsonl": self._json, ".ndjson": self._json}
-        opener.get(self._kind, self._delimited)()
-
-    def load(self, name: str, query: str) -> None:
-        """Make a table of a query over `source`, in the file's order, so its rowid is the row."""
-        self.run("DROP TABLE IF EXISTS reject_errors; DROP TABLE IF EXISTS reject_scans")
-        self.run(f"CREATE OR REPLACE TABLE {name} AS WITH source AS ({self.source}) {query}")
-        if not self._separator:
-            return
-        rejects = self.db.execute(
-            """SELECT line_byte_position, error_type, csv_line FROM reject_errors
-            WHERE NOT regexp_full_match(csv_line, '[\\s,;|]*') ORDER BY line LIMIT 1"""
-        ).fetchone()
-        if rejects and (rejects[1], self._separator, self._quote) == ("UNQUOTED VALUE", "\t", '"'):
-            self._quote = ""  # the other kind of TSV, in which a quote is plain text
-            self._delimited()
-            self.load(name, query)
-        elif rejects:
-            position, cause, text = rejects
-            line = self._line_at(position + len(text) - len(text.lstrip("\r\n")))
-            raise InputError(f"{self.path}, line {line}: {CAUSES.get(cause, cause.lower())}")
-
-    def run(self, query: str) -> list[Any]:
-        try:
-            return self.db.execute(query).fetchall()
-        except duckdb.Error as error:
-            self._unreadable(error)
+    def run(self, query: str, **values: Any) -> list[Any]:
+        """Each value is passed as JSON, which DuckDB takes far faster than a Python list."""
+        given = {name: orjson.dumps(value).decode() for name, value in values.items()}
+        return self.db.execute(query, given).fetchall()
 
     def arrays(self, query: str) -> dict[str, Any]:
-        try:
-            return self.db.execute(query).fetchnumpy()
-        except duckdb.Error as error:
-            self._unreadable(error)
+        return self.db.execute(query).fetchnumpy()
+
+    def append(self, path: Path, sheet: Sheet) -> None:
+        cells = self._cells(path, sheet)
+        selected = ", ".join(f"{cell} AS {name}" for name, cell in cells.items())
+        rows = cleaned(f"SELECT line, fault, {selected} FROM ({sheet.rows})", list(cells))
+        self.run(
+            f"""INSERT INTO rows BY NAME
+            SELECT * EXCLUDE fault, {len(self._sheets)} AS sheet,
+                nullif(fault, '{REPEATED_HEADER}') AS cause,
+                CASE WHEN fault = '{REPEATED_HEADER}' THEN fault WHEN fault NOTNULL THEN '{ODD}'
+                    WHEN coalesce({", ".join(cells)}) IS NULL THEN '{EMPTY}' END AS skipped
+            FROM ({rows})"""
+        )
+        self._sheets.append(f"{path}, {sheet.unit}")
+        self._names.append(set(cells))
+
+    def has(self, name: str) -> str:
+        """SQL for whether a row's own file has this column."""
+        sheets = [number for number, names in enumerate(self._names) if name in names]
+        return f"sheet IN ({', '.join(map(str, sheets))})" if sheets else "false"
+
+    def skip(self, reason: str, condition: str, cause: str = "NULL") -> None:
+        """Pass over the rows that meet a condition. With SQL for a cause, a warning names it."""
+        self.run(
+            f"""UPDATE rows SET skipped = {literal(reason)}, cause = {cause}
+            WHERE skipped IS NULL AND ({condition})"""
+        )
+
+    def skip_rows(self, reason: str, causes: Mapping[int, str]) -> None:
+        self.run(
+            f"""UPDATE rows SET skipped = {literal(reason)}, cause = why
+            FROM (SELECT unnest(from_json($rows, '["BIGINT"]')) AS row,
+                unnest(from_json($causes, '["TEXT"]')) AS why) WHERE rows.rowid = row""",
+            rows=list(causes),
+            causes=list(causes.values()),
+        )
 
     def refuse(self, row: int, cause: str) -> NoReturn:
-        where = f"row {row + 1}"
-        if self._kind != ".parquet":
-            where = f"line {next(islice(self._lines(), row, None))}"
-        raise InputError(f"{self.path}, {where}: {cause}")
+        ((sheet, line),) = self.run(f"SELECT sheet, line FROM rows WHERE rowid = {row}")
+        raise InputError(self._message(sheet, line, cause))
 
-    def _parquet(self) -> None:
-        rows = f"read_parquet({self._file}, hive_partitioning = false)"
-        described = self.run(f"DESCRIBE FROM {rows}")
-        cells = [
-            f"to_json(#{n})::TEXT" if re.search(r"\]$|^STRUCT|^MAP", kind) else f"#{n}::TEXT"
-            for n, (_, kind, *_) in enumerate(described, 1)
-        ]
-        self._select(rows, [column[0] for column in described], cells)
+    def tally(self) -> None:
+        """Count and report what was skipped. Stop if too much of it was odd."""
+        counts = dict(self.run("SELECT skipped, count(*) FROM rows GROUP BY 1 ORDER BY 1"))
+        kept, odd = counts.pop(None, 0), counts.get(ODD, 0)
+        total = kept + sum(counts.values()) - counts.get(EMPTY, 0)
+        if odd > max(bool(kept), min(5, total // 4), total // 100):
+            raise InputError(f"{self._named(ODD, 1)[0]} ({odd} of {total} rows cannot be read)")
+        self.options.skipped.update(counts)
+        for reason, count in counts.items():
+            for message in self._named(reason, NAMED if reason == ODD else 1):
+                print(f"warning: {message} (skipped {reason}: {count})", file=sys.stderr)
 
-    def _json(self) -> None:
-        """Values stay as written: left to infer types, DuckDB would guess at dates."""
-        rows = f"read_ndjson_objects({self._file}, ignore_errors = true, hive_partitioning = false)"
-        named = "CASE json_type(json) WHEN 'OBJECT' THEN json_keys(json) ELSE [NULL] END"
-        found = self.run(f"SELECT DISTINCT unnest({named}) FROM {rows} ORDER BY 1")
-        keys = [key for (key,) in found]
-        if None in keys:
-            numbered = f"SELECT row_number() OVER () AS row, json_type(json) AS kind FROM {rows}"
-            query = f"SELECT min(row) - 1 FROM ({numbered}) WHERE kind IS DISTINCT FROM 'OBJECT'"
-            self.refuse(self.run(query)[0][0], "not one JSON object in UTF-8")
-        pointers = ("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)
-        self._select(rows, keys, [f"(json ->> {literal(pointer)})" for pointer in pointers])
-
-    def _delimited(self) -> None:
-        """The header is the first line that names most of our columns, under any separator.
-
-        DuckDB can find both by itself, but one broken row makes it choose another separator or
-        skip rows, and then no message could name that row.
-        """
-        with self._text() as file:
-            top = [line[:65_536].rstrip("\r\n") for line in islice(file, HEADER_WITHIN)]
-        if any("\0" in line for line in top):
-            raise InputError(f"{self.path}, line 1: {CAUSES['INVALID ENCODING']}")
-        readings = [
-            (
-                number,
-                separator,
-                next(csv.reader([line], delimiter=separator, skipinitialspace=True)),
-            )
-            for number, line in enumerate(top, 1)
-            for separator in SEPARATORS
-            if line
-        ]
-        if not readings:
-            raise InputError(f"{self.path} is empty")
-        self._header_line, self._separator, headers = max(
-            readings, key=lambda reading: (len(self.columns.matched(reading[2])), len(reading[2]))
+    def _named(self, reason: str, most: int) -> list[str]:
+        first = self.run(
+            f"""SELECT sheet, line, cause FROM rows
+            WHERE skipped = {literal(reason)} AND cause NOTNULL ORDER BY rowid LIMIT {most}"""
         )
-        cells = [f"c{number}" for number in range(len(headers))]
-        rows = f"""read_csv({self._file}, auto_detect = false, header = false, store_rejects = true,
-            rejects_limit = 100000, skip = {self._header_line}, delim = {literal(self._separator)},
-            quote = '{self._quote}', escape = '{self._quote}', hive_partitioning = false,
-            columns = {dict.fromkeys(cells, "TEXT")})"""
-        self._select(rows, headers, cells)
+        return [self._message(*row) for row in first]
 
-    def _select(self, rows: str, headers: Sequence[str], cells: Sequence[str]) -> None:
-        columns, places = self.columns, self.columns.matched(headers)
-        where = f"{self.path}, line {self._header_line}" if self._header_line else self.path
-        names = (*columns.required, *columns.optional)
-        for name in names:
+    def _message(self, sheet: int, line: int, cause: str) -> str:
+        harmless = "".join(letter if letter.isprintable() else " " for letter in cause)
+        return f"{self._sheets[sheet]} {line}: {harmless}"
+
+    def _cells(self, path: Path, sheet: Sheet) -> dict[str, str]:
+        """An expression for each of our columns that the sheet has."""
+        columns, places, cells = self.columns, self.columns.matched(sheet.headers), {}
+        where = f"{path}, {sheet.unit} {sheet.header_line}" if sheet.header_line else path
+        for name in columns.names:
             if name not in places and (name in columns.required or name in columns.renamed):
                 raise InputError(
                     f"{where}: no column {columns.renamed.get(name, name)!r} among"
-                    f" {', '.join(map(repr, headers))[:300]}; name it with --column {name}=NAME"
+                    f" {', '.join(map(repr, sheet.headers))[:300]};"
+                    f" name it with --column {name}=NAME"
                 )
-            if len(places.get(name, ())) > 1:
+        for name, ((number, keys), *others) in places.items():
+            if others:
                 raise InputError(f"{where}: more than one column could be {name!r}")
-        self.present, used = set(places), {found[0] for found in places.values()}
-        self.ignored = [header for n, header in enumerate(headers) if n not in used and header]
-        selected = [
-            f"nullif(trim({cells[places[name][0]] if name in places else 'NULL'}), '') AS {name}"
-            for name in names
-        ]
-        blank = f"coalesce({', '.join(places)}) IS NULL AS blank"
-        self.source = f"SELECT *, {blank} FROM (SELECT {', '.join(selected)} FROM {rows})"
-
-    def _text(self) -> Any:
-        return self.path.open(encoding="utf-8-sig", errors="replace", newline="")
-
-    def _lines(self) -> Iterator[int]:
-        """The line on which each row starts. Only an error pays for this."""
-        with self._text() as file:
-            if not self._separator:
-                yield from (number for number, line in enumerate(file, 1) if line.strip())
-                return
-            csv.field_size_limit(2**31 - 1)
-            quoting: Any = csv.QUOTE_MINIMAL if self._quote else csv.QUOTE_NONE
-            rest = islice(file, self._header_line, None)
-            rows, ended = csv.reader(rest, delimiter=self._separator, quoting=quoting), 0
-            for cells in rows:
-                if len(cells) > 1:
-                    yield self._header_line + ended + 1
-                ended = rows.line_num
-
-    def _line_at(self, position: int) -> int:
-        with self.path.open("rb") as file:
-            ends = accumulate(map(len, file))
-            return next((number for number, end in enumerate(ends, 1) if end >= position), 1)
-
-    def _unreadable(self, error: duckdb.Error) -> NoReturn:
-        cause = str(error).splitlines()[0]
-        if "invalid state" in cause:
-            cause = "its lines end in different ways (CRLF and LF); save it again with one of them"
-        raise InputError(f"{self.path}: {cause}") from None
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
-
-
-def _key(header: str) -> str:
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", header).casefold())
+            cell, self.headers[name] = sheet.cells[number], sheet.headers[number]
+            cells[name] = f"try({nested(cell, keys)})" if keys else cell
+        used, ignored = {found[0].number for found in places.values()}, self.options.ignored_columns
+        unused = (header for number, header in enumerate(sheet.headers) if number not in used)
+        ignored += [header for header in unused if header and header not in ignored]
+        return cells

@@ -26,7 +26,7 @@ def main(argv: Sequence[str], prog: str) -> None:
     parser = argparse.ArgumentParser(prog, description=__doc__)
     add = parser.add_argument
     add("paper", choices=("gateformer", "oleo", "dblp"))
-    add_data_flags(parser)
+    add_data_flags(parser, several=False)
     add(
         "--test",
         type=Path,

@@ -11,8 +11,9 @@ from gateformer.commands.export import export
 from service.stores import open_store
 from service.stores.base import Event, Retention
 from tests.servers import post, report, upload
+from training.data.articles import read_articles
 from training.data.click_log import read_clicks
-from training.data.own_files import FileOptions, read_articles
+from training.data.tables import FileOptions
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from gateformer.errors import InputError
 from gateformer.wire.article import Article
 from training.data.click_log import read_clicks
 from training.data.negatives import with_negatives
-from training.data.own_files import FileOptions
+from training.data.tables import FileOptions
 
 START, DAY = 1_700_000_000, 86_400
 ARTICLES = [Article(id=f"{number:02}", title="t") for number in range(40)]
@@ -57,7 +57,7 @@ def test_rows_become_impressions_and_what_is_skipped_is_counted(tmp_path):
     log = read(
         tmp_path, "User ID,Article ID,Timestamp,Clicked,impression-id", rows, options=options
     )
-    data = with_negatives(log, None)
+    data = with_negatives(log, "shown")
     assert lists(data) == [([], [1], [True]), ([1], [2, 3], [False, True]), ([], [4], [False])]
     assert (data.negatives, data.found) == ("shown", {"readers": 2, "clicks": 2})
     assert options.passed_over()["skipped"] == {
@@ -103,15 +103,46 @@ def test_in_batch_negatives_need_no_times_and_the_rows_order_stands_for_them(tmp
     ]
 
 
-@pytest.mark.parametrize(
-    ("row", "message"),
-    [
-        (("a", "01", START, "maybe"), "line 3: clicked"),
-        (("a", "01", "", 1), "line 3: timestamp is empty"),
-        (("a", "01", "03/04/2024", 1), "line 3: timestamp: '03/04/2024' is ambiguous"),
-        (("a", "gone", START, 1), "no click on a known article"),
-    ],
-)
-def test_a_bad_row_is_named(tmp_path, row, message):
-    with pytest.raises(InputError, match=message):
-        read(tmp_path, "user_id,article_id,timestamp,clicked", [("a", "01", START, 0), row])
+def test_page_views_and_rails_are_learnt_from_together(tmp_path):
+    views = [(f"r{n % 9}", f"{n % 30:02}", START + n, 1, "", "") for n in range(60)]
+    rails = [
+        ("r1", "35", START + 100, 0, "first", 1),
+        ("r1", "31", START + 100, 0, "first", 2),
+        ("r1", "35", START + 105, 1, "first", ""),
+        ("r2", "32", START + 110, 0, "second", 1),
+    ]
+    header = "user_id,article_id,timestamp,clicked,request_id,position"
+    log = read(tmp_path, header, views + rails)
+    data = with_negatives(log, None)
+    assert [row[1:] for row in lists(data)[:2]] == [([31, 35], [False, True]), ([32], [False])]
+    assert [data.positions[row].tolist() for row in (0, 1)] == [[2, 1], [1]]
+    assert data.served.tolist() == (~data.drawn).tolist() == [True] * 2 + [False] * 60
+    assert set(data.positions.values[3:]) == {-1}
+    assert data.positions.lengths.tolist() == data.slates.lengths.tolist()
+
+    clicked = data.slates.values[data.labels.values][1:]
+    assert sorted(zip(data.times[2:], clicked, strict=True)) == [(v[2], int(v[1])) for v in views]
+    of_r1 = data.times[data.readers == data.readers[0]] - START
+    assert sorted(of_r1) == [*range(1, 60, 9), 100]
+    assert data.histories[0].tolist() == [n % 30 for n in range(1, 60, 9)]
+
+    summary = data.summary()
+    assert (summary["negatives"], summary["clicks"], summary["clicks_used"]) == ("mixed", 61, 52)
+    assert with_negatives(log, "shown").summary()["clicks_used"] == 1
+
+
+def test_a_later_click_answers_the_impression_that_showed_its_article(tmp_path):
+    rows = [
+        ("a", "01", START, "impression"),
+        ("a", "02", START, "impression"),
+        ("a", "02", START + 20, "click"),
+        ("b", "01", START + 30, "click"),
+        ("a", "01", START + 3601, "click"),
+    ]
+    log = read(tmp_path, "user_id,article_id,timestamp,event_type", rows)
+    assert lists(log.impressions) == [
+        ([], [1, 2], [False, True]),
+        ([], [1], [True]),
+        ([2], [1], [True]),
+    ]
+    assert log.alone.sum() == 2

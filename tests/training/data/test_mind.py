@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from gateformer.errors import InputError
-from training.data.mind import read_split
+from training.data.mind import impression_ids, read_split
 
 NEWS = (
     'N1\tsport\t\t"Bare quote wins\tAn abstract\t\t[]\t[]\n'
@@ -35,7 +35,16 @@ def test_quotes_are_text_histories_may_be_empty_and_ids_may_share_a_title(tmp_pa
         "readers": 2,
         "clicks": 1,
         "skipped": {},
+        "clicks_used": 1,
     }
+
+
+def test_behaviors_with_no_impression_ids_give_the_same_data(tmp_path):
+    four = "".join(line.partition("\t")[2] for line in BEHAVIORS.splitlines(keepends=True))
+    split = write(tmp_path / "four", NEWS, four)
+    assert read_split(split).checksum() == read_split(write(tmp_path / "five")).checksum()
+    assert read_split(split).found["readers"] == 2
+    assert list(impression_ids(split)) == ["1", "2"]
 
 
 def test_windows_files_and_the_zip_give_the_same_data(tmp_path):
@@ -66,6 +75,7 @@ def test_windows_files_and_the_zip_give_the_same_data(tmp_path):
         ),
         (NEWS, BEHAVIORS.replace("N1-0", "N1"), r"behaviors.tsv, line 2: 'N1' lacks its -0 or -1"),
         (NEWS, BEHAVIORS.replace("11/9/", "31/9/"), r"behaviors.tsv, line 2: the time"),
+        (NEWS, BEHAVIORS.replace("N2-1 N3-0", ""), r"behaviors.tsv, line 1: the impressions"),
         (NEWS, "", "no impressions"),
     ],
 )

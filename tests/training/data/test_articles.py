@@ -1,0 +1,131 @@
+import csv
+import json
+
+import pytest
+
+from gateformer.errors import InputError
+from gateformer.wire.article import MAX_ABSTRACT, Article
+from training.data.articles import read_articles
+from training.data.tables import FileOptions
+
+# A column, and pairs of what an export holds there and what it means.
+CELLS = {
+    "id": {
+        "41.0": "41",
+        "4.10": "4.10",
+        "0041": "0041",
+        '="007"': "007",
+        "\u200b9\t": "9",
+        "3e5": "3e5",
+        '{"$oid": "6f1"}': "6f1",
+    },
+    "title": {
+        "Bakers&#8217; <em>big</em> day": "Bakers’ big day",
+        '{"rendered": "Tea &amp; cake"}': "Tea & cake",
+        '["Wrapped"]': "Wrapped",
+        "[Video] Storm {live}": "[Video] Storm {live}",
+        "[2024]": "[2024]",
+        "Cafe\u0301\u00a0talk\0": "Café talk",
+        "None": "None",
+        "2.0": "2.0",
+    },
+    "abstract": {
+        "<!-- block --><p>One.</p>\n<p>Two.</p>": "One. Two.",
+        "x" * (MAX_ABSTRACT + 1): "x" * MAX_ABSTRACT,
+        **dict.fromkeys(["NULL", "\\N", "nan", "#N/A", "None", "NA", '{"rendered": ""}'], ""),
+    },
+    "category": {
+        "Arts &amp; Books, Film": "Arts & Books, Film",
+        "['arts', 'film']": "arts",
+        '{"id": 3, "name": "arts"}': "arts",
+        "NA": "NA",
+        "null": "",
+    },
+    "tags": {
+        "['a, b', \"it's\"]": ["a, b", "it's"],
+        "['a' 'b'\n 'c']": ["a", "b", "c"],
+        "('a',)": ["a"],
+        'c("a", "b")': ["a", "b"],
+        '{a,"b, c"}': ["a", "b, c"],
+        "[a b, c]": ["a b", "c"],
+        '[{"name": "R&amp;B"}, 12, null]': ["R&B", "12"],
+        "R&amp;B; soul": ["R&B", "soul"],
+        "[old] a|b [new]": ["[old] a", "b [new]"],
+        "[]": [],
+    },
+    "metadata": {'{"value": "NULL"}': {"value": "NULL"}, "\\N": {}},
+}
+
+
+def read(tmp_path, text, name="a.csv", **given):
+    (tmp_path / name).write_text(text)
+    options = FileOptions(**given)
+    return read_articles(tmp_path / name, options), options.passed_over()
+
+
+@pytest.mark.parametrize("column", CELLS)
+def test_a_cell_is_read_as_what_it_means(tmp_path, column):
+    rows = [{"id": n, "title": "t", column: cell} for n, cell in enumerate(CELLS[column])]
+    with (tmp_path / "a.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
+    articles = read_articles(tmp_path / "a.csv", FileOptions())
+    assert [getattr(article, column) for article in articles] == list(CELLS[column].values())
+
+
+def test_other_headers_are_mapped_and_what_is_passed_over_is_counted(tmp_path):
+    text = "id,Head Line,author\n1,t,x\n,,\n"
+    assert read(tmp_path, text, renamed={"title": "headline"}) == (
+        [Article(id="1", title="t")],
+        {"skipped": {"empty rows": 1}, "ignored_columns": ["author"]},
+    )
+
+
+def test_a_nested_value_is_refused_until_its_key_is_named(tmp_path):
+    line = json.dumps({"id": 1, "title": {"en": "Rain", "fr": "Pluie"}, "see": [{"url": "u"}]})
+    with pytest.raises(InputError, match=r"title is a list or an object.*--column title=HEADER.K"):
+        read(tmp_path, line, "a.jsonl")
+    articles, _ = read(tmp_path, line, "a.jsonl", renamed={"title": "title.fr", "url": "see.0.url"})
+    assert articles == [Article(id="1", title="Pluie", url="u")]
+
+
+def test_of_a_repeated_id_the_last_wins_and_the_line_is_named(tmp_path, capsys):
+    articles, passed = read(tmp_path, "id,title\n1,draft\n2,b\n1,better\n1,final\n")
+    assert articles == [Article(id="1", title="final"), Article(id="2", title="b")]
+    assert passed["skipped"] == {"repeated articles": 2}
+    assert "a.csv, line 2: a later row has the id '1'" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("name", "row", "cause"),
+    [
+        ("a.csv", "8,a, b,,", "more cells"),
+        ("a.csv", "Total: 2", "fewer cells"),
+        ("a.csv", '8,"a" b,,', "a quote"),
+        ("a.csv", "8,,,", "title"),
+        ("a.csv", "8,<img src=a>,,", "title"),
+        ("a.csv", "8,t,soon,", "published_at: cannot read the time 'soon'"),
+        ("a.csv", "8,t,,[{'name': 'a'}]", "tags"),
+        ("a.csv", "1.5E+17,t,,", "id: 1.5E+17 was rounded"),
+        ("a.jsonl", '{"id": 8,', "not one JSON object"),
+        ("a.jsonl", "[8]", "not one JSON object"),
+        ("a.jsonl", '{"id": 8}', "title"),
+    ],
+)
+def test_one_odd_row_is_skipped_counted_and_named(tmp_path, capsys, name, row, cause):
+    text = {
+        "a.csv": f'id,title,published_at,tags\n1,"a\nb",,\n{row}\n2,c,,',
+        "a.jsonl": f'{{"id": 1, "title": "a"}}\n\n\n{row}\n{{"id": 2, "title": "c"}}',
+    }
+    articles, passed = read(tmp_path, text[name], name)
+    assert ([a.id for a in articles], passed["skipped"]) == (["1", "2"], {"odd rows": 1})
+    assert f"{name}, line 4: {cause}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("rows", "allowed"), [(4, 1), (12, 3), (300, 5), (900, 9)])
+def test_more_than_a_small_share_of_odd_rows_stops_the_run(tmp_path, rows, allowed):
+    def with_odd(odd):
+        return "id,title\n" + "".join(f"{n},{'t' * (n >= odd)}\n" for n in range(rows))
+
+    assert len(read(tmp_path, with_odd(allowed))[0]) == rows - allowed
+    with pytest.raises(InputError, match=rf"line 2: title.*{allowed + 1} of {rows} rows"):
+        read(tmp_path, with_odd(allowed + 1))

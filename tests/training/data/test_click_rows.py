@@ -1,0 +1,159 @@
+import argparse
+
+import duckdb
+import pytest
+
+from gateformer.errors import InputError
+from gateformer.wire.article import Article
+from training.data.click_log import read_clicks
+from training.data.click_rows import clicks_in_order
+from training.data.flags import add_data_flags, read_data
+from training.data.tables import FileOptions
+
+HEADER, START = "user_id,article_id,timestamp", 1_700_000_000
+SITE = "https://paper.example"
+
+
+def write(path, header, *rows):
+    path.write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]))
+    return path
+
+
+def clicks(path, ids=None, options=None):
+    with clicks_in_order(path, options or FileOptions(), 2, ids) as (count, batches):
+        found = [click for batch in batches for click in batch]
+    assert count == len(found)
+    return found
+
+
+def clicked_ids(tmp_path, header, names, **options):
+    rows = [("a", number, START + number, event) for number, event in enumerate(names)]
+    path = write(tmp_path / "c.csv", f"{HEADER},{header}", *rows)
+    return [int(id_) for _, id_, _ in clicks(path, options=FileOptions(**options))]
+
+
+def test_clicks_come_clean_distinct_and_oldest_first(tmp_path):
+    path = write(
+        tmp_path / "c.csv",
+        HEADER,
+        ("7.0", "12.0", START + 2),
+        ("b", f"{SITE}/a?utm_source=x&p=1&gclid=y#top", START),
+        ("7", "12", START + 2),
+        ("b", "3", START + 1),
+        *[(nobody, "3", START) for nobody in ("NULL", "\\N", "(not set)", "undefined")],
+        ("b", "NaN", START),
+        *[("b", "4", unset) for unset in ("0001-01-01T00:00:00.000000Z", "0", "9999-12-31")],
+    )
+    options = FileOptions()
+    assert clicks(path, options=options) == [
+        ("b", f"{SITE}/a?p=1", START),
+        ("b", "3", START + 1),
+        ("7", "12", START + 2),
+    ]
+    assert options.skipped == {
+        "rows with no user_id": 4,
+        "rows with no article_id": 1,
+        "rows with no time": 3,
+    }
+
+
+def test_a_page_url_finds_its_article_and_no_other(tmp_path):
+    ids = [f"{SITE}/{path}" for path in ("café/", "?p=1", "?p=2", "live#one", "live#two")]
+    pages = {
+        f"{SITE}/caf%C3%A9?utm_medium=mail&utm_source=x": ids[0],
+        "http://www.paper.example/café/?ref=home#comments": ids[0],
+        f"{SITE}/?fbclid=x&p=2": ids[2],
+        f"{SITE}/live#two": ids[4],
+        f"{SITE}/live": None,
+        f"{SITE}/?p=3": None,
+        f"{SITE}/%ff": None,
+    }
+    path = write(tmp_path / "c.csv", HEADER, *[("a", p, START + n) for n, p in enumerate(pages)])
+    assert [id_ for _, id_, _ in clicks(path, ids)] == list(filter(None, pages.values()))
+
+
+def test_a_page_url_also_finds_an_article_by_its_url(tmp_path):
+    articles = [Article(id=name, title="t", url=f"{SITE}/{name}") for name in "ab"]
+    path = write(tmp_path / "c.csv", HEADER, ("u", f"{SITE}/b?utm_id=1", START))
+    assert read_clicks(path, articles, FileOptions(), True).clicks.slates[0].tolist() == [1]
+
+
+def test_where_nothing_matches_an_id_from_each_side_is_shown(tmp_path):
+    with pytest.raises(InputError, match="like 'story-1', and the articles' 'S1'"):
+        clicks(write(tmp_path / "c.csv", HEADER, ("a", "story-1", START)), ["S1"])
+
+
+def test_a_list_of_ids_is_a_click_on_each(tmp_path):
+    duckdb.sql(
+        f"""FROM (VALUES ('a', [1, 2], {START}), ('b', [], {START}), ('c', [9, 3], {START + 1}))
+        t({HEADER})"""
+    ).write_parquet(str(tmp_path / "c.parquet"))
+    write(tmp_path / "d.csv", HEADER, ("d", "\"['2', '3']\"", START + 2))
+    found = sorted(click[:2] for click in clicks(tmp_path, ["1", "2", "3"]))
+    assert found == [("a", "1"), ("a", "2"), ("c", "3"), ("d", "2"), ("d", "3")]
+
+
+@pytest.mark.parametrize(
+    ("header", "events", "expected"),
+    [
+        ("EVENT_TYPE", ["Impression", "CLICK", "shown"], [1]),
+        ("event_name", ["session_start", "page_view", "scroll", "view_item_list"], [1]),
+        ("action", ["VIEW", "LIKE", "article_impression"], [0]),
+        ("type", ["impression", "click"], [1]),
+        ("type", ["video", "gallery"], [0, 1]),
+        ("event", ["hit", "hit"], [0, 1]),
+        ("is_clicked", ["0.0", "1.0", "yes"], [1, 2]),
+    ],
+)
+def test_only_the_events_that_are_clicks_count_as_clicks(tmp_path, header, events, expected):
+    assert clicked_ids(tmp_path, header, events) == expected
+
+
+@pytest.mark.parametrize("events", [["view", "click"], ["e1", "e2"]])
+def test_an_event_that_could_be_either_is_refused_until_it_is_named(tmp_path, events):
+    with pytest.raises(InputError, match=f"line 2: Event Type: '{events[0]}' may be .*--event"):
+        clicked_ids(tmp_path, "Event Type", events)
+    kinds = dict(zip(events, ["click", "skip"], strict=True))
+    assert clicked_ids(tmp_path, "Event Type", events, events=kinds) == [0]
+
+
+def test_unknown_events_are_named_in_a_warning(tmp_path, capsys):
+    assert clicked_ids(tmp_path, "event_type", ["click", "share", "like"]) == [0]
+    assert "line 3: neither a click nor an impression: 'share', 'like'" in capsys.readouterr().err
+
+
+def test_a_shard_without_the_column_that_tells_clicks_apart_holds_clicks(tmp_path):
+    write(tmp_path / "1.csv", HEADER, ("a", 1, START), ("a", 2, START + 1))
+    write(tmp_path / "2.csv", f"{HEADER},clicked", ("a", 3, START + 2, 0), ("a", 4, START + 2, 1))
+    write(tmp_path / "3.csv", f"{HEADER},event", ("a", 5, START, "shown"), ("b", 6, START, "click"))
+    assert sorted(id_ for _, id_, _ in clicks(tmp_path)) == ["1", "2", "4", "6"]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (("a", "1", START, "maybe"), "line 3: clicked must be"),
+        (("a", "1", "", 1), "line 3: timestamp is empty"),
+        (("8.2E+17", "1", START, 1), r"line 3: user_id: 8.2E\+17 was rounded"),
+        (("a", "1", "03/04/2024", 1), "line 3: timestamp: '03/04/2024' is ambiguous"),
+    ],
+)
+def test_a_log_of_bad_rows_names_the_first(tmp_path, row, message):
+    with pytest.raises(InputError, match=message):
+        clicks(write(tmp_path / "c.csv", f"{HEADER},clicked", ("a", "1", START, 1), row, row))
+
+
+def test_the_flags_take_several_files_an_encoding_and_events(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "a.csv").write_text("id,title\n1,Café\n", "cp1252")
+    for day in range(3):
+        write(tmp_path / f"{day}.csv", f"{HEADER},event", (day, 1, START, "go"), ("x", 1, 9, "no"))
+    add_data_flags(parser := argparse.ArgumentParser())
+    flags = (
+        "--articles a.csv --clicks 0.csv 1.csv --clicks 2.csv --encoding cp1252 --event go=click"
+    )
+    data = read_data(parser.parse_args(flags.split()))
+    assert (data.articles[0].title, data.found["clicks"]) == ("Café", 3)
+    for wrong in ("--encoding=hex", "--encoding=excel", "--event=go=read", "--column=who=x"):
+        with pytest.raises(InputError, match=wrong.replace("=", " ", 1)):
+            read_data(parser.parse_args([*flags.split(), wrong]))

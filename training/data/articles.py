@@ -1,0 +1,122 @@
+"""A publisher's files of articles."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+import orjson
+from pydantic import ValidationError
+
+from gateformer.errors import InputError, describe
+from gateformer.wire.article import MAX_ABSTRACT, Article, moment
+from training.data.files import Paths
+from training.data.markup import has_markup, plain_text
+from training.data.tables import ODD, FileOptions, table_of
+from training.data.times import parse_times
+
+# As Python, NumPy, R, Spark and PostgreSQL write a list.
+QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|c\((.*)\)|\((['\"].*)\)", re.S)
+ITEM = re.compile(rf"{QUOTED}|[^,\s][^,]*", re.S)
+LABEL_KEYS = ("name", "title", "label", "term", "slug")
+
+
+def read_articles(paths: Paths, options: FileOptions) -> list[Article]:
+    """Of the rows that share an id, the last is kept."""
+    names = list(Article.model_fields)
+    with table_of(paths, names[:2], names[2:], options) as table:
+        parse_times(table, "published_at")
+        parse_times(table, "expires_at")
+        rows = table.run(
+            f"""SELECT kept.row, {", ".join(names)} FROM (
+                SELECT kept.* REPLACE (published.seconds AS published_at,
+                    if(expires.seconds < 86400, NULL, expires.seconds) AS expires_at)
+                FROM kept LEFT JOIN published_at_times published ON published_at = published.text
+                    LEFT JOIN expires_at_times expires ON expires_at = expires.text) kept
+            ORDER BY 1"""
+        )
+        articles: dict[str, Article] = {}
+        row_of: dict[str, int] = {}
+        odd, replaced = {}, {}
+        for row, *cells in rows:
+            try:
+                article = _article(dict(zip(names, cells, strict=True)))
+            except ValidationError as error:
+                odd[row] = describe(error)
+                continue
+            if article.id in articles:
+                replaced[row_of[article.id]] = f"a later row has the id {article.id!r} too"
+            articles[article.id], row_of[article.id] = article, row
+        table.skip_rows(ODD, odd)
+        table.skip_rows("repeated articles", replaced)
+        table.tally()
+    if not articles:
+        raise InputError(f"{table.name} holds no articles")
+    return list(articles.values())
+
+
+def _article(cells: dict[str, Any]) -> Article:
+    return Article.model_validate(
+        {name: FIELDS.get(name, str)(cell) for name, cell in cells.items() if cell is not None}
+    )
+
+
+def _text(cell: str) -> str:
+    return plain_text(cell) if has_markup(cell) else cell
+
+
+def _category(cell: str) -> Any:
+    """Of several, the first."""
+    labels = _listed(cell)
+    return _text(cell) if labels is None else next(iter(labels), "")
+
+
+def _tags(cell: str) -> list[Any]:
+    labels = _listed(cell)
+    if labels is None:
+        labels = [tag for part in re.split("[,;|]", _text(cell)) if (tag := part.strip())]
+    return labels
+
+
+def _listed(cell: str) -> list[Any] | None:
+    """None unless the cell is written as a list or an object."""
+    if not (found := BRACKETED.fullmatch(cell)):
+        return None
+    items = _json(cell)
+    if isinstance(items, str):
+        inside = found[found.lastindex or 0]
+        if re.search(r"""["']\s*:""", inside):  # Python's objects, which `Article` will refuse
+            return [{}]
+        if re.search(r"[][{}]", re.sub(QUOTED, "", inside)):
+            return None
+        items = list(map(_unquoted, ITEM.findall(inside)))
+    labels = map(_label, items if isinstance(items, list) else [items])
+    return [label for label in labels if label not in ("", None)]
+
+
+def _unquoted(item: str) -> str:
+    return re.sub(r"\\(['\"\\])", r"\1", item[1:-1]) if re.fullmatch(QUOTED, item) else item
+
+
+def _label(item: Any) -> Any:
+    if isinstance(item, dict):
+        item = next((item[key] for key in LABEL_KEYS if key in item), item)
+    return _text(str(item).strip()) if isinstance(item, str | int) else item
+
+
+def _json(cell: str) -> Any:
+    with suppress(orjson.JSONDecodeError):
+        return orjson.loads(cell)
+    return cell
+
+
+FIELDS: dict[str, Any] = {
+    "title": _text,
+    "abstract": lambda cell: _text(cell)[:MAX_ABSTRACT],
+    "category": _category,
+    "tags": _tags,
+    "published_at": moment,
+    "expires_at": moment,
+    "metadata": _json,
+}
+"""How a cell becomes a field, where it is not taken as it is."""

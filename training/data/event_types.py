@@ -1,0 +1,66 @@
+"""Which rows of a log are clicks, which were only shown, and which are something else."""
+
+import re
+
+from training.data.columns import key_of
+from training.data.formats import literal
+from training.data.tables import ODD, Table
+
+THING = "(article|story|item|content|post|news|rec|recommendation|widget|teaser)?"
+EVENTS = {
+    "click": f"{THING}(click(ed)?|clk|tap(ped)?|open(ed)?|read)|pageview(ed)?|select(content|item)",
+    "impression": f"{THING}(impressions?|impr?|shown?|display(ed)?|expos(ed?|ure))|viewitemlist",
+    "view": f"{THING}view(ed)?|viewitem",
+}
+"""Patterns of the names that analytics tools give to events. A view may be either of the others."""
+VAGUE_HEADERS = ("type", "action")
+"""These may be about something else, and count only if they hold the name of an event."""
+ADVICE = "say what it is with --event NAME=click, NAME=impression or NAME=skip"
+
+
+def click_test(table: Table) -> str:
+    """SQL for whether a kept row is a click. With neither of the two columns, each one is."""
+    labelled, cause = table.has("clicked"), "'clicked must be 1 or 0, true or false, yes or no'"
+    table.skip(ODD, f"{labelled} AND TRY_CAST(clicked AS BOOL) IS NULL", cause)
+    typed = f"{table.has('event_type')} AND NOT {labelled}"
+    if not (kinds := _kinds(table, typed)):
+        return "coalesce(TRY_CAST(clicked AS BOOL), true)"
+    table.run(
+        """CREATE TABLE kinds AS SELECT unnest(from_json($names, '["TEXT"]')) AS name,
+            unnest(from_json($kinds, '["TEXT"]')) AS kind""",
+        names=list(kinds),
+        kinds=list(kinds.values()),
+    )
+
+    def of_kind(test: str) -> str:
+        return f"{typed} AND event_type IN (SELECT name FROM kinds WHERE kind {test})"
+
+    unknown = ", ".join(repr(name) for name, kind in kinds.items() if kind is None)[:300]
+    cause = literal(f"neither a click nor an impression: {unknown}; {ADVICE}")
+    table.skip(ODD, f"{typed} AND event_type IS NULL", "'event_type is empty'")
+    table.skip("unknown events", of_kind("IS NULL"), cause)
+    table.skip("other events", of_kind("= 'skip'"))
+    shown = of_kind("= 'impression'")
+    return f"coalesce(TRY_CAST(clicked AS BOOL), NOT ({shown}))"
+
+
+def _kinds(table: Table, typed: str) -> dict[str, str | None]:
+    """What each type of event counts as. Empty if the types do not tell rows apart."""
+    found = table.run(
+        f"""SELECT event_type, min(row) FROM kept WHERE {typed} AND event_type NOTNULL
+        GROUP BY 1 ORDER BY 2"""
+    )
+    given = {key_of(name): kind for name, kind in table.options.events.items()}
+    kinds = {name: given.get(key_of(name)) or _known(name) for name, _ in found}
+    header, meant = table.headers.get("event_type", ""), set(kinds.values())
+    if meant <= {None} and (len(kinds) < 2 or key_of(header) in VAGUE_HEADERS):
+        return {}
+    for name, row in found:
+        if meant == {None} or (kinds[name] == "view" and "click" in meant):
+            table.refuse(row, f"{header}: {name[:60]!r} may be a click or an impression; {ADVICE}")
+    return {name: "click" if kind == "view" else kind for name, kind in kinds.items()}
+
+
+def _known(name: str) -> str | None:
+    key = key_of(name)
+    return next((kind for kind, pattern in EVENTS.items() if re.fullmatch(pattern, key)), None)

@@ -1,0 +1,67 @@
+"""The files that a flag names, and their text."""
+
+import bz2
+import glob
+import gzip
+import lzma
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from gateformer.errors import InputError
+
+Paths = Path | Sequence[Path]
+UNPACKERS: dict[str, Callable[..., TextIO]] = {
+    ".gz": gzip.open,  # type: ignore[dict-item]
+    ".bz2": bz2.open,  # type: ignore[dict-item]
+    ".xz": lzma.open,  # type: ignore[dict-item]
+}
+MARKERS = ("_", ".", "~$")
+"""How the names start of what Spark, macOS and Excel leave beside the data."""
+
+
+def files_of(paths: Paths) -> list[Path]:
+    """A path is a file, a folder of files or a pattern. The last two are read in order of name."""
+    files: list[Path] = []
+    for path in [paths] if isinstance(paths, Path) else paths:
+        places = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))
+        found = [file for place in sorted(places) for file in _within(place)]
+        if not found:
+            raise InputError(f"{path} is not a file, nor a folder or pattern that has any")
+        files += found
+    return list(dict.fromkeys(files))
+
+
+def _within(path: Path) -> Iterator[Path]:
+    if path.is_file():
+        yield path
+    elif path.is_dir():
+        for child in sorted(path.iterdir()):
+            if not child.name.startswith(MARKERS):
+                yield from _within(child)
+
+
+@contextmanager
+def text_of(path: Path, encoding: str | None) -> Iterator[TextIO]:
+    """Unpacked and decoded, with each kind of line end as LF."""
+    opener, codec = UNPACKERS.get(path.suffix.lower(), open), encoding or "utf-8-sig"
+    try:
+        with opener(path, "rt", encoding=codec) as text:
+            yield text
+    except UnicodeError:
+        with opener(path, "rt", encoding=codec, errors="replace") as text:
+            line = next((n for n, line in enumerate(text, 1) if "\ufffd" in line), 1)
+        raise not_encoded(path, encoding, line) from None
+    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+        if getattr(error, "errno", None):  # the system's fault, not the file's
+            raise
+        raise InputError(f"{path} cannot be unpacked: {error}") from None
+
+
+def not_encoded(path: Path, encoding: str | None, line: int = 1) -> InputError:
+    return InputError(
+        f"{path}, line {line}: not {encoding or 'UTF-8'}; name the encoding, as in --encoding"
+        " cp1252 for Excel's CSV in Western Europe and America, or --encoding utf-16"
+    )
