@@ -139,7 +139,10 @@ class Retention(NamedTuple):
 
 
 class Store(ABC):
-    """Each write is atomic, durable once it returns, and adds one entry to the change log."""
+    """Each write is atomic, durable once it returns, and adds one entry to the change log.
+
+    Erasing a reader and pruning may go in steps. If one is cut short, calling it again ends it.
+    """
 
     holds_data = False
     """Once set, a store that turns out to be empty has lost its data, and takes only a `fill`."""

@@ -1,11 +1,12 @@
 """The store that instances share. `scripts/store.lua` has the keys and the writes."""
 
 import secrets
+import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from operator import sub
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
 
@@ -46,7 +47,8 @@ from service.stores.redis_link import (
 REMOVALS = {"delete_article", "delete_reader", "prune"}
 """The writes that a Redis which is out of memory must still take."""
 BUCKETS_PER_TRIP = 12
-Row = TypeVar("Row", Count, Pair)
+SHOWN_HEAD = struct.Struct(">d10x")
+"""What `as_shown` in `scripts/events.lua` puts before an article's id."""
 
 
 class RedisStore(Store):
@@ -123,10 +125,10 @@ class RedisStore(Store):
         key, last = f"{PREFIX}shown:{user_id}", "inf" if until is None else until
         with self._client() as client, client.pipeline(transaction=False) as pipeline:
             _ask_history(pipeline, user_id, until)
-            pipeline.zrevrangebyscore(key, last, "-inf", 0, SHOWN_LIMIT, withscores=True)
+            pipeline.zrevrangebyscore(key, last, "-inf", 0, SHOWN_LIMIT)
             clicks, shown = pipeline.execute()
-        articles = [Click(member.partition(b" ")[2].decode(), at) for member, at in shown]
-        return _history(clicks), articles[::-1]
+        size, time_of = SHOWN_HEAD.size, SHOWN_HEAD.unpack_from
+        return _history(clicks), [Click(m[size:].decode(), time_of(m)[0]) for m in reversed(shown)]
 
     def events_of(self, user_id: str) -> list[Event]:
         with self._client(patient=True) as client, client.pipeline(transaction=False) as pipeline:
@@ -271,7 +273,7 @@ def _history(members: list[tuple[bytes, float]]) -> list[Click]:
     return [Click(member[CLICK_NUMBER_DIGITS:].decode(), at) for member, at in members]
 
 
-def _less(rows: list[Row], late: list[list[Any]], width: int) -> list[Row]:
+def _less(rows: list[Any], late: list[list[Any]], width: int) -> list[Any]:
     """A row's first `width` fields are its key, and the rest are numbers."""
     if not late:
         return rows

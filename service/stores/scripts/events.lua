@@ -13,9 +13,11 @@ local function decode_event(json, entry)
     kind = (request_id ~= cjson.null and 2 or 0) + (clicked and 1 or 0)}
 end
 
--- Padded, so that the impressions of one instant sort by arrival.
+-- The time is here as well as in the score, since Redis takes far longer to print scores than to
+-- give members. The entry's id orders the impressions of one instant.
 local function as_shown(event)
-  return string.format('%013d%06d ', string.match(event.entry, '(%d+)-(%d+)')) .. event.article
+  local milliseconds, number = string.match(event.entry, '(%d+)-(%d+)')
+  return struct.pack('>dI6I4', event.at, milliseconds, number) .. event.article
 end
 
 -- Returns how many such events its reader now has.
@@ -66,7 +68,8 @@ local function count_events(events, received_at)
       end
       local before = kind == SITE_CLICK and read_before(event)
       if before then
-        local pair = row(moves, cjson.encode({bucket, before, article}), {bucket, before, article, 0})
+        local empty = {bucket, before, article, 0}
+        local pair = row(moves, cjson.encode(empty), empty)
         pair[4] = pair[4] + 1
       end
     end

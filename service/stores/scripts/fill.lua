@@ -71,7 +71,8 @@ end)
 
 steps.counts = rows(7, function(bucket, article, ...)
   for column, amount in ipairs({...}) do
-    if amount ~= '0' then call('HSET', 'counts:' .. bucket, COUNT_LETTERS[column] .. article, amount) end
+    local field = COUNT_LETTERS[column] .. article
+    if amount ~= '0' then call('HSET', 'counts:' .. bucket, field, amount) end
   end
 end)
 

@@ -21,7 +21,8 @@ end
 if #ARGV == 1 then return place end
 
 local function find_click(event)
-  for _, click in ipairs(call('ZRANGE', 'clicks:' .. event.reader, event.at, event.at, 'BYSCORE')) do
+  local clicks = call('ZRANGE', 'clicks:' .. event.reader, event.at, event.at, 'BYSCORE')
+  for _, click in ipairs(clicks) do
     if string.sub(click, CLICK_NUMBER_DIGITS + 1) == event.article then return click end
   end
 end
@@ -32,7 +33,8 @@ for i, entry in ipairs(entries) do
   local received_at, event = entry[2][2], decode_event(entry[2][4], entry[1])
   local key, field = 'counts:' .. event.bucket, (event.clicked and 'c' or 'i') .. event.article
   if call('HINCRBY', key, field, -1) <= 0 then call('HDEL', key, field) end
-  event.attention, event.click = tonumber(ARGV[i + 1]), event.kind == SITE_CLICK and find_click(event)
+  event.attention = tonumber(ARGV[i + 1])
+  event.click = event.kind == SITE_CLICK and find_click(event)
   batch[#batch + 1] = event
   if i == #entries or entries[i + 1][2][2] ~= received_at then
     sort_by_time(batch)

@@ -1,12 +1,12 @@
--- The Redis store's writes, each atomic. It is loaded with a `#!lua` line before it, which makes
+-- The Redis store's writes, each atomic. It is loaded with a `#!lua` line at the top, which makes
 -- Redis refuse a write up front when it is out of memory, so none stops half-way.
 --
 -- ARGV: the operation's name, the time, a token for its change, its own arguments, and last
 -- whether the caller knows the store to hold data.
 -- Every key starts with `gateformer:`:
 --   meta                 hash    format, number and token of the log's head, latest, clicks, pins,
---                                encoder
---   filling              string  the token of a fill in progress, or FENCE; see fill.lua, prelude.lua
+--                                encoder, and the place of a migration in progress
+--   filling              string  the token of a fill in progress (fill.lua), or FENCE
 --   changes              stream  the change log; an entry's id is its number
 --   articles, texts      hash    id → JSON, and id → hash of its text
 --   stored               zset    id by the time it was stored
