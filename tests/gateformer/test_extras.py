@@ -4,6 +4,7 @@ An install is imitated by hiding every module that pyproject.toml would not have
 """
 
 import re
+import shlex
 import subprocess
 import sys
 import tomllib
@@ -35,8 +36,9 @@ def brought(name, extra, found):
     return found
 
 
-def python(extra, code, folder):
-    names = {name for name, _ in brought("gateformer", extra, brought("gateformer", "", set()))}
+def python(extra, code, folder, installed=()):
+    installed = installed or brought("gateformer", extra, brought("gateformer", "", set()))
+    names = {name for name, _ in installed}
     absent = [
         module
         for module, owners in metadata.packages_distributions().items()
@@ -70,6 +72,18 @@ run("fit --check --articles export/articles.jsonl")
     helped = re.findall(r"^usage: gateformer (\w+)", done.stdout, re.M)
     assert set(cli.COMMANDS) - set(helped) <= {"predict"}  # which starts by importing torch
     assert done.stdout.count('"articles": 400') == 2
+
+
+def test_the_manuals_few_packages_are_enough_for_a_client(tmp_path):
+    page = (CHECKOUT / "docs" / "installing.md").read_text("utf-8")
+    installed = {("gateformer", "")}
+    for needed in map(
+        Requirement, shlex.split(page.split("--no-deps .\npip install")[1].split("`")[0])
+    ):
+        for extra in {"", *needed.extras}:
+            brought(needed.name, extra, installed)
+    done = python("", "from gateformer import Client; Client().close()", tmp_path, installed)
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize(("extra", "runtime"), [("cpu", "onnx"), ("train", "torch")])
