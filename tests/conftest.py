@@ -1,5 +1,6 @@
 """Tiny real networks, trained by the real command on the demo newspaper."""
 
+import gc
 import os
 
 import pytest
@@ -37,6 +38,21 @@ batch = 8
 warmup_steps = 2
 learning_rate = 1e-3
 """
+
+SLOW_PLACES = ("tests/loadtest/", "tests/service/runtimes/cuda/test_triton.py")
+SLOW_FIXTURES = {"browser", "cluster", "demo", "experiment", "server"}
+PROCESS_STARTERS = {"running", "served", "subprocess"}
+
+
+def pytest_collection_modifyitems(items):
+    """Marks what `make quick` leaves out. A test that is slow for another reason marks itself."""
+    for item in items:
+        if (
+            item.nodeid.startswith(SLOW_PLACES)
+            or SLOW_FIXTURES.intersection(item.fixturenames)
+            or PROCESS_STARTERS.intersection(item.function.__code__.co_names)
+        ):
+            item.add_marker(pytest.mark.slow)
 
 
 def pytest_terminal_summary(terminalreporter):
@@ -81,6 +97,9 @@ def backbone(tmp_path_factory):
         vocab_size=len(vocabulary), hidden_size=64, initializer_range=0.08, **shape
     )
     transformers.BertModel(config).save_pretrained(folder)
+    # Each stage of training ends in a full collection, which would walk all that is now imported.
+    gc.collect()
+    gc.freeze()
     return folder
 
 
