@@ -20,7 +20,7 @@ TOUR = {
         "fit": ("training.fit", "train a model, with or without a click log"),
         "evaluate": ("training.evaluate", "measure its accuracy"),
         "serve": ("service.server", "serve the API and the console"),
-        "ingest": (".ingest", "load feeds or article files into the running service"),
+        "ingest": (".ingest", "load feeds, article files or past clicks into the service"),
     },
     "Keep it running": {
         "export": (".export", "write the stored articles and events, to train again"),

@@ -1,4 +1,4 @@
-"""Load feeds or files of articles into a running service."""
+"""Load feeds, files of articles or a log of past clicks into a running service."""
 
 import argparse
 import glob
@@ -15,6 +15,7 @@ from gateformer.client import DEFAULT_URL, Client, ServiceError
 from gateformer.commands.feeds.entries import is_url
 from gateformer.commands.feeds.feed import MAX_FEED_BYTES, USER_AGENT, Feed
 from gateformer.commands.feeds.json_feed import is_json_feed
+from gateformer.commands.past_clicks import load_clicks
 from gateformer.errors import InputError
 from gateformer.wire.article import Article
 from gateformer.wire.schemas import ArticlesStored
@@ -31,22 +32,29 @@ def main(argv: Sequence[str], prog: str) -> None:
     keys = f"A service's key is taken from {KEY_VARIABLE}."
     parser = argparse.ArgumentParser(prog, description=__doc__, epilog=keys)
     add = parser.add_argument
-    add("sources", nargs="+", metavar="URL-or-FILE")
+    add("sources", nargs="*", metavar="URL-or-FILE", help="a feed, or a file of articles")
+    past = "a click log as fit reads it, loaded once and after the articles"
+    add("--clicks", type=Path, action="extend", nargs="+", metavar="FILE", help=past)
     default = os.environ.get("GATEFORMER_URL") or DEFAULT_URL
     add("--url", default=default, help="the service (GATEFORMER_URL, or %(default)s)")
     add("--every", type=duration, metavar="5m", help="keep reading, at this interval in s, m or h")
     add("--user-agent", type=header, default=USER_AGENT, metavar="TEXT", help="for fetching feeds")
     add_file_flags(parser)
     args = parser.parse_args(argv)
-    with Client(args.url, key=os.environ.get(KEY_VARIABLE), timeout=300) as client:
+    if not args.sources and (args.every or not args.clicks):
+        parser.error("give a feed or a file of articles; without --every, --clicks alone will do")
+    with Client(args.url, key=os.environ.get(KEY_VARIABLE), timeout=300, retries=4) as client:
         sources = [Source(name, args, client) for name in args.sources]
-        while True:
-            loaded = [source.load() for source in sources]
-            if args.every is None:
-                if not all(loaded):
-                    sys.exit(1)
-                return
+        loaded = [source.load() for source in sources]
+        if args.clicks:
+            with _advising():
+                load_clicks(args.clicks, file_options(args), client)
+        while args.every:
             time.sleep(args.every)
+            for source in sources:
+                source.load()
+    if not all(loaded):
+        sys.exit(1)
 
 
 def duration(text: str) -> float:

@@ -27,9 +27,9 @@ def test_the_guide_leads_from_two_exports_to_a_running_feed(split, recipe, tmp_p
         for place, row in enumerate(data.histories[reader])
     ]
     (tmp_path / "clicks.csv").write_text("".join(["Visitor,Article ID,Timestamp\n", *clicks]))
-    check, train, serve, use, retrain = re.findall(
+    check, train, serve, load, use, retrain = re.findall(
         r"```sh\n(.*?)```", GUIDE.read_text("utf-8"), re.S
-    )[:5]
+    )[:6]
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     options = {"cwd": tmp_path, "env": os.environ | {"PATH": path, "GATEFORMER_WORKERS": "1"}}
 
@@ -38,13 +38,19 @@ def test_the_guide_leads_from_two_exports_to_a_running_feed(split, recipe, tmp_p
         assert done.returncode == 0, done.stderr
         return done.stdout
 
-    assert json.loads(shell(check))["articles"] == 400
+    found = json.loads(shell(check))
+    assert found["articles"] == 400
     shell(f"{train.rstrip()} --config {recipe}")  # a tiny backbone, in place of a download
     with served(command=serve.split(), **options) as client:
+        assert f"{found['clicks']} clicks stored" in shell(
+            f"{load.rstrip()} --url {client.base_url}"
+        )
+        assert client.get("/users/r0").json()["history"]
         answer = shell(use.replace("8000", str(client.base_url.port)))
         assert (
             json.loads(answer[answer.index('{"request_id') :])["items"][0]["source"] == "personal"
         )
     (tmp_path / "clicks.csv").unlink()
-    assert "Wrote 400 articles and 1 events" in shell(retrain.splitlines()[0])
-    assert json.loads(shell(re.sub(r"--from.*", "--check", retrain.splitlines()[1])))["clicks"] == 1
+    assert f"Wrote 400 articles and {found['clicks'] + 1} events" in shell(retrain.splitlines()[0])
+    again = json.loads(shell(re.sub(r"--from.*", "--check", retrain.splitlines()[1])))
+    assert again["clicks"] == found["clicks"] + 1

@@ -1,6 +1,6 @@
 """The rows of a click log: which are clicks, on which article, and when."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from gateformer.errors import InputError
@@ -40,14 +40,16 @@ Clicks = list[tuple[str, str, float]]
 
 @contextmanager
 def clicks_in_order(
-    paths: Paths, options: FileOptions, batch: int, ids: Collection[str] | None = None
+    paths: Paths,
+    options: FileOptions,
+    batch: int,
+    articles: Sequence[tuple[str, str | None]] | None,
 ) -> Iterator[tuple[int, Iterator[Clicks]]]:
     """How many distinct clicks there are, and batches of them, oldest first.
 
-    With `ids`, a click is matched to one of those articles as `fit` matches it, or is skipped.
+    Given ids and URLs, a click is matched to one as `fit` matches it, or is skipped.
     """
-    known = None if ids is None else [(id_, None) for id_ in ids]
-    with click_rows(paths, options, known, timed=True) as table:
+    with click_rows(paths, options, articles, timed=True) as table:
         ((count,),) = table.run(
             """CREATE TABLE ordered AS SELECT user_id, id, seconds FROM log WHERE clicked
             GROUP BY ALL ORDER BY seconds, min(row)"""

@@ -11,9 +11,10 @@ import httpx
 import pytest
 
 from gateformer import cli
+from gateformer.commands.past_clicks import BATCH
 from gateformer.demo.newspaper import stories
 from tests.gateformer.commands.test_feeds import FERRY, rss
-from tests.servers import eventually, free_port, post, running, served, upload
+from tests.servers import eventually, free_port, post, report, running, served, upload
 
 
 def test_ingest_polls_conditionally_and_sends_only_what_changed(site, bundle, tmp_path):
@@ -77,6 +78,39 @@ def test_a_feed_keeps_what_the_store_knows_of_its_stories(service, site, tmp_pat
     assert stored_titles(service)["courier.example:2"] == "Corrected"
     service.ingest(f"{site.url}/rss")
     assert stored_titles(service)["courier.example:2"] == "Story 2"
+
+
+def test_past_clicks_become_histories_once_and_are_not_todays_news(service, tmp_path, capsys):
+    articles, clicks = tmp_path / "articles.csv", tmp_path / "clicks.csv"
+    articles.write_text("id,title,url\n1,Ferry,https://c.example/a\n2,Comet,\n3,Derby,\n")
+    rows = [
+        "ada,2,02/04/2024 09:00",
+        "ada,https://c.example/a?utm_source=mail,01/04/2024 09:00",
+        "ada,gone,02/04/2024 10:00",
+        "ada,3,02/04/2999 09:00",
+        f"{'x' * 3000},3,02/04/2024 09:00",
+        *(f"reader-{n},2,02/04/2024 09:00" for n in range(BATCH)),
+    ]
+    clicks.write_text("\n".join(["visitor,article_id,timestamp", *rows]))
+    flags = "--clicks", clicks, "--column=user_id=visitor", "--time-format=%d/%m/%Y %H:%M"
+    (early := tmp_path / "early.csv").write_text("user_id,article_id,timestamp\nbo,1,2024-01-01\n")
+    service.ingest("--clicks", early)
+    assert "holds no articles" in capsys.readouterr().err
+    assert service.get("/users/bo").json()["history"][0]["article_id"] == "1"
+
+    service.ingest(articles, *flags)
+    said = capsys.readouterr()
+    assert f"{BATCH + 2} clicks stored, 0 already there" in said.out
+    assert all(cause in said.err for cause in ("unknown articles", "future", "too long"))
+    assert "load clicks" not in said.err  # the bar is for a terminal
+    service.ingest(*flags)
+    assert f"0 clicks stored, {BATCH + 2} already there" in capsys.readouterr().out
+    assert service.get("/users/ada").json()["history"] == [
+        {"article_id": "1", "at": "2024-04-01T09:00:00Z"},
+        {"article_id": "2", "at": "2024-04-02T09:00:00Z"},
+    ]
+    report(service, "click", "3", 5)
+    assert post(service)["items"][0]["id"] == "3"
 
 
 def test_ingest_sends_the_write_key_and_names_it_when_it_is_missing(

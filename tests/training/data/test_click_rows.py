@@ -20,7 +20,8 @@ def write(path, header, *rows):
 
 
 def clicks(path, ids=None, options=None):
-    with clicks_in_order(path, options or FileOptions(), 2, ids) as (count, batches):
+    articles = ids and [(id_, None) for id_ in ids]
+    with clicks_in_order(path, options or FileOptions(), 2, articles) as (count, batches):
         found = [click for batch in batches for click in batch]
     assert count == len(found)
     return found

@@ -1,0 +1,73 @@
+"""A log of past clicks, reported to a running service as the events that they were."""
+
+import json
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import orjson
+import xxhash
+from tqdm import tqdm
+
+from gateformer.client import Client
+from gateformer.wire.article import MAX_ID, Article
+from training.data.click_rows import clicks_in_order
+from training.data.tables import FileOptions
+
+BATCH = 1000
+"""Redis serves nobody else while it stores one."""
+
+
+def load_clicks(paths: Sequence[Path], options: FileOptions, client: Client) -> None:
+    articles = [(article.id, article.url) for article in _catalogue(client)]
+    if not articles:
+        print("warning: the service holds no articles to match the ids with", file=sys.stderr)
+    stored = duplicates = 0
+    with (
+        clicks_in_order(paths, options, BATCH, articles or None) as (count, batches),
+        tqdm(desc="load clicks", total=count, unit_scale=True, disable=None) as bar,
+    ):
+        for batch in batches:
+            if events := [_event(*click) for click in batch if _is_sound(click, options)]:
+                answer = client.report(events)
+                stored, duplicates = stored + answer.stored, duplicates + answer.duplicates
+            bar.update(len(batch))
+    name = ", ".join(map(str, paths))
+    if +options.skipped or options.ignored_columns:
+        print(f"{name}: {json.dumps(options.passed_over())}", file=sys.stderr)
+    print(f"{name}: {stored} clicks stored, {duplicates} already there", flush=True)
+
+
+def _catalogue(client: Client) -> Iterator[Article]:
+    yield from (page := client.articles(limit=1000)).articles
+    while page.next_cursor:
+        yield from (page := client.articles(limit=1000, cursor=page.next_cursor)).articles
+
+
+def _is_sound(click: tuple[str, str, float], options: FileOptions) -> bool:
+    """Counts one that the service would date now, or for which it would refuse the batch."""
+    user_id, _, seconds = click
+    if not 0 < seconds <= time.time():
+        options.skipped["clicks dated in the future or before 1970"] += 1
+    elif len(user_id) > MAX_ID:
+        options.skipped["clicks with too long a user_id"] += 1
+    else:
+        return True
+    return False
+
+
+def _event(user_id: str, article_id: str, seconds: float) -> dict[str, Any]:
+    """Its id comes from all that it says, so that any file which repeats it adds nothing.
+
+    The time leads, so that the store's index of ids is written in order.
+    """
+    digest = xxhash.xxh3_64_hexdigest(orjson.dumps((user_id, article_id)))
+    return {
+        "type": "click",
+        "user_id": user_id,
+        "article_id": article_id,
+        "at": seconds,
+        "event_id": f"{round(seconds * 1000):x}-{digest}",
+    }
