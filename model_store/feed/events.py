@@ -5,7 +5,7 @@ a click rate. One without is the site's other traffic, and measures popularity.
 """
 
 import math
-from collections import Counter
+from collections.abc import Mapping
 
 SITE_IMPRESSION, SITE_CLICK, OWN_IMPRESSION, OWN_CLICK = range(4)
 MOST_PER_READER = (1, 1, 3, 1)
@@ -21,7 +21,7 @@ def kind_of(clicked: bool, own: bool) -> int:
     return 2 * own + clicked
 
 
-def is_counted(kind: int, earlier: Counter[int]) -> bool:
+def is_counted(kind: int, earlier: Mapping[int, int]) -> bool:
     """`earlier` holds this reader's events about this article, by kind.
 
     The page view that follows a click on our page is that same click, and is no popularity.

@@ -115,7 +115,7 @@ async def delete_reader(request: Request, id: ReaderId) -> None:
 
 
 def _as_stored(event: ReportedEvent, now: float) -> Event:
-    return Event(**vars(event))._replace(at=min(event.at.timestamp(), now) if event.at else now)
+    return Event(**vars(event) | {"at": min(event.at.timestamp(), now) if event.at else now})
 
 
 async def _edit(request: Request, work: Callable[[], Result]) -> Result:

@@ -1,23 +1,25 @@
 """What events add to the SQLite store. Each step runs inside its caller's transaction."""
 
 import sqlite3
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
-from itertools import product
 
 from model_store.feed import events as rules
 from service.stores.base import BUCKET, HISTORY_LIMIT, Click, Count, Event, Pair
 
-KINDS = {
-    rules.kind_of(type_ == "click", own): f"type = '{type_}' AND (request_id IS NOT NULL) = {own:d}"
-    for type_, own in product(("impression", "click"), (False, True))
+EARLIER = {
+    type_: "SELECT "
+    + ", ".join(
+        f"""(SELECT count(*) FROM (SELECT 1 FROM events WHERE user_id = ?1 AND article_id = ?2
+        AND type = '{type_}' AND (request_id IS NOT NULL) = {own:d} AND number < ?3
+        LIMIT {rules.MOST_PER_READER[rules.kind_of(type_ == "click", own)]}))"""
+        for own in (False, True)
+    )
+    for type_ in ("impression", "click")
 }
-EARLIER = "SELECT " + ", ".join(
-    f"""(SELECT count(*) FROM (SELECT 1 FROM events WHERE user_id = ?1 AND article_id = ?2
-    AND {KINDS[kind]} AND number < ?3 LIMIT {most}))"""
-    for kind, most in enumerate(rules.MOST_PER_READER)
-)
-"""Stops at the most that count, so that a reader with many events costs no more."""
+"""The site's and our own. Stops at the most that count, so that many events cost no more."""
+PLACE_OF_KIND, PLACE_OF_ATTENTION = (0, 1, 2, 4), 3
+"""Among the numbers of a `Count`."""
 
 Step = tuple[Event, Click | None]
 """An event and, if it is a click, the one before it in the reader's history."""
@@ -64,23 +66,26 @@ def count(
     db: sqlite3.Connection, steps: Iterable[Step], first: int, now: float
 ) -> tuple[list[Count], list[Pair]]:
     """Count the stored events whose numbers start at `first`, and return what they added."""
-    earlier: dict[tuple[str, str], Counter[int]] = {}
-    sums: dict[tuple[int, str], Counter[str]] = defaultdict(Counter)
-    moves: Counter[tuple[int, str, str]] = Counter()
+    seen: dict[tuple[str, str, str], dict[int, int]] = {}
+    sums: dict[tuple[int, str], list[int]] = defaultdict(lambda: [0] * 5)
+    moves: dict[tuple[int, str, str], int] = defaultdict(int)
     for event, before in steps:
-        if (key := (event.user_id, event.article_id)) not in earlier:
-            earlier[key] = Counter(dict(enumerate(db.execute(EARLIER, (*key, first)).fetchone())))
-        kind = rules.kind_of(event.type == "click", event.request_id is not None)
-        if rules.is_counted(kind, earlier[key]):
+        clicked = event.type == "click"
+        if (earlier := seen.get(key := event[:3])) is None:
+            site, own = db.execute(EARLIER[event.type], (*key[1:], first)).fetchone()
+            earlier = {rules.kind_of(clicked, False): site, rules.kind_of(clicked, True): own}
+            seen[key] = earlier
+        kind = rules.kind_of(clicked, event.request_id is not None)
+        if rules.is_counted(kind, earlier):
             bucket = bucket_of(event)
             total = sums[bucket, event.article_id]
-            total[("impressions", "clicks", "own_impressions", "own_clicks")[kind]] += 1
+            total[PLACE_OF_KIND[kind]] += 1
             if kind == rules.OWN_IMPRESSION:
-                total["own_attention"] += rules.attention(event.position)
+                total[PLACE_OF_ATTENTION] += rules.attention(event.position)
             elif kind == rules.SITE_CLICK and before and _was_read_next(event, before):
                 moves[bucket, before.article_id, event.article_id] += 1
-        earlier[key][kind] += 1
-    counts = [Count(*key, *(total[f] for f in Count._fields[2:])) for key, total in sums.items()]
+        earlier[kind] += 1
+    counts = [Count(*key, *total) for key, total in sums.items()]
     pairs = [Pair(*key, readers) for key, readers in moves.items()]
     _add(db, counts, pairs, now)
     return counts, pairs
