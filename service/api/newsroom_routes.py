@@ -115,7 +115,8 @@ async def delete_reader(request: Request, id: ReaderId) -> None:
 
 
 def _as_stored(event: ReportedEvent, now: float) -> Event:
-    return Event(**vars(event) | {"at": min(event.at.timestamp(), now) if event.at else now})
+    at: Any = min(event.at.timestamp(), now) if event.at else now
+    return Event(**vars(event) | {"at": at})
 
 
 async def _edit(request: Request, work: Callable[[], Result]) -> Result:
