@@ -18,6 +18,7 @@ from service.stores.base import BeingFilled, Count, Event, StoreError
 from tests.fixtures.regenerate import NOW, STORES, contents
 from tests.servers import free_port, redis_server
 
+pytestmark = pytest.mark.slow
 WORKER = """
 import itertools, os, pathlib, sqlite3, sys
 from redis.commands.core import Script
