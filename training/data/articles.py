@@ -1,6 +1,7 @@
 """A publisher's files of articles."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -9,9 +10,11 @@ from pydantic import ValidationError
 
 from gateformer.errors import InputError, describe
 from gateformer.wire.article import MAX_ABSTRACT, Article, moment
+from model_store.config import label_key
+from training.data.columns import key_of
 from training.data.files import Paths
 from training.data.markup import has_markup, plain_text
-from training.data.tables import ODD, FileOptions, table_of
+from training.data.tables import ODD, FileOptions, table_of, warn
 from training.data.times import parse_times
 
 # As Python, NumPy, R, Spark and PostgreSQL write a list.
@@ -25,6 +28,8 @@ def read_articles(paths: Paths, options: FileOptions) -> list[Article]:
     """Of the rows that share an id, the last is kept."""
     names = list(Article.model_fields)
     with table_of(paths, names[:2], names[2:], options) as table:
+        for name in names[:2]:
+            table.skip(ODD, f"{name} IS NULL", f"'{name} is empty'")
         parse_times(table, "published_at")
         parse_times(table, "expires_at")
         rows = table.run(
@@ -52,7 +57,16 @@ def read_articles(paths: Paths, options: FileOptions) -> list[Article]:
         table.tally()
     if not articles:
         raise InputError(f"{table.name} holds no articles")
+    _warn_of_twin_categories(table.name, articles.values())
     return list(articles.values())
+
+
+def _warn_of_twin_categories(name: str, articles: Iterable[Article]) -> None:
+    """A stray full stop may be a slip, but `C` and `C++` are not, so they are not merged."""
+    first: dict[str, str] = {}
+    for label in dict.fromkeys(label_key(article.category) for article in articles):
+        if (key := key_of(label)) and first.setdefault(key, label) != label:
+            warn(f"{name}: the categories {first[key]!r} and {label!r} are alike, but count as two")
 
 
 def _article(cells: dict[str, Any]) -> Article:

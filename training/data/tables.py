@@ -71,6 +71,10 @@ def table_of(
             yield table
 
 
+def warn(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr)
+
+
 @contextmanager
 def _reading(name: str | Path) -> Iterator[None]:
     try:
@@ -154,7 +158,7 @@ class Table:
         self.options.skipped.update(counts)
         for reason, count in counts.items():
             for message in self._named(reason, NAMED if reason == ODD else 1):
-                print(f"warning: {message} (skipped {reason}: {count})", file=sys.stderr)
+                warn(f"{message} (skipped {reason}: {count})")
 
     def _named(self, reason: str, most: int) -> list[str]:
         first = self.run(

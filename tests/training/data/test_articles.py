@@ -58,7 +58,7 @@ CELLS = {
 
 
 def read(tmp_path, text, name="a.csv", **given):
-    (tmp_path / name).write_text(text)
+    (tmp_path / name).write_text(text, "utf-8")
     options = FileOptions(**given)
     return read_articles(tmp_path / name, options), options.passed_over()
 
@@ -86,6 +86,13 @@ def test_a_nested_value_is_refused_until_its_key_is_named(tmp_path):
         read(tmp_path, line, "a.jsonl")
     articles, _ = read(tmp_path, line, "a.jsonl", renamed={"title": "title.fr", "url": "see.0.url"})
     assert articles == [Article(id="1", title="Pluie", url="u")]
+
+
+def test_categories_that_differ_by_a_slip_are_pointed_out(tmp_path, capsys):
+    read(tmp_path, "id,title,category\n1,t,art\n2,t,ART\n3,t,art.\n4,t,ａｒｔ\n5,t,arts\n")
+    first, second = capsys.readouterr().err.splitlines()
+    assert "'art' and 'art.' are alike" in first
+    assert "'art' and 'ａｒｔ' are alike" in second
 
 
 def test_of_a_repeated_id_the_last_wins_and_the_line_is_named(tmp_path, capsys):
