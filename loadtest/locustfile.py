@@ -29,6 +29,7 @@ class Reader(Caller):
     def on_start(self) -> None:
         self.user_id = f"locust-{uuid.uuid4().hex}"
         self.known = [item["id"] for item in self.ask("/recommend", k=300).get("items", [])]
+        self.browse_and_click()
 
     def ask(self, path: str, **body: Any) -> dict[str, Any]:
         response = self.client.post(path, json=body)

@@ -100,7 +100,8 @@ def backbone(tmp_path_factory):
     # Each stage of training ends in a full collection, which would walk all that is now imported.
     gc.collect()
     gc.freeze()
-    return folder
+    yield folder
+    gc.unfreeze()  # or Triton's bindings report leaks at exit
 
 
 @pytest.fixture(scope="session")

@@ -17,6 +17,7 @@ def soak(site: Site, seconds: float = 1800, users: int = 25) -> Figures:
     locustfile, report = Path(__file__).parents[1] / "locustfile.py", site.folder / "locust.json"
     with site.redis(), site.service(core=None) as server, report.open("wb") as out:
         flags = f"--headless -u {users} -r {users} -t {seconds:.0f} --json --only-summary".split()
+        flags += ["--stop-timeout", "60"]  # or a request that hangs at the end would not count
         command = [sys.executable, "-m", "locust", "-f", str(locustfile), "-H", server.url, *flags]
         with subprocess.Popen(command, stdout=out, stderr=subprocess.DEVNULL) as locust:
             try:

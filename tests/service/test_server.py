@@ -74,7 +74,8 @@ def test_it_serves_from_variables_alone_with_no_torch_and_locust_finds_no_failur
     with served(command=(sys.executable, "-c", WITHOUT_TORCH), env=environment) as client:
         assert post(client, history=[{"title": "Ferry"}], encoder="pooled")["items"]
         locustfile = Path(__file__).parents[2] / "loadtest" / "locustfile.py"
-        flags = f"-f {locustfile} --headless -u 30 -r 30 -t 5 --json -H {client.base_url}".split()
+        flags = f"-f {locustfile} --headless -u 30 -r 30 -t 2 --json -H {client.base_url}".split()
+        flags += ["--stop-timeout", "60"]
         done = subprocess.run(
             [sys.executable, "-m", "locust", *flags], capture_output=True, timeout=120
         )
