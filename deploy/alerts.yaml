@@ -76,3 +76,16 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: Redis is set up so that it can lose a write. The start-up log names the setting.
+
+      - alert: GateFormerRetrainFailed
+        expr: max(gateformer_retrain_last_result{result="failed"}) == 1
+        labels: {severity: ticket}
+        annotations:
+          summary: The last retrain failed, and the model is unchanged. Its log says why.
+
+      - alert: GateFormerRetrainStale
+        expr: max(gateformer_retrain_age_seconds) > 2 * (max(gateformer_retrain_interval_seconds) > 0)
+        for: 30m
+        labels: {severity: ticket}
+        annotations:
+          summary: No retrain has succeeded for two intervals, or none has ever started.

@@ -1,5 +1,7 @@
 """Which version in a models folder is current, and which were current before it."""
 
+import re
+import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from gateformer.errors import InputError
 from model_store.files import written_whole
 
 CURRENT, EARLIER, LOCK = "CURRENT", "EARLIER", ".lock"
+DATED = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
 
 
 def current(models: Path) -> str | None:
@@ -39,6 +42,23 @@ def move_back(models: Path, check: Callable[[Path], object]) -> str:
         _write(models / CURRENT, names[-1:])
         _write(models / EARLIER, names[:-1])
         return names[-1]
+
+
+def versions(models: Path) -> list[str]:
+    """The folders that still have the name that fit gave them, oldest first."""
+    folders = (path for path in models.glob("*/") if not path.is_symlink())
+    return sorted(path.name for path in folders if DATED.fullmatch(path.name))
+
+
+def prune(models: Path, keep: int) -> list[str]:
+    """Remove all `versions` but the newest, the current, and the one that a rollback needs."""
+    with FileLock(models / LOCK):
+        needed = {current(models), *earlier(models)[-1:]}
+        old = [name for name in versions(models)[:-keep] if name not in needed]
+        for name in old:
+            # Renamed first, so that a crash leaves no half of a version. Fit clears what is left.
+            shutil.rmtree((models / name).rename(models / f".{name}.partial"))
+        return old
 
 
 def _names(path: Path) -> list[str]:

@@ -35,6 +35,9 @@ class EngineSettings(StoreSettings):
     duplicate_similarity: float = Field(
         0.9, gt=0, le=1, description="the cosine from which two articles are one story"
     )
+    retrain_hours: float = Field(
+        0, ge=0, description="hours between the retrains that the alerts should expect"
+    )
 
 
 class ApiSettings(Variables):

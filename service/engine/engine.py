@@ -38,6 +38,7 @@ from service.settings import EngineSettings
 from service.stores import open_store
 from service.stores.base import BeingFilled, Click, Event, Retention, StoreError
 from service.telemetry.metrics import Metrics
+from service.telemetry.retraining import retraining_metrics
 
 Found = TypeVar("Found")
 POLL_SECONDS, PROMOTION_SECONDS, PRUNE_SECONDS = 0.2, 0.5, 300
@@ -54,6 +55,9 @@ class Engine:
     ) -> None:
         """`shared` is a folder that all workers of this instance are given."""
         self.clock, self.metrics, self.upkeep = clock, Metrics(), Upkeep()
+        self.metrics.read_at_scrape = partial(
+            retraining_metrics, settings.model, settings.retrain_hours
+        )
         self._settings, self._shared = settings, shared
         self._signal = WriteSignal(shared / "writes" if shared else None)
         bundle = Bundle.open(settings.model)

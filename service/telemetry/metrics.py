@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -48,6 +49,8 @@ class Metrics:
         ours: dict[str, Any] = {"namespace": "gateformer", "registry": self._registry}
         self.replica = ""
         """A label for every series, where replicas answer at one address."""
+        self.read_at_scrape: Callable[[], Iterable[Metric]] = list
+        """Figures that are the same for all workers, and that another program keeps."""
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(name, meaning, labels, **ours)
@@ -118,7 +121,7 @@ class Metrics:
         registry = self._registry
         if SHARED_FOLDER_VARIABLE in os.environ:
             multiprocess.MultiProcessCollector(registry := CollectorRegistry())
-        families = list(registry.collect())
+        families = [*registry.collect(), *self.read_at_scrape()]
         for family in families if self.replica else ():
             label = {"replica": self.replica}
             family.samples = [s._replace(labels=s.labels | label) for s in family.samples]

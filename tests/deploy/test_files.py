@@ -39,6 +39,8 @@ FAULTS = {
     ),
     "GateFormerMixedVersions": ('gateformer_model_info{version="old"}', "1x9 0x50", "1x60"),
     "GateFormerStoreUnsafe": ("gateformer_store_unsafe_settings", "0x60", "2x60"),
+    "GateFormerRetrainFailed": ('gateformer_retrain_last_result{result="failed"}', "0x60", "1x60"),
+    "GateFormerRetrainStale": ("gateformer_retrain_age_seconds", "90000x60", "180000x60"),
 }
 """For each alert: a series, its values when all is well, and its values in the fault."""
 
@@ -82,6 +84,7 @@ def test_each_alert_fires_on_its_fault_and_on_no_other(tmp_path):
     assert set(FAULTS) == {rule["alert"] for rule in RULES}
     well = dict.fromkeys([ASKED, LATENCY % 1, LATENCY % "+Inf"], "0+1000x60")
     well |= {'gateformer_model_info{version="new"}': "1x60"}
+    well |= {"gateformer_retrain_interval_seconds": "86400x60"}
     well |= {series: values for series, values, _ in FAULTS.values()}
     cases = [
         {
@@ -98,6 +101,28 @@ def test_each_alert_fires_on_its_fault_and_on_no_other(tmp_path):
         for alert, (series, _, bad) in FAULTS.items()
     ]
     suite = {"rule_files": [str(DEPLOY / "alerts.yaml")], "tests": cases}
+    (path := tmp_path / "alerts_test.yaml").write_text(yaml.safe_dump(suite))
+    promtool("test", "rules", path)
+
+
+@pytest.mark.parametrize(("interval", "alerts"), [(0, 0), (86400, 1)])
+def test_a_retrain_that_never_ran_alarms_only_where_one_is_expected(tmp_path, interval, alerts):
+    series = {"age": "Inf " * 60, "interval": f"{interval}x60"}
+    case = {
+        "interval": "1m",
+        "input_series": [
+            {"series": f"gateformer_retrain_{name}_seconds", "values": values.strip()}
+            for name, values in series.items()
+        ],
+        "promql_expr_test": [
+            {
+                "expr": 'count(ALERTS{alertname=~".*Retrain.*", alertstate="firing"}) or vector(0)',
+                "eval_time": "45m",
+                "exp_samples": [{"labels": "{}", "value": alerts}],
+            }
+        ],
+    }
+    suite = {"rule_files": [str(DEPLOY / "alerts.yaml")], "tests": [case]}
     (path := tmp_path / "alerts_test.yaml").write_text(yaml.safe_dump(suite))
     promtool("test", "rules", path)
 

@@ -1,0 +1,153 @@
+"""The nightly loop, with real stores, a real service and tiny networks."""
+
+import math
+import shutil
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+from filelock import FileLock
+from prometheus_client.parser import text_string_to_metric_families
+
+from gateformer import cli
+from gateformer.commands import retrain
+from model_store import pointer, retraining
+from model_store.bundle import Bundle
+from model_store.retraining import Retraining
+from tests.servers import eventually, post, report, running, served
+from training.data.mind import read_split
+
+pytestmark = pytest.mark.slow
+
+
+def gateformer(*argv):
+    cli.main(list(map(str, argv)))
+
+
+def figures(client):
+    families = text_string_to_metric_families(client.get("/metrics").text)
+    return {
+        sample.labels.get("result", sample.name.split("_")[2]): sample.value
+        for family in families
+        if family.name.startswith("gateformer_retrain_")
+        for sample in family.samples
+    }
+
+
+def visits(data, impressions):
+    """Each reader's earlier page views and then a rail, as (type, reader, article, time, rail)."""
+    for n in impressions:
+        ids, time = [article.id for article in data.articles], int(data.times[n])
+        for place, row in enumerate(data.histories[n][:-5:-1], 1):
+            yield "click", f"r{n}", ids[row], time - 60 * place, None
+        for row, clicked in zip(data.slates[n], data.labels[n], strict=True):
+            yield "impression", f"r{n}", ids[row], time, f"rail-{n}"
+            if clicked:
+                yield "click", f"r{n}", ids[row], time + 5, f"rail-{n}"
+
+
+def send(client, events):
+    names = ("type", "user_id", "article_id", "at", "request_id")
+    events = [dict(zip(names, event, strict=True)) for event in events]
+    for start in range(0, len(events), 500):
+        post(client, "/events", events=events[start : start + 500])
+
+
+@pytest.fixture
+def models(bundle, tmp_path):
+    return shutil.copytree(bundle.path.parent, tmp_path / "models")
+
+
+def test_a_site_goes_from_articles_alone_to_a_model_of_its_clicks(
+    either_store, split, recipe, tmp_path
+):
+    data, models = read_split(split), tmp_path / "models"
+    articles, clicks = tmp_path / "articles.jsonl", tmp_path / "clicks.csv"
+    articles.write_bytes(b"\n".join(article.to_json() for article in data.articles))
+    old = [event for event in visits(data, range(100)) if event[0] == "click"]
+    lines = [f"{reader},{article},{time}\n" for _, reader, article, time, _ in old]
+    clicks.write_text("".join(["user_id,article_id,timestamp\n", *lines]))
+    new = [*visits(data, range(100, 300))]
+    store = ["--redis", url] if (url := either_store["redis"]) else ["--state", tmp_path / "state"]
+
+    # A reader encoder that is next to useless, so that any retrain has to beat it.
+    (tmp_path / "poor.toml").write_text(recipe.read_text().replace("rate = 1e-3", "rate = 5"))
+    gateformer("fit", "--articles", articles, "--config", tmp_path / "poor.toml", "--out", models)
+    first = pointer.current(models)
+    with served("--model", models, "--workers", 1, *store) as client:
+        gateformer("ingest", "--clicks", clicks, "--url", client.base_url)
+        send(client, new)
+        assert post(client, user_id="r1")["model_version"] == first
+        gateformer("retrain", "--model", models, "--config", recipe, *store)
+        second = Bundle.open(models).manifest
+        assert second.version != first
+        eventually(lambda: post(client, user_id="r1")["model_version"] == second.version)
+        assert post(client, "/explain", user_id="r1")["history"]
+        assert figures(client)["promoted"] == 1
+    # Page views and rails alike. A reader's first click has no history to learn from.
+    learnt = second.training["data"]
+    assert (learnt["negatives"], learnt["readers"]) == ("mixed", 300)
+    assert learnt["clicks_used"] == sum(event[0] == "click" for event in old + new) - 300
+    assert pointer.earlier(models) == [first]
+
+
+def test_a_worse_model_is_held_back_and_only_needed_versions_stay(models, start, split, tmp_path):
+    current = pointer.current(models)
+    shutil.copytree(models / current, models / "20200101-000000-aaaa")
+    send(client := start(model=models), visits(read_split(split), range(200)))
+    poor = "[gateformer]\nlearning_rate = 5\ndistillation = 0\nclicks = 1"
+    (tmp_path / "poor.toml").write_text(poor)
+    flags = "--state", tmp_path / "state", "--config", tmp_path / "poor.toml", "--keep", 1
+    gateformer("retrain", "--model", models, *flags)
+    assert (pointer.current(models), len(pointer.versions(models))) == (current, 2)
+    assert "20200101-000000-aaaa" not in pointer.versions(models)
+    assert [figures(client)[name] for name in ("promoted", "held_back", "failed")] == [0, 1, 0]
+
+
+@pytest.mark.parametrize(("clicks", "message"), [(0, "no clicks yet"), (1, "fit failed")])
+def test_a_failed_run_changes_nothing_and_shows_in_the_metrics(
+    models, start, tmp_path, clicks, message
+):
+    client = start(model=models)
+    if clicks:
+        report(client, "click", "wine-1")
+    shutil.copytree(models / pointer.current(models), models / "20200101-000000-aaaa")
+    before = pointer.current(models), pointer.versions(models)
+    Retraining(fresh_at=1000, every=3600, result="promoted").write(models)
+    with pytest.raises(SystemExit, match=message):
+        gateformer("retrain", "--model", models, "--state", tmp_path / "state", "--keep", 1)
+    assert (pointer.current(models), pointer.versions(models)) == before
+    seen = figures(client)
+    assert (seen["failed"], seen["promoted"], seen["interval"]) == (1, 0, 3600)
+    assert seen["age"] > 1e9
+
+
+def test_every_outlasts_a_failure_and_ends_on_sigterm(models, tmp_path):
+    command = [sys.executable, "-m", "gateformer", "retrain", "--model", models, "--every", "0.1s"]
+    with running([*command, "--state", tmp_path / "none"], stderr=subprocess.PIPE) as process:
+        failures = (line for line in process.stderr if b"export failed" in line)
+        assert next(failures)
+        assert next(failures)
+    assert process.returncode == 143
+
+
+def test_a_restart_waits_until_a_run_is_due(models, tmp_path, monkeypatch):
+    Retraining(fresh_at=5000, due_at=8600, every=3600, result="promoted").write(models)
+    monkeypatch.setattr(retrain, "time", SimpleNamespace(time=lambda: 6000, sleep=sys.exit))
+    with pytest.raises(SystemExit, match=r"^2600\.0$"):
+        gateformer("retrain", "--model", models, "--state", tmp_path, "--every", "1h")
+
+
+def test_a_second_retrain_leaves_the_first_alone(models, tmp_path):
+    with FileLock(models / retrain.LOCK), pytest.raises(SystemExit, match="another retrain"):
+        gateformer("retrain", "--model", models, "--state", tmp_path)
+    assert Retraining.read(models) is None
+
+
+def test_the_metrics_tell_unused_from_expected_and_from_damaged(models, start):
+    unused = {"interval": 0, "age": math.inf, "promoted": 0, "held_back": 0, "failed": 0}
+    assert figures(client := start(model=models)) == unused
+    assert figures(start(model=models, retrain_hours=24)) == unused | {"interval": 86400}
+    (models / retraining.FILE).write_text("{")
+    assert figures(client)["failed"] == 1
