@@ -1,4 +1,5 @@
-# The service, Redis, Prometheus and Grafana on one machine. docs/deploy.md has the steps.
+# The service, its retraining, Redis, Prometheus and Grafana on one machine.
+# docs/deploy.md has the steps.
 services:
   gateformer:
     build: ..
@@ -8,6 +9,7 @@ services:
       GATEFORMER_EVENTS_KEY: ${GATEFORMER_EVENTS_KEY:?set it in deploy/.env}
       GATEFORMER_WRITE_KEY: ${GATEFORMER_WRITE_KEY:?set it in deploy/.env}
       GATEFORMER_CORS_ORIGINS: ${GATEFORMER_CORS_ORIGINS:-}
+      GATEFORMER_RETRAIN_HOURS: ${RETRAIN_HOURS:-24}
     volumes:
       - ${MODELS:-../models}:/models:ro
     ports:
@@ -21,7 +23,26 @@ services:
     logging:
       driver: local # rotates, which the default driver does not
 
-  # It has no password, so only the service shares its network.
+  retrain:
+    build:
+      context: ..
+      target: train
+    command: gateformer retrain --every ${RETRAIN_HOURS:-24}h
+    user: ${MODELS_OWNER:-10001}
+    environment:
+      GATEFORMER_REDIS: redis://redis:6379
+    volumes:
+      - ${MODELS:-../models}:/models
+    networks: [store] # it starts from the current model, so it downloads nothing
+    depends_on:
+      gateformer:
+        condition: service_healthy
+    cpu_shares: 128 # an eighth of the service's weight, so that readers come first
+    restart: unless-stopped
+    logging:
+      driver: local
+
+  # It has no password, so only the service and the retraining share its network.
   redis:
     image: redis:7.4
     command: --appendonly yes --appendfsync always --maxmemory-policy noeviction --maxmemory ${REDIS_MEMORY:-4gb}
