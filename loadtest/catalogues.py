@@ -18,10 +18,11 @@ from model_store.writer import write_bundle
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.site import Site
 from service.ranking.query import Query
-from service.recommend.recommender import Job, Recommender
+from service.recommend.job import Job
+from service.recommend.recommender import Recommender
 from service.runtimes.onnx import OnnxRuntime
 from service.settings import EngineSettings
-from service.stores.base import StoredArticle
+from service.stores.base import Count, StoredArticle
 from service.telemetry.metrics import Metrics
 
 PAGE = 5000
@@ -67,7 +68,8 @@ def request_times(
     ids = list(catalogue.row_of)
     shown = rng.integers(1, 300, min(ARTICLES_WITH_EVENTS, size))
     clicks = rng.binomial(shown, rng.beta(2, 40, len(shown)))
-    site.trends.add(list(zip([now] * size, ids, shown, clicks, strict=False)), now)
+    counted = zip(ids, shown, clicks, strict=False)
+    site.traffic.add([Count(int(now), *row) for row in counted], [], now)
 
     # The histories are real, so the catalogue also gets those of their articles that it lacks.
     data = workload.corpus.data
@@ -121,7 +123,7 @@ def one_worker(workload: Workload, source: Workload, size: int, folder: Path) ->
         workload.bundle.tokenizer,
         [article for page in articles for article in page],
         np.concatenate(records),
-        workload.bundle.manifest.live,
+        workload.bundle.manifest.weights,
         {},
     )
     flags = ("--model", bundle.path, "--state", folder / "state", "--workers", 1)

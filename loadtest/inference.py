@@ -10,7 +10,8 @@ import torch
 from loadtest.workload import Workload, interleaved, median_ms
 from model_store import flops
 from model_store.bundle import Bundle
-from model_store.config import Backbone, LiveWeights
+from model_store.config import Backbone
+from model_store.feed.weights import Weights
 from model_store.networks.gateformer import Histories
 from model_store.networks.networks import Networks
 from model_store.tokens import GateInput, encoding_type
@@ -127,4 +128,4 @@ def _random_paper_bundle(like: Bundle, folder: Path, backbone: Backbone) -> Bund
     architecture = dataclasses.asdict(load_recipe(Recipe, "paper", None).model)
     model = Networks(dataclasses.replace(like.config, **architecture, backbone=backbone))
     nothing = np.empty(0, encoding_type(model.config))
-    return write_bundle(folder, model, like.tokenizer, [], nothing, LiveWeights(), {})
+    return write_bundle(folder, model, like.tokenizer, [], nothing, Weights(), {})

@@ -30,8 +30,10 @@ class Workload:
     def prepare(cls, source: Bundle, data: Dataset, folder: Path) -> Self:
         corpus = encoded_corpus(source, data)
         records = encodings(source.config, corpus.vectors.numpy(), corpus.gate_input)
-        articles, live = dated(data.articles), source.manifest.live
-        bundle = write_bundle(folder, corpus.model, source.tokenizer, articles, records, live, {})
+        articles, weights = dated(data.articles), source.manifest.weights
+        bundle = write_bundle(
+            folder, corpus.model, source.tokenizer, articles, records, weights, {}
+        )
         return cls(corpus, bundle)
 
     def requests(self) -> list[dict[str, Any]]:

@@ -20,11 +20,12 @@ from pydantic import BaseModel, ValidationError
 from gateformer.errors import InputError, describe
 from gateformer.wire.article import Article
 from model_store import pointer
-from model_store.config import LiveWeights, ModelConfig
+from model_store.config import ModelConfig
+from model_store.feed.weights import Weights
 from model_store.files import publish
 from model_store.tokens import ArticleTokenizer, Floats
 
-FORMAT = 1
+FORMAT = 2
 
 CURRENT = pointer.CURRENT
 MANIFEST = "manifest.json"
@@ -49,7 +50,7 @@ class Manifest(BaseModel):
     format: int = FORMAT
     version: str
     config: ModelConfig
-    live: LiveWeights
+    weights: Weights
     article_encoder: str
     """A checksum of all that an article's encoding depends on, bar the article."""
     training: dict[str, Any]
@@ -77,6 +78,8 @@ class Bundle:
                     f"{path} has bundle format {fields['format']}, and this release reads up to"
                     f" {FORMAT}; upgrade gateformer"
                 )
+            if fields["format"] == 1:  # it has two weights, which were fitted to slates
+                fields["weights"] = {"slate": fields["live"]}
             return cls(path, Manifest.model_validate(fields))
         except ValidationError as error:
             raise InputError(f"{path / MANIFEST} is damaged: {describe(error)}") from None

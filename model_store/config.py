@@ -1,4 +1,4 @@
-"""The sizes of the networks and the weights of the live terms. A bundle's manifest holds them.
+"""The sizes of the networks. A bundle's manifest holds them.
 
 These are plain dataclasses, so that the networks run where only torch is installed. Pydantic
 checks them, by their metadata, wherever they are read from a file.
@@ -117,14 +117,6 @@ class ModelConfig(Architecture):
     def category_row(self, category: str) -> int:
         """The category's row in the skip path; row 0 serves those that training never saw."""
         return self._category_rows.get(label_key(category), 0)
-
-
-@dataclass(frozen=True, kw_only=True)
-class LiveWeights(Section):
-    """How much the signals of `model_store.live` add to a score."""
-
-    trend: float = bounded(1.0, ge=0)
-    freshness: float = bounded(0.5, ge=0)
 
 
 def label_key(label: str) -> str:

@@ -14,9 +14,9 @@ from safetensors.torch import save_file
 from gateformer.wire.article import Article
 from model_store import bundle as files
 from model_store.bundle import Bundle, Manifest
-from model_store.config import LiveWeights
 from model_store.export.device import export_gate, export_index
 from model_store.export.encoders import export_mft, export_reader
+from model_store.feed.weights import Weights
 from model_store.networks.networks import Networks
 from model_store.tokens import ArticleTokenizer
 
@@ -28,7 +28,7 @@ def write_bundle(
     tokenizer: ArticleTokenizer,
     articles: Sequence[Article],
     encodings: NDArray[np.void],
-    live: LiveWeights,
+    weights: Weights,
     training: dict[str, Any],
     promote: bool = True,
 ) -> Bundle:
@@ -49,7 +49,7 @@ def write_bundle(
         manifest = Manifest(
             version=version,
             config=model.config,
-            live=live,
+            weights=weights,
             article_encoder=_article_encoder(model, tokenizer),
             training=training,
             checksums={path.name: files.checksum(path) for path in sorted(folder.iterdir())},

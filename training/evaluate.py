@@ -1,4 +1,4 @@
-"""Score a bundle with MIND's metrics, in float32 and with no live terms."""
+"""Score a bundle's relevance on slates with MIND's metrics, or its feed against simple boxes."""
 
 import argparse
 import json
@@ -8,9 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from gateformer.errors import InputError, one_line_errors
-from model_store.bundle import Bundle
+from model_store.bundle import ENCODINGS, Bundle
 from training import metrics
+from training.data.dataset import Dataset
 from training.data.flags import add_data_flags, read_data
+
+MOST_PAGES = 10_000
 
 
 def main(argv: Sequence[str] | None = None, prog: str = "python -m training.evaluate") -> None:
@@ -18,13 +21,18 @@ def main(argv: Sequence[str] | None = None, prog: str = "python -m training.eval
     add = parser.add_argument
     add("--model", type=Path, required=True, metavar="MODELS", help="the folder that fit wrote")
     add_data_flags(parser)
-    add("--encoder", choices=("gateformer", "pooled", "mean"), default="gateformer")
+    what = parser.add_mutually_exclusive_group()
+    what.add_argument("--feed", action="store_true", help="replay the log over the whole catalogue")
+    what.add_argument("--encoder", choices=("gateformer", "pooled", "mean"), default="gateformer")
     add("--device", metavar="D", help="cpu or cuda; by default a GPU where there is one")
     add("--json", action="store_true")
     args = parser.parse_args(argv)
 
     with one_line_errors():
         bundle, data = Bundle.open(args.model).verify(), read_data(args)
+        if args.feed:
+            _feed(bundle, data, args)
+            return
         if not data.rankable().any():
             raise InputError("no impression has both a clicked and an unclicked article")
         from training.runner.devices import choose_device
@@ -40,6 +48,30 @@ def main(argv: Sequence[str] | None = None, prog: str = "python -m training.eval
         print(
             f"{figures['impressions']} impressions, and {figures['skipped']} skipped with one class"
         )
+
+
+def _feed(bundle: Bundle, data: Dataset, args: argparse.Namespace) -> None:
+    if data.negatives in ("none", "batch"):
+        raise InputError("--feed replays clicks in time: give --clicks, without --negatives batch")
+    from training.feed import pages
+    from training.feed.replay import Replay, page_views, spread
+    from training.runner.devices import choose_device
+    from training.stages.frozen import encoded_corpus
+
+    corpus = encoded_corpus(bundle, data, choose_device(args.device))
+    replay = Replay(corpus, bundle.array(ENCODINGS)["vector"])
+    impressions = spread(np.flatnonzero(page_views(data)), MOST_PAGES)
+    if not (figures := pages.judge(replay, impressions, bundle.manifest.weights)):
+        raise InputError(
+            "no click can be scored: that takes one with no request_id, on an article that was"
+            " already published and new to its reader"
+        )
+    if args.json:
+        print(json.dumps(figures | {"data": data.summary()}))
+        return
+    print(f"Read {json.dumps(data.summary())}")
+    print(f"{figures['impressions']} pages of ten, with 95% intervals:")
+    print(*pages.table(figures), pages.verdict(figures), sep="\n")
 
 
 if __name__ == "__main__":

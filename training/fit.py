@@ -73,7 +73,9 @@ def _fit(args: argparse.Namespace) -> None:
 
 
 def summary(bundle: Bundle, given_validation: bool) -> Iterator[str]:
-    record, live = bundle.manifest.training, bundle.manifest.live
+    from training.feed import pages
+
+    record = bundle.manifest.training
     yield f"\nWrote {bundle.path}"
     if validation := record["validation"]:
         what = VALIDATED_ON["shown" if given_validation else record["data"]["negatives"]]
@@ -83,7 +85,8 @@ def summary(bundle: Bundle, given_validation: bool) -> Iterator[str]:
         yield "There were no clicks, so accuracy is not measured. Fit again once there are some."
     chosen = {stage: max(by, key=by.get) for stage, by in record["checkpoints"].items() if by}
     yield "Steps kept: " + ", ".join(f"{stage} {step}" for stage, step in chosen.items())
-    yield f"Live weights: trend {live.trend}, freshness {live.freshness}"
+    weights = bundle.manifest.weights.of("feed")
+    yield "The feed's weights: " + ", ".join(f"{name} {w:.2f}" for name, w in weights.items())
     yield "Time: " + ", ".join(f"{stage} {time:.0f} s" for stage, time in record["seconds"].items())
     yield f"CO₂E: {Footprint(**record['carbon'])}"
     if record["backbone_warning"]:
@@ -92,6 +95,10 @@ def summary(bundle: Bundle, given_validation: bool) -> Iterator[str]:
         yield f"Not promoted: {record['held_back']}."
     served = bundle.path if record["held_back"] else bundle.path.parent
     yield f"Serve it with: python -m service --model {shlex.quote(str(served))}"
+    if record["feed"]:
+        yield "\nPages of ten from the whole catalogue, on the validation days:"
+        yield from pages.table(record["feed"])
+    yield pages.verdict(record["feed"])
 
 
 if __name__ == "__main__":

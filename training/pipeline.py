@@ -12,17 +12,19 @@ import xxhash
 
 from gateformer.errors import InputError
 from model_store.bundle import WEIGHTS, Bundle
-from model_store.config import LiveWeights
+from model_store.feed.weights import Weights
 from model_store.networks.networks import Networks
 from model_store.tokens import encodings
 from model_store.writer import write_bundle
 from training.corpus import Corpus
 from training.data.dataset import Dataset, Rows
+from training.feed.pages import Figures, is_behind, judge
+from training.feed.replay import Replay, page_views, spread
+from training.feed.weights import fit_weights
 from training.recipe import Recipe
 from training.runner.carbon import Meter
 from training.runner.run import Run, new_accelerator, progress_folder
 from training.stages.backbone import pretrained, with_frozen_mft
-from training.stages.live_weights import fit_live_weights
 from training.stages.stages import Stages
 from training.stages.vocabulary import backbone_warning
 
@@ -64,10 +66,15 @@ def fit(plan: Plan, models: Path, device: torch.device) -> Bundle | None:
         if not accelerator.is_main_process:
             return None
         with run.stage("validate"):
-            validation, live = _validate(plan, corpus, valid)
+            before = _previous_corpus(plan.previous, corpus) if plan.previous else None
+            validation = _validate(corpus, before, valid)
+        with run.stage("feed"):
+            weights, feed = _fit_feed(plan, corpus, before, valid)
         held_back = None if plan.promote else "--no-promote was given"
         if plan.previous and validation["gateformer"]["auc"] < validation["previous"]["auc"]:
             held_back = "it validates worse than the previous model"
+        if is_behind(feed, "previous"):
+            held_back = "its feed is clearly worse than the previous model's"
         record = {
             "recipe": asdict(recipe),
             "seed": plan.seed,
@@ -75,6 +82,7 @@ def fit(plan: Plan, models: Path, device: torch.device) -> Bundle | None:
             "data": data.summary(),
             "checkpoints": stages.checkpoints,
             "validation": validation,
+            "feed": feed,
             "seconds": run.seconds,
             "carbon": meter.read(accelerator.num_processes)._asdict(),
             "held_back": held_back,
@@ -84,7 +92,7 @@ def fit(plan: Plan, models: Path, device: torch.device) -> Bundle | None:
         encoded = encodings(model.config, corpus.vectors.cpu().numpy(), corpus.gate_input)
         encoded = encoded[: len(data.articles)]
         return write_bundle(
-            models, model, corpus.tokenizer, data.articles, encoded, live, record, not held_back
+            models, model, corpus.tokenizer, data.articles, encoded, weights, record, not held_back
         )
 
 
@@ -133,19 +141,37 @@ def _train(plan: Plan, stages: Stages) -> None:
         stages.fit_end_to_end()
 
 
-def _validate(plan: Plan, corpus: Corpus, valid: Rows) -> tuple[dict[str, Any], LiveWeights]:
+def _previous_corpus(previous: Bundle, corpus: Corpus) -> Corpus:
+    model = Networks.load(previous.config, previous.path / WEIGHTS, corpus.device)
+    before = Corpus(corpus.data, model, previous.tokenizer)
+    before.vectors = corpus.vectors
+    return before
+
+
+def _validate(corpus: Corpus, before: Corpus | None, valid: Rows) -> dict[str, Any]:
     if not corpus.is_labelled(valid):
-        return {}, LiveWeights()
+        return {}
     encoders = {"gateformer": corpus.gateformer, "pooled": corpus.pooled, "mean": corpus.mean}
     validation = {name: corpus.report(encoder, valid) for name, encoder in encoders.items()}
-    if old := plan.previous:
-        model = Networks.load(old.config, old.path / WEIGHTS, corpus.device)
-        before = Corpus(corpus.data, model, old.tokenizer)
-        before.vectors = corpus.vectors
+    if before:
         validation["previous"] = before.report(before.gateformer, valid)
-    # Drawn negatives were never shown, so they say nothing about click rates.
-    if plan.data.negatives != "shown":
-        return validation, LiveWeights()
-    return validation, fit_live_weights(
-        corpus.data, valid, corpus.relevance(corpus.gateformer, valid)
+    return validation
+
+
+def _fit_feed(
+    plan: Plan, corpus: Corpus, before: Corpus | None, valid: Rows
+) -> tuple[Weights, Figures]:
+    """The weights, and how the feed did on the validation days with weights fitted before them."""
+    data = corpus.data
+    if data.negatives in ("none", "batch"):  # no clicks, or none with a time to replay
+        return Weights(), {}
+    held_out = (
+        np.arange(len(data)) >= len(plan.data)
+        if plan.held_out
+        else data.times >= data.times[valid[0]]
     )
+    replay = Replay(corpus, corpus.vectors[: len(plan.data.articles)].cpu().numpy())
+    weights, judged = fit_weights(replay, held_out)
+    impressions = spread(np.flatnonzero(held_out & page_views(data)), plan.recipe.validation_limit)
+    previous = [(before, plan.previous.manifest.weights)] if before and plan.previous else []
+    return weights, judge(replay, impressions, judged, previous)

@@ -122,7 +122,7 @@ class Item(Strict):
     url: str | None
     published_at: datetime | None
     metadata: dict[str, Any]
-    score: float = Field(description="`relevance` plus the live terms.")
+    score: float = Field(description="`relevance` plus the ranker's terms.")
     relevance: float
     source: str = Field(description="personal, trending, fresh, pinned or related; more may come.")
 
@@ -152,7 +152,8 @@ class Contribution(Strict):
 class ExplainedItem(Item):
     contributions: list[Contribution] = Field(description="With `baseline`, sums to `relevance`.")
     baseline: float
-    terms: dict[str, float] = Field(description="trend and freshness; more may come.")
+    terms: dict[str, float] = Field(description="trend, freshness and the ranker's other terms.")
+    reason: str = Field("", description="Why it is here, in plain English.")
 
 
 class Keyword(Strict):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from model_store.config import LiveWeights
+from model_store.feed.weights import Weights
 from model_store.networks.networks import Networks
 from model_store.tokens import ArticleTokenizer, encoding_type
 from service.runtimes.cuda.backend import Backend
@@ -27,5 +27,5 @@ def onnx_backend(model: Networks, device: str, sizes: Sequence[int], folder: Pat
 
     tokenizer = ArticleTokenizer(Tokenizer(models.WordPiece()), model.config)
     encodings = np.empty(0, encoding_type(model.config))
-    bundle = write_bundle(folder, model, tokenizer, [], encodings, LiveWeights(), {})
+    bundle = write_bundle(folder, model, tokenizer, [], encodings, Weights(), {})
     return OnnxBackend(bundle, device, sizes)

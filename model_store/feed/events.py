@@ -12,6 +12,8 @@ MOST_PER_READER = (1, 1, 3, 1)
 """By kind: how many of one reader's events about one article count."""
 VISIT = 1800
 """A click this soon after the reader's last one was read next."""
+SHOWN_LIMIT = 300
+"""How many of our own impressions are remembered for each reader."""
 FULL_ATTENTION = 1000
 UNKNOWN_POSITION = 4
 """About the mean attention of a page of ten."""

@@ -11,7 +11,7 @@ from service.api.queue_limit import QueueLimit
 from service.engine.engine import Engine
 from service.engine.upkeep import yield_to_readers
 from service.ranking.query import Query
-from service.recommend.recommender import Job
+from service.recommend.job import Job
 from service.settings import ApiSettings
 from service.stores.base import StoreError
 
@@ -112,7 +112,8 @@ class Admission:
         if (
             self._queue.depth >= self._pooled_from
             and query.encoder != "pooled"
-            and (job.clicks or query.history)
+            and query.is_personal
+            and (job.clicks or query.history or query.current)
             and all(isinstance(item, str) for item in query.history)
         ):
             job.query = query.model_copy(update={"encoder": "pooled", "recall": "dense"})

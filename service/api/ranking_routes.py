@@ -10,7 +10,7 @@ from service.api import examples
 from service.api.access import forbidden
 from service.api.transport import Route, admission_of, as_json, engine_of, is_trusted
 from service.ranking.query import Filters, Query
-from service.recommend.recommender import Job
+from service.recommend.job import Job
 from service.telemetry.logs import REQUEST_ID
 
 router = APIRouter(route_class=Route, tags=["ranking"])

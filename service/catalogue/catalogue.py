@@ -10,7 +10,10 @@ import numpy as np
 import orjson
 from cachetools import LRUCache
 
+from model_store.bundle import ENCODINGS
 from model_store.config import label_key
+from model_store.feed.signals import Articles
+from model_store.feed.topics import cluster_centres, directions, topics_of
 from model_store.tokens import Floats, GateInput, encoding_type
 from model_store.words import phrase
 from service.catalogue.cursor import key_of
@@ -24,10 +27,11 @@ NO_SECTION = 0
 
 class Catalogue:
     def __init__(self, runtime: Runtime, expected: int = 0) -> None:
-        self._config = config = runtime.bundle.config
+        self.config = config = runtime.bundle.config
         # The vectors of an end-to-end model are not centred, and all point much the same way.
         self._origin = runtime.bundle.weight("mft.centre") * config.end_to_end
-        self.revision = 0
+        self._centres = cluster_centres(runtime.bundle.array(ENCODINGS)["vector"], self._origin)
+        self._articles: Articles | None = None
         self.row_of: dict[str, int] = {}
         self.section_of = {"": NO_SECTION}
         self.tagged: defaultdict[str, set[int]] = defaultdict(set)
@@ -43,6 +47,7 @@ class Catalogue:
         self.roles = np.zeros((0, config.tokens), np.uint8)
         self.skip_rows = np.zeros(0, np.int32)
         self.sections = np.zeros(0, np.int32)
+        self.topics = np.zeros(0, np.intp)
         self.keys = np.zeros(0, np.uint64)
         self.present = np.zeros(0, bool)
         self.published = np.zeros(0)  # NaN where there is no date
@@ -58,6 +63,18 @@ class Catalogue:
         """Rows in use, counting those that deletions left free."""
         return len(self._bodies)
 
+    @property
+    def articles(self) -> Articles:
+        """What the ranker reads. It is another object after every change."""
+        if self._articles is None:
+            columns = (
+                self.published[: self.size],
+                self.topics[: self.size],
+                self.present[: self.size],
+            )
+            self._articles = Articles(*columns, self.directions)
+        return self._articles
+
     def article(self, row: int) -> dict[str, Any]:
         return orjson.loads(self._bodies[row])
 
@@ -67,7 +84,7 @@ class Catalogue:
 
     def stored(self, rows: list[int]) -> list[StoredArticle]:
         """These rows as `put` was given them."""
-        records = np.empty(len(rows), encoding_type(self._config))
+        records = np.empty(len(rows), encoding_type(self.config))
         records["vector"] = self.vectors[rows]
         records["tokens"], records["roles"] = self.tokens[rows], self.roles[rows]
         return [
@@ -87,9 +104,7 @@ class Catalogue:
         return GateInput(self.tokens[rows], self.roles[rows], self.skip_rows[rows])
 
     def directions(self, rows: Rows | list[int]) -> Floats:
-        """Unit vectors whose inner products say how alike two stories are."""
-        centred = self.vectors[rows] - self._origin
-        return centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-12)
+        return directions(self.vectors.take(rows, axis=0), self._origin)
 
     def titled(self, words: str) -> Rows:
         """The rows whose title holds this phrase."""
@@ -125,15 +140,18 @@ class Catalogue:
         if self.size > len(self.present):
             self._grow(self.size)
         records = b"".join(article.encoding or b"" for article in articles)
-        encoded = np.frombuffer(records, encoding_type(self._config))
+        encoded = np.frombuffer(records, encoding_type(self.config))
         self.vectors[rows] = encoded["vector"]
         self.tokens[rows], self.roles[rows] = encoded["tokens"], encoded["roles"]
         categories, known = [article.get("category", "") for article in fields], self.section_of
         codes = {
-            name: (self._config.category_row(name), known.setdefault(label_key(name), len(known)))
+            name: (self.config.category_row(name), known.setdefault(label_key(name), len(known)))
             for name in set(categories)
         }
         self.skip_rows[rows], self.sections[rows] = zip(*map(codes.get, categories), strict=True)
+        self.topics[rows] = topics_of(
+            self.sections[rows], encoded["vector"], self._origin, self._centres
+        )
         self.keys[rows] = np.array([key_of(article.id) for article in articles], np.uint64)
         self.present[rows] = True
         self.published[rows] = published = _times(fields, "published_at")
@@ -144,7 +162,7 @@ class Catalogue:
         self.sparse.update(self.tokens, self.roles, rows)
 
     def remove(self, ids: Iterable[str]) -> None:
-        self.revision += 1
+        self._articles = None
         self._titled.clear()
         rows = [self.row_of.pop(id_) for id_ in ids if id_ in self.row_of]
         for row in rows:

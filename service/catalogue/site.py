@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 from gateformer.wire.schemas import Pin
 from service.catalogue.catalogue import Catalogue
-from service.catalogue.trends import Trends
+from service.catalogue.traffic import Traffic
 
 
 @dataclass
 class Site:
     catalogue: Catalogue
-    trends: Trends = field(default_factory=Trends)
+    traffic: Traffic = field(default_factory=Traffic)
     pins: list[Pin] = field(default_factory=list)

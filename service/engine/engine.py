@@ -33,7 +33,7 @@ from service.engine.served_model import Memory, ServedModel
 from service.engine.upkeep import Upkeep
 from service.engine.write_signal import WriteSignal
 from service.ranking.query import Query
-from service.recommend.recommender import Answer, Job
+from service.recommend.job import Answer, Job
 from service.settings import EngineSettings
 from service.stores import open_store
 from service.stores.base import BeingFilled, Click, Event, Retention, StoreError
@@ -139,12 +139,6 @@ class Engine:
         return self.submit(
             self.job(query, new_request_id(), trusted=True, explain=explain)
         ).result()
-
-    def article(self, article_id: str) -> Article | None:
-        if self.follower.behind:
-            self.follower.poll()
-        found = self.inspect(lambda catalogue: catalogue.find(article_id)).result()
-        return None if found is None else Article(**found)
 
     def put_articles(self, articles: Sequence[Article]) -> int:
         """Returns how many had to be encoded."""

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from gateformer.wire.schemas import Pin, Pins
-from model_store.live import TREND_WINDOW
+from model_store.feed.counts import WINDOW
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.site import Site
-from service.catalogue.trends import Trends
+from service.catalogue.traffic import Traffic
 from service.engine.queue import Queue
 from service.engine.served_model import Memory, ServedModel
 from service.engine.write_signal import WriteSignal
-from service.recommend.recommender import Job
+from service.recommend.job import Job
 from service.stores.base import Change, Position, Store, StoredArticle, StoreError
 from service.telemetry.metrics import Metrics
 
@@ -67,9 +67,9 @@ class Follower:
 
     def load(self) -> None:
         """Read the whole store. The old catalogue serves until the new one is complete."""
-        activity = self._store.activity(TREND_WINDOW)
+        activity = self._store.activity(WINDOW)
         self._store.holds_data |= activity.position.number > 0
-        trends, pins = Trends(activity.counts, activity.latest), self._pins()
+        traffic, pins = Traffic(activity.counts, activity.pairs, activity.latest), self._pins()
         catalogue = self._memory.model.new_catalogue()
         for _ in self._memory.model.fill(catalogue):
             pass
@@ -77,7 +77,7 @@ class Follower:
             raise StoreError("the store was emptied while it was being read")
 
         def swap() -> None:
-            self._memory.site = Site(catalogue, trends, pins)
+            self._memory.site = Site(catalogue, traffic, pins)
 
         self._apply(swap)
         self._position = activity.position
@@ -163,7 +163,7 @@ class Follower:
             update()
             for _, _, payload in changes:
                 if "counts" in payload:
-                    site.trends.add(payload["counts"], payload["latest"])
+                    site.traffic.add(payload["counts"], payload["pairs"], payload["latest"])
             site.pins = pins
 
         self._apply(change_memory)

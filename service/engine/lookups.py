@@ -8,11 +8,11 @@ from typing import TypeVar
 
 from cachetools import TTLCache
 
-from model_store.live import TREND_WINDOW
-from service.catalogue.trends import Trends
+from model_store.feed.counts import WINDOW
+from service.catalogue.traffic import Traffic
 from service.engine.follower import Follower
 from service.engine.served_model import Memory
-from service.recommend.recommender import Job
+from service.recommend.job import Job
 from service.stores.base import BUCKET, Store, StoreError
 
 Found = TypeVar("Found")
@@ -22,7 +22,7 @@ class Lookups:
     def __init__(self, store: Store, memory: Memory, follower: Follower) -> None:
         self._store, self._memory, self._follower = store, memory, follower
         self._past_turn = threading.Lock()
-        self._past: TTLCache[tuple[float, object], Trends] = TTLCache(4, 60)
+        self._past: TTLCache[tuple[float, object], Traffic] = TTLCache(4, 60)
 
     def needed(self, job: Job) -> bool:
         return job.query.user_id is not None or self._replays(job)
@@ -40,20 +40,23 @@ class Lookups:
 
         if (user_id := job.query.user_id) is not None:
             as_of = job.clock if job.query.as_of else None
-            clicks = fetch("no_stored_history", lambda: self._store.history(user_id, as_of))
-            job.clicks = [click.article_id for click in clicks or ()]
+            found = fetch("no_stored_history", lambda: self._store.reader(user_id, as_of))
+            job.clicks, job.shown = found or ((), ())
         if self._replays(job):
-            job.past_trends = fetch("no_trends", lambda: self._trends_before(job.clock)) or Trends()
+            job.past_traffic = (
+                fetch("no_trends", lambda: self._traffic_before(job.clock)) or Traffic()
+            )
         return job
 
     def _replays(self, job: Job) -> bool:
-        return job.query.as_of is not None and job.clock < self._memory.site.trends.latest
+        return job.query.as_of is not None and job.clock < self._memory.site.traffic.latest
 
-    def _trends_before(self, clock: float) -> Trends:
+    def _traffic_before(self, clock: float) -> Traffic:
         """From the buckets that had ended by then, so that a replay never sees its future."""
         last = clock // BUCKET * BUCKET - BUCKET
         with self._past_turn:
             key = last, self._store.head()
             if key not in self._past:
-                self._past[key] = Trends(self._store.counts(last - TREND_WINDOW, last), last)
+                span = last - WINDOW, last
+                self._past[key] = Traffic(self._store.counts(*span), self._store.pairs(*span), last)
             return self._past[key]

@@ -9,7 +9,8 @@ from service.catalogue.catalogue import Catalogue
 from service.catalogue.site import Site
 from service.engine.ingestion import Encodings
 from service.engine.queue import Queue
-from service.recommend.recommender import Job, Recommender
+from service.recommend.job import Job
+from service.recommend.recommender import Recommender
 from service.runtimes import load_runtime
 from service.settings import EngineSettings
 from service.stores.base import Store, StoredArticle, pages

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from model_store.config import label_key
-from model_store.live import HOUR
+from model_store.feed.counts import HOUR
 from service.catalogue.catalogue import Catalogue
 from service.ranking.query import Query
 from service.runtimes.index import Mask, Rows
@@ -30,6 +30,8 @@ def objections(
     if query.exclude:
         row_of = catalogue.row_of
         yield "excluded", among([(row_of[id_] for id_ in query.exclude if id_ in row_of)])
+    if query.current in catalogue.row_of:
+        yield "current", among([[catalogue.row_of[query.current]]])
     if query.applies(query.exclude_read):
         yield "read", among([read])
     if query.categories:

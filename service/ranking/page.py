@@ -1,13 +1,25 @@
 """Fill a page from articles in rank order, under the rules that depend on its other items."""
 
 from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
 
 import numpy as np
 
+from model_store.tokens import Floats
+from model_store.words import phrase
 from service.catalogue.catalogue import NO_SECTION, Catalogue
 from service.runtimes.index import Rows
 
 BLOCK = 32
+
+
+class Stories(NamedTuple):
+    """Those that a page must not repeat."""
+
+    directions: Floats
+    titles: Collection[str] = ()
+    """As phrases, for articles that were given inline and so have no vector."""
 
 
 class Page:
@@ -17,16 +29,16 @@ class Page:
         size: int,
         per_section: int | None,
         similarity: float | None,
-        seen: Rows,
+        seen: Stories,
     ) -> None:
-        """With a `similarity`, no item repeats the story of another, or of one already `seen`."""
+        """With a `similarity`, no item repeats the story of another, or one already `seen`."""
         self.rows: list[int] = []
         self.refused: dict[int, str] = {}
         self.full_sections: set[int] = set()
         self._catalogue, self._size = catalogue, size
         self._per_section, self._similarity = per_section, similarity
         self._sections: Counter[int] = Counter()
-        self._seen = catalogue.directions(seen if similarity else [])
+        self._seen = seen
 
     @property
     def room(self) -> int:
@@ -53,17 +65,21 @@ class Page:
         repeats, alike = np.zeros(len(rows), bool), np.zeros((len(rows), len(rows)), bool)
         if self._similarity:
             directions = self._catalogue.directions(rows)
-            for earlier in (self._seen, self._catalogue.directions(self.rows)):
+            for earlier in (self._seen.directions, self._catalogue.directions(self.rows)):
                 repeats |= (directions @ earlier.T >= self._similarity).any(1)
             alike = directions @ directions.T >= self._similarity
         sections = self._catalogue.sections[rows].tolist()
         for index, row in enumerate(rows.tolist()):
             if not self.room:
                 return
-            if repeats[index]:
+            if repeats[index] or self._has_seen_title(row):
                 self.refused[row] = "duplicate"
             elif sections[index] in self.full_sections:
                 self.refused[row] = "max_per_category"
             else:
                 self.take(row)
                 repeats |= alike[index]
+
+    def _has_seen_title(self, row: int) -> bool:
+        titles = self._seen.titles if self._similarity else ()
+        return bool(titles) and phrase(self._catalogue.article(row)["title"]) in titles

@@ -8,9 +8,9 @@ import numpy as np
 from gateformer.wire.schemas import Pin
 from service.catalogue.cursor import read_cursor, write_cursor
 from service.ranking.eligibility import objections
-from service.ranking.page import Page
+from service.ranking.page import Page, Stories
 from service.ranking.query import Query
-from service.ranking.scoring import Scorer
+from service.ranking.scoring import Scorer, Scores
 from service.ranking.sources import Recall
 from service.runtimes.index import Mask, Rows
 
@@ -20,12 +20,11 @@ SPARE = 10
 
 @dataclass(frozen=True)
 class Ranking:
-    rows: Rows
+    scores: Scores
     pinned: set[int]
     dropped: dict[int, str]
     """Explicit candidates that a rule left out, with its name."""
     next_cursor: str | None
-    personal: bool
 
 
 @dataclass(frozen=True)
@@ -33,43 +32,49 @@ class PageBuilder:
     scorer: Scorer
     query: Query
     read: Rows
+    read_stories: Stories
     pins: Sequence[Pin]
     similarity: float
 
-    def page(self, source: Rows | Recall, alike: Sequence[int] = ()) -> Ranking:
-        """Rank explicit candidates, or all that `source` can find. `alike` counts as seen."""
+    def page(self, source: Rows | Recall) -> Ranking:
+        """Rank explicit candidates, or all that `source` can find."""
         catalogue, query = self.scorer.catalogue, self.query
         allowed, dropped = self._eligible(None if callable(source) else source)
-        served = read_cursor(query.cursor)
-        seen = np.array(alike, np.intp)
+        served, seen, stories = read_cursor(query.cursor), np.zeros(0, np.intp), self.read_stories
         if len(served):
             earlier = np.isin(catalogue.keys[: catalogue.size], served)
-            seen = np.append(seen, np.flatnonzero(earlier & catalogue.present[: catalogue.size]))
+            seen = np.flatnonzero(earlier & catalogue.present[: catalogue.size])
+            directions = np.vstack([stories.directions, catalogue.directions(seen)])
+            stories = stories._replace(directions=directions)
         allowed[seen] = False
         left = int(np.count_nonzero(allowed))
 
         similarity = self.similarity if query.applies(query.collapse_duplicates) else None
-        page = Page(catalogue, query.k, query.max_per_category, similarity, seen)
+        page = Page(catalogue, query.k, query.max_per_category, similarity, stories)
         places = self._pinned(allowed, len(served))
         allowed[list(places)] = False
         due = [row for row, place in places.items() if place < query.k][: query.k]
         for row in due:
             page.take(row)
+        self.scorer.above = np.append(seen, np.array(due, np.intp))
         if callable(source):
             self._retrieve(page, source, allowed)
         else:
-            page.fill(self.scorer.ranked(source[allowed[source]]))
+            page.fill(self.scorer.ranked(source[allowed[source]]).rows)
             dropped |= page.refused
 
+        scores = self.scorer.ranked(np.array(page.rows[len(due) :], np.intp))
         # A list that ends above a pin's position ends with that pin.
-        rows = page.rows[len(due) :]
-        for row in list(places)[: len(due) + page.room]:
-            rows.insert(places[row], row)
-        ranked = np.array(rows, np.intp)
+        if pinned := list(places)[: len(due) + page.room]:
+            order = list(range(len(scores.rows)))
+            for row in pinned:
+                order.insert(places[row], len(order))
+            scores = scores.followed_by(self.scorer.scores(np.array(pinned))).taken(np.array(order))
+        rows = scores.rows
         more = left > len(rows) + list(page.refused.values()).count("duplicate")
         more = more and (len(rows) == query.k or bool(page.full_sections))
-        cursor = write_cursor(np.append(served, catalogue.keys[ranked])) if more else None
-        return Ranking(ranked, set(places), dropped, cursor, self.scorer.vector is not None)
+        cursor = write_cursor(np.append(served, catalogue.keys[rows])) if more else None
+        return Ranking(scores, set(places), dropped, cursor)
 
     def _eligible(self, candidates: Rows | None) -> tuple[Mask, dict[int, str]]:
         catalogue = self.scorer.catalogue
@@ -97,7 +102,7 @@ class PageBuilder:
     def _retrieve(self, page: Page, recall: Recall, allowed: Mask) -> None:
         """Ask for more until the page is full or nothing is left, so no rule makes it short."""
         sections = self.scorer.catalogue.sections[: len(allowed)]
-        pinned, rounds = len(page.rows), 0
+        rounds = 0
         while page.room:
             if page.full_sections:
                 allowed &= ~np.isin(sections, list(page.full_sections))
@@ -107,5 +112,3 @@ class PageBuilder:
             allowed[rows] = False
             page.fill(rows)
             rounds += 1
-        if rounds > 1:
-            page.rows[pinned:] = self.scorer.ranked(np.array(page.rows[pinned:], np.intp)).tolist()

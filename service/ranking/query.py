@@ -67,6 +67,16 @@ class Query(Filters):
     )
     user_id: Id | None = Field(None, description="This reader's clicks come before `history`.")
     candidates: list[Id] | None = Field(None, max_length=10_000, description="Rank only these.")
+    current: Id | None = Field(
+        None, description="The article being read: the newest of the history, and never returned."
+    )
+    ranker: Literal["feed", "relevance", "most_read", "newest"] = "feed"
+    variety: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="How far to cover the reader's interests. 0.5 in a `feed`, and otherwise 0.",
+    )
     encoder: Literal["gateformer", "pooled"] = "gateformer"
     recall: Literal["dense", "sparse", "hybrid"] = "dense"
     exclude_read: bool | None = Field(None, description="On, except with `candidates`.")
@@ -79,6 +89,11 @@ class Query(Filters):
                 f"recall {self.recall!r} needs keywords, and encoder 'pooled' has none"
             )
         return self
+
+    @property
+    def is_personal(self) -> bool:
+        """The two boxes are the same for everyone, and run no model."""
+        return self.ranker in ("feed", "relevance")
 
     def applies(self, rule: bool | None) -> bool:
         """Whether a rule that explicit candidates skip, unless the request names it, is on."""

@@ -1,59 +1,53 @@
-"""One request's scores: relevance, plus the live terms."""
+"""One request's scores: relevance, plus the ranker's terms."""
 
 import math
-from collections.abc import MutableMapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from model_store import flops, live
-from model_store.bundle import Manifest
+from model_store import flops
+from model_store.feed import terms, variety
+from model_store.feed.counts import HALF_LIVES, Array
+from model_store.feed.ranker import Ranker, total
+from model_store.feed.signals import Reader, Signals
 from model_store.tokens import Floats
 from service.catalogue.catalogue import Catalogue
-from service.catalogue.trends import Trends
-from service.runtimes.index import Rows, top
+from service.runtimes.index import Mask, Rows
 
 TRENDING_FROM = 0.1
 """The trend, before its weight, from which an article is trending: about 10% over the site."""
 
 
-class Terms(NamedTuple):
-    trend: NDArray[Any]
-    freshness: NDArray[Any]
-    trending: NDArray[np.bool_]
-
-
 class Scores(NamedTuple):
     rows: Rows
-    total: NDArray[Any]
+    total: Array
     relevance: Floats
-    trend: NDArray[Any]
-    freshness: NDArray[Any]
-    trending: NDArray[np.bool_]
+    names: list[str]
+    terms: Array
+    """[names, rows]"""
 
     def taken(self, places: Rows | slice) -> "Scores":
-        return Scores(*(np.asarray(column)[places] for column in self))
+        rows, total, relevance, names, terms = self
+        return Scores(rows[places], total[places], relevance[places], names, terms[:, places])
 
-
-class LiveTerms(NamedTuple):
-    terms: Terms
-    total: Floats
+    def followed_by(self, other: "Scores") -> "Scores":
+        rows, total, relevance = map(np.append, self[:3], other[:3])
+        return Scores(rows, total, relevance, self.names, np.hstack([self.terms, other.terms]))
 
 
 @dataclass
 class Scorer:
     catalogue: Catalogue
-    manifest: Manifest
-    vector: Floats | None
-    """The reader's; None gives the non-personal order."""
-    trends: Trends | None
-    """None leaves out both live terms."""
+    ranker: Ranker
     clock: float
-    shared: MutableMapping[object, LiveTerms]
-    """LiveTerms that other requests have computed."""
+    vector: Floats | None
+    """The reader's; None gives every article a relevance of 0."""
+    reader: Reader = field(default_factory=Reader)
+    variety: float = 0
+    above: Rows = field(default_factory=lambda: np.zeros(0, np.intp))
+    """The pins and the earlier pages, which count toward variety."""
     flops: int = 0
     _last_ranked: Scores | None = None
 
@@ -66,51 +60,48 @@ class Scorer:
         """GateFormer eq. 10."""
         if self.vector is None or not len(rows):
             return np.zeros(len(rows), np.float32)
-        self.flops += flops.scoring(self.manifest.config, len(rows))
+        self.flops += flops.scoring(self.catalogue.config, len(rows))
         return self.catalogue.dense.scores(self.query, rows)
 
-    def terms(self, rows: Rows | slice) -> Terms:
-        ages = self.clock - self.catalogue.published[rows]
-        if self.trends is None:
-            return Terms(np.zeros(len(ages)), np.zeros(len(ages)), np.zeros(len(ages), bool))
-        trend, weights = self.trends.of(self.catalogue, rows, self.clock), self.manifest.live
-        freshness = weights.freshness * live.freshness(ages)
-        return Terms(weights.trend * trend, freshness, trend > TRENDING_FROM)
-
-    def live_terms(self) -> LiveTerms:
-        """Retrieval needs every row's terms, so requests within one second share them."""
-        key = (
-            self.catalogue,
-            self.catalogue.revision,
-            self.trends,
-            self.trends and self.trends.revision,
-            self.clock // 1,
-        )
-        if key not in self.shared:
-            terms = self.terms(slice(self.catalogue.size))
-            total = np.add(terms.trend, terms.freshness, dtype=np.float32)
-            self.shared[key] = LiveTerms(terms, total)
-        return self.shared[key]
+    def signals(self, rows: Rows) -> Signals:
+        return Signals(self.ranker.scene, self.reader, rows, self.clock)
 
     def scores(self, rows: Rows) -> Scores:
-        """A page is most often the top of the last ranking, and is then not scored again."""
+        """With no variety, which depends on the order."""
+        relevance, named = self.relevance(rows), self.ranker.terms(self.signals(rows))
+        if "similar" in named and self.reader.directions is not None:
+            pairs = len(rows) * len(self.reader.directions)
+            self.flops += flops.scoring(self.catalogue.config, pairs)
+        if self.variety:
+            named["variety"] = np.zeros(len(rows))
+        values = np.array([*named.values()]).reshape(len(named), len(rows))
+        return Scores(rows, relevance + total(named), relevance, [*named], values)
+
+    def ranked(self, rows: Rows) -> Scores:
+        """Best first. A page is most often the top of the last ranking, and is not scored again."""
         if self._last_ranked and np.array_equal(self._last_ranked.rows[: len(rows)], rows):
             return self._last_ranked.taken(slice(len(rows)))
-        relevance, terms = self.relevance(rows), self.terms(rows)
-        return Scores(rows, relevance + terms.trend + terms.freshness, relevance, *terms)
-
-    def ranked(self, rows: Rows, count: int | None = None) -> Rows:
-        """The best `count` of these rows, best first.
-
-        Without a reader, trending articles lead. A tie goes to the newer article and then by a
-        hash of the id, so neither the input's order nor the worker decides it.
-        """
         scores = self.scores(rows)
-        keys = [scores.total, self.catalogue.recency[rows], self.catalogue.keys[rows]]
-        if self.vector is None:
-            keys.insert(0, scores.trending)
-        if count is not None and count < len(rows):
-            kept = top(keys, count)
-            scores, keys = scores.taken(kept), [key[kept] for key in keys]
-        self._last_ranked = scores.taken(np.lexsort(keys[::-1])[::-1])
-        return self._last_ranked.rows
+        order = self._order(scores)
+        if self.variety and len(rows):
+            topics = self.catalogue.topics
+            gains = variety.gains(
+                self.variety, self.reader, topics[rows[order]], topics[self.above]
+            )
+            scores.terms[-1, order] = self.ranker.unit * gains
+            scores = scores._replace(total=scores.total + scores.terms[-1])
+            order = self._order(scores)
+        self._last_ranked = scores.taken(order)
+        return self._last_ranked
+
+    def trending(self, rows: Rows) -> Mask:
+        """Clicked more than expected lately or, on a slow site, clicked and not passed over."""
+        signals = self.signals(rows)
+        trend, read = terms.trend(signals), terms.most_read(len(HALF_LIVES) - 1, signals)
+        return (trend > TRENDING_FROM) | ((trend >= 0) & (read > 1))
+
+    def _order(self, scores: Scores) -> Rows:
+        """A tie goes to the newer article and then by a hash of the id, so that neither the input's
+        order nor the worker decides it."""
+        keys, recency = self.catalogue.keys[scores.rows], self.catalogue.recency[scores.rows]
+        return np.lexsort((keys, recency, scores.total))[::-1]

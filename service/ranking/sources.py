@@ -1,55 +1,99 @@
-"""The paper's three kinds of recall, each joined by what is trending and fresh."""
+"""Where candidates come from. Each source names some tens of articles, and all are then scored."""
 
+import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
+from model_store.feed.ranker import total
 from model_store.tokens import Floats, Ints
 from service.ranking.scoring import Scorer
+from service.ranking.standing import Standing
 from service.runtimes.index import Mask, Rows, best
 
+SCORED_WHOLE_UP_TO = 500
+DEPTH = 30
+"""Candidates beyond those asked for, since the reader's own terms will reorder them."""
+INTEREST = 0.15
+"""The share of a history from which a topic gets candidates of its own."""
 HYBRID_DEPTH = 500
 JOINED = 20
-NO_LONGER_FRESH = 0.001
+NEGLIGIBLE = 0.001
 
 Recall = Callable[[Mask, int], Rows]
 """Given the allowed rows, of which there is at least one, and a count: rows in rank order."""
 
 
-def dense(scorer: Scorer) -> Recall:
-    """The live terms are part of the search, so a trending or fresh article cannot be missed."""
+@dataclass(frozen=True)
+class Sources:
+    scorer: Scorer
+    standing: Standing
+    just_read: list[int]
+    """Clicked since the standing was computed."""
 
-    def recall(allowed: Mask, count: int) -> Rows:
-        if scorer.vector is None:
-            return scorer.ranked(np.flatnonzero(allowed), count)
-        index, bias = scorer.catalogue.dense, scorer.live_terms().total.copy()
+    def dense(self, allowed: Mask, count: int) -> Rows:
+        if len(allowed) <= SCORED_WHOLE_UP_TO:
+            return self.scorer.ranked(np.flatnonzero(allowed)).rows[:count]
+        if self.scorer.vector is None:
+            found = [self._leading(allowed, count + DEPTH + len(self.scorer.reader.passed_over))]
+        else:
+            found = [self._nearest(allowed, count + DEPTH)]
+            if self.scorer.variety:
+                found += self._of_unmet_interests(allowed, found[0], count)
+        return self._ranked(allowed, found)[:count]
+
+    def by_keywords(
+        self, keywords: Ints, weights: Floats, rerank: bool, exhausted: Callable[[], None]
+    ) -> Recall:
+        """BM25 chooses the page's own articles, or with `rerank` many more for the score to choose.
+
+        When no allowed article holds a keyword, `exhausted` is told and `dense` fills the page.
+        """
+        catalogue = self.scorer.catalogue
+        matches = catalogue.sparse.scores(keywords, weights, catalogue.size)
+
+        def recall(allowed: Mask, count: int) -> Rows:
+            depth = max(HYBRID_DEPTH, 10 * count) if rerank else count
+            if not len(found := best(np.where(allowed & (matches > 0), matches, -np.inf), depth)):
+                exhausted()
+                return self.dense(allowed, count)
+            leading = self._leading(allowed, JOINED)
+            return self._ranked(
+                allowed, [found, leading[self.standing.values[leading] > NEGLIGIBLE]]
+            )
+
+        return recall
+
+    def _ranked(self, allowed: Mask, found: list[Rows]) -> Rows:
+        named = np.array([*self.just_read, *self.scorer.reader.read_next], np.intp)
+        return self.scorer.ranked(np.unique(np.concatenate([*found, named[allowed[named]]]))).rows
+
+    def _leading(self, allowed: Mask, count: int) -> Rows:
+        """The most read and the newest, as the ranker weighs them."""
+        leaders = self.standing.leaders()
+        leaders = leaders[allowed[leaders]]
+        return leaders[:count] if len(leaders) >= count else self.standing.highest(allowed, count)
+
+    def _nearest(self, allowed: Mask, count: int) -> Rows:
+        """The standing is part of the search, so a widely read or new article cannot be missed."""
+        scorer, bias = self.scorer, self.standing.values.copy()
+        if scorer.reader.passed_over:
+            passed = np.array([*scorer.reader.passed_over], np.intp)
+            bias[passed] += total(scorer.ranker.terms(scorer.signals(passed), ["passes"]))
         bias[~allowed] = -np.inf
-        scorer.flops += index.scan_flops(len(bias))
-        return scorer.ranked(index.search(scorer.query, bias, count), count)
+        scorer.flops += scorer.catalogue.dense.scan_flops(len(bias))
+        return scorer.catalogue.dense.search(scorer.query, bias, count)
 
-    return recall
-
-
-def by_keywords(
-    scorer: Scorer, keywords: Ints, weights: Floats, rerank: bool, exhausted: Callable[[], None]
-) -> Recall:
-    """BM25 chooses the page's own articles, or with `rerank` many more for the vector to choose.
-
-    When no allowed article holds a keyword, `exhausted` is told and dense recall fills the page.
-    """
-    matches = scorer.catalogue.sparse.scores(keywords, weights, scorer.catalogue.size)
-
-    def recall(allowed: Mask, count: int) -> Rows:
-        def leaders(values: np.ndarray, depth: int) -> Rows:
-            return best(np.where(allowed & (values > 0), values, -np.inf), depth)
-
-        found = leaders(matches, max(HYBRID_DEPTH, 10 * count) if rerank else count)
-        if not len(found):
-            exhausted()
-            return dense(scorer)(allowed, count)
-        terms = scorer.live_terms().terms
-        live = terms.trend * terms.trending, terms.freshness - NO_LONGER_FRESH
-        joined = [leaders(values, JOINED) for values in live]
-        return scorer.ranked(np.unique(np.concatenate([found, *joined])))
-
-    return recall
+    def _of_unmet_interests(self, allowed: Mask, found: Rows, count: int) -> list[Rows]:
+        """The nearest may all be of one topic, which would leave variety nothing to choose."""
+        read = self.scorer.reader.topics
+        shares, added = np.bincount(read) / len(read), []
+        met = np.bincount(self.scorer.catalogue.topics[found], minlength=len(shares))
+        for topic in np.flatnonzero(shares >= INTEREST).tolist():
+            if met[topic] < (due := math.ceil(shares[topic] * count / 2)):
+                rows = self.standing.leaders(topic)
+                rows = rows[allowed[rows]]
+                values = self.scorer.relevance(rows) + self.standing.values[rows]
+                added.append(rows[best(values, 2 * due)])
+        return added

@@ -1,14 +1,18 @@
 """A request's history, resolved against the catalogue."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from gateformer.wire import TEXT_FIELDS
 from gateformer.wire.article import Article
+from model_store.config import label_key
+from model_store.feed.topics import CLUSTERS
 from model_store.tokens import CONTEXT, SELECTABLE, ArticleTokenizer, Floats, GateInput
 from model_store.words import phrase, phrase_spans, whole_word
 from service.catalogue.catalogue import Catalogue
+from service.runtimes.index import Rows
 
 
 class History:
@@ -36,6 +40,7 @@ class History:
                 known.append(row)
         self.read = np.array(read, np.intp)
         """Every row that the reader has read, however long ago."""
+        self.inline_titles = {phrase(item.title) for item in known if not isinstance(item, int)}
         self._items = known[-tokenizer.config.history :]
         self._inline = {i: item for i, item in enumerate(self._items) if not isinstance(item, int)}
         self._stored = [i for i in range(len(self._items)) if i not in self._inline]
@@ -47,6 +52,19 @@ class History:
     def article(self, index: int) -> Article:
         item = self._items[index]
         return Article(**self._catalogue.article(item)) if isinstance(item, int) else item
+
+    @cached_property
+    def directions(self) -> Floats:
+        """Of every row that was read, oldest first."""
+        return self._catalogue.directions(self.read)
+
+    def topics(self) -> Rows:
+        """Of the articles that the model reads. One given inline needs a category that is known."""
+        topics = self._catalogue.topics[self._rows]
+        sections = (
+            self._catalogue.section_of.get(label_key(a.category)) for a in self._inline.values()
+        )
+        return np.append(topics, np.array([CLUSTERS + s for s in sections if s], np.intp))
 
     def gate_input(self, mute: Sequence[str]) -> GateInput:
         rows = self._catalogue.gate_input(self._rows)

@@ -42,7 +42,9 @@ class ReaderEncoder:
     def encode(self, readers: Sequence[ReaderState]) -> None:
         """Fill in each reader's vector and cost. What needs the transformer runs as one batch."""
         waiting: list[tuple[ReaderState, GateInput, bytes]] = []
-        for reader in filter(lambda reader: len(reader.history), readers):
+        for reader in filter(
+            lambda reader: len(reader.history) and reader.query.is_personal, readers
+        ):
             if reader.query.encoder == "pooled":
                 self._pool(reader)
                 continue

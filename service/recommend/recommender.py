@@ -1,51 +1,29 @@
 """The path of a request. All of it runs on the worker's one inference thread."""
 
-import math
 import time
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-from cachetools import LRUCache
 
-from model_store.tokens import Floats
+from model_store.feed import variety
+from model_store.feed.signals import Reader
 from service.catalogue.site import Site
-from service.catalogue.trends import Trends
-from service.ranking import sources as recall
+from service.ranking.page import Stories
 from service.ranking.page_builder import PageBuilder, Ranking
-from service.ranking.query import Query
-from service.ranking.scoring import LiveTerms, Scorer, Scores
+from service.ranking.rankers import Rankers
+from service.ranking.scoring import Scorer, Scores
+from service.ranking.sources import Recall, Sources
 from service.recommend.explanation import Explainer
 from service.recommend.history import History
+from service.recommend.job import Answer, Job
 from service.recommend.readers import ReaderEncoder, ReaderState
+from service.recommend.response import add_terms, page_of
 from service.runtimes.base import Runtime
 from service.runtimes.index import Rows
 from service.settings import EngineSettings
 from service.telemetry.metrics import Cost, Metrics
-
-Answer = dict[str, Any]
-
-
-@dataclass
-class Job:
-    """A query, with all that had to be fetched for it before it was queued."""
-
-    query: Query
-    request_id: str
-    clock: float
-    trusted: bool
-    """Whether the caller may learn of embargoed articles and of a reader's stored clicks."""
-    explain: bool = False
-    clicks: Sequence[str] = ()
-    past_trends: Trends | None = None
-    degraded: list[str] = field(default_factory=list)
-    queued_at: float = field(default_factory=time.perf_counter)
-
-    @property
-    def until(self) -> float:
-        """What is published later is unknown to this caller."""
-        return math.inf if self.trusted else self.clock
 
 
 class Recommender:
@@ -53,7 +31,7 @@ class Recommender:
         self._bundle, self._metrics = runtime.bundle, metrics
         self._encoder = ReaderEncoder(runtime, metrics, settings.reader_cache)
         self._explainer = Explainer(runtime.bundle)
-        self._live_terms: LRUCache[object, LiveTerms] = LRUCache(2)
+        self._rankers = Rankers(runtime.bundle.manifest.weights)
         self._similarity = settings.duplicate_similarity
 
     def answer(self, site: Site, jobs: Sequence[Job]) -> list[Answer]:
@@ -63,21 +41,18 @@ class Recommender:
         answers = []
         for job, reader in zip(jobs, readers, strict=True):
             ready = time.perf_counter()
-            vector = reader.encoded.vector if reader.encoded else None
-            trends = job.past_trends or site.trends
-            scorer = self._scorer(site, job, vector, trends)
-            builder = PageBuilder(
-                scorer, job.query, reader.history.read, site.pins, self._similarity
-            )
-            candidates = self._candidates(site, job)
-            ranking = builder.page(self._source(job, reader, scorer, candidates))
+            then = replace(site, traffic=job.past_traffic) if job.past_traffic else site
+            scorer = self._scorer(then, job, reader)
+            ids = job.query.candidates or []
+            candidates = dict(zip(ids, site.catalogue.rows(ids, job.until), strict=True))
+            source = self._source(then, job, reader, scorer, candidates)
+            ranking = self._builder(site, job, reader.history, scorer).page(source)
             missing = [id_ for id_, row in candidates.items() if row is None]
-            scores = scorer.scores(ranking.rows)
-            answer = self._respond(site, job, scores, ranking, reader.history.unknown, missing)
+            answer = self._respond(job, scorer, ranking, reader.history.unknown, missing)
             reader.cost.seconds |= {"queue": began - job.queued_at}
             self._account(reader.cost, scorer, time.perf_counter() - ready)
             if job.explain:
-                self._explain(site, answer, reader, scores)
+                self._explain(answer, reader, scorer, ranking.scores)
                 answer["cost"]["ms"] = 1000 * (time.perf_counter() - began)
             answers.append(answer)
         return answers
@@ -87,42 +62,67 @@ class Recommender:
         began, (row,) = time.perf_counter(), site.catalogue.rows([article_id], job.until)
         if row is None:
             return None
-        vector = site.catalogue.directions([row])[0] * np.float32(self._bundle.config.width**0.5)
-        scorer = self._scorer(site, job, vector, None)
-        builder = PageBuilder(scorer, job.query, np.array([row]), (), self._similarity)
-        ranking = builder.page(recall.dense(scorer), [row])
-        answer = self._respond(site, job, scorer.scores(ranking.rows), ranking, [], [])
+        story = site.catalogue.directions([row])
+        vector = story[0] * np.float32(self._bundle.config.width**0.5)
+        scorer = Scorer(site.catalogue, self._rankers.ranker(site, "relevance"), job.clock, vector)
+        builder = PageBuilder(
+            scorer, job.query, np.array([row]), Stories(story), (), self._similarity
+        )
+        sources = Sources(scorer, self._rankers.standing(site, "relevance", job.clock), [])
+        answer = self._respond(job, scorer, builder.page(sources.dense), [], [])
         self._account(Cost(), scorer, time.perf_counter() - began)
         items = [item | {"source": "related"} for item in answer["items"]]
         return answer | {"encoder": "mft", "items": items}
 
     def _resolve(self, site: Site, job: Job) -> ReaderState:
-        items = [*job.clicks, *job.query.history]
-        history = History(site.catalogue, self._bundle.tokenizer, items, job.until)
+        history = History(site.catalogue, self._bundle.tokenizer, job.history, job.until)
         if job.clicks and not job.trusted:
-            given = {item for item in job.query.history if isinstance(item, str)}
+            given = {i for i in (*job.query.history, job.query.current) if isinstance(i, str)}
             history.unknown = [id_ for id_ in history.unknown if id_ in given]
         return ReaderState(job.query, history, job.explain)
 
-    def _scorer(self, site: Site, job: Job, vector: Floats | None, trends: Trends | None) -> Scorer:
-        manifest = self._bundle.manifest
-        return Scorer(site.catalogue, manifest, vector, trends, job.clock, self._live_terms)
+    def _scorer(self, site: Site, job: Job, state: ReaderState) -> Scorer:
+        query, slate = job.query, job.query.candidates is not None
+        ranker = self._rankers.ranker(site, query.ranker, slate)
+        is_feed = query.ranker == "feed" and not slate
+        drawn = variety.DEFAULT * is_feed if query.variety is None else query.variety
+        reader = _reader(site, job, state.history) if query.ranker == "feed" else Reader()
+        if is_feed and len(state.history.read):
+            newest = state.history.directions[-self._bundle.config.history :]
+            reader = replace(reader, directions=newest)
+        if is_feed or drawn:
+            reader = replace(reader, topics=state.history.topics())
+        vector = state.encoded.vector if state.encoded else None
+        return Scorer(
+            site.catalogue, ranker, job.clock, vector, reader, drawn * bool(len(reader.topics))
+        )
 
-    def _candidates(self, site: Site, job: Job) -> dict[str, int | None]:
-        ids = job.query.candidates or []
-        return dict(zip(ids, site.catalogue.rows(ids, job.until), strict=True))
+    def _builder(self, site: Site, job: Job, history: History, scorer: Scorer) -> PageBuilder:
+        if job.query.applies(job.query.exclude_read):
+            stories = Stories(history.directions, history.inline_titles)
+        else:
+            stories = Stories(site.catalogue.directions([]))
+        return PageBuilder(scorer, job.query, history.read, stories, site.pins, self._similarity)
 
     def _source(
-        self, job: Job, reader: ReaderState, scorer: Scorer, candidates: dict[str, int | None]
-    ) -> Rows | recall.Recall:
+        self,
+        site: Site,
+        job: Job,
+        reader: ReaderState,
+        scorer: Scorer,
+        candidates: dict[str, int | None],
+    ) -> Rows | Recall:
         query = job.query
         if query.candidates is not None:
             return np.array([row for row in candidates.values() if row is not None], np.intp)
+        just_read = [
+            row for row in map(site.catalogue.row_of.get, site.traffic.just_read) if row is not None
+        ]
+        sources = Sources(scorer, self._rankers.standing(site, query.ranker, job.clock), just_read)
         keywords = reader.encoded.keywords if reader.encoded else None
         if query.recall == "dense" or keywords is None or reader.gate_input is None:
-            return recall.dense(scorer)
-        return recall.by_keywords(
-            scorer,
+            return sources.dense
+        return sources.by_keywords(
             reader.gate_input.tokens[keywords.articles, keywords.places],
             keywords.beta,
             rerank=query.recall == "hybrid",
@@ -130,35 +130,8 @@ class Recommender:
         )
 
     def _respond(
-        self,
-        site: Site,
-        job: Job,
-        scores: Scores,
-        ranking: Ranking,
-        unknown: list[str],
-        missing: list[str],
+        self, job: Job, scorer: Scorer, ranking: Ranking, unknown: list[str], missing: list[str]
     ) -> Answer:
-        catalogue = site.catalogue
-        columns = scores.rows, scores.relevance, scores.total, scores.trending
-        items = []
-        for row, relevant, score, trending in zip(*(c.tolist() for c in columns), strict=True):
-            article = catalogue.article(row)
-            unpinned = "personal" if ranking.personal else "trending" if trending else "fresh"
-            items.append(
-                {
-                    "id": article["id"],
-                    "title": article["title"],
-                    "category": article.get("category", ""),
-                    "url": article.get("url"),
-                    "published_at": article.get("published_at"),
-                    "metadata": article.get("metadata", {}),
-                    "score": score,
-                    "relevance": relevant,
-                    "source": "pinned" if row in ranking.pinned else unpinned,
-                }
-            )
-        dropped = dict.fromkeys(missing, "unknown")
-        dropped |= {catalogue.article(row)["id"]: why for row, why in ranking.dropped.items()}
         degraded = list(dict.fromkeys(job.degraded))
         for reason in degraded:
             self._metrics.note_fallback(reason, job.request_id)
@@ -167,22 +140,17 @@ class Recommender:
             "model_version": self._bundle.manifest.version,
             "encoder": job.query.encoder,
             "degraded": degraded,
-            "next_cursor": ranking.next_cursor,
             "unknown_ids": list(dict.fromkeys(unknown + missing)),
-            "dropped": [{"id": id_, "reason": reason} for id_, reason in dropped.items()],
-            "items": items,
-        }
+        } | page_of(scorer, ranking, job.query.ranker, missing)
 
-    def _explain(self, site: Site, answer: Answer, reader: ReaderState, scores: Scores) -> None:
-        vectors = site.catalogue.vectors[scores.rows]
+    def _explain(self, answer: Answer, reader: ReaderState, scorer: Scorer, scores: Scores) -> None:
+        vectors = scorer.catalogue.vectors[scores.rows]
         answer["history"], splits = self._explainer.explain(
             reader.query.encoder, reader.history, reader.encoded, vectors
         )
-        trends, freshnesses = scores.trend.tolist(), scores.freshness.tolist()
-        for item, split, trend, fresh in zip(
-            answer["items"], splits, trends, freshnesses, strict=True
-        ):
-            item |= split | {"terms": {"trend": trend, "freshness": fresh}}
+        for item, split in zip(answer["items"], splits, strict=True):
+            item |= split
+        add_terms(answer["items"], scorer, scores)
         cost = reader.cost
         answer["cost"] = {
             "tokens": cost.tokens,
@@ -195,3 +163,17 @@ class Recommender:
         cost.seconds["scoring"], cost.flops["scoring"] = scoring_seconds, scorer.flops
         cost.ungated_flops += scorer.flops
         self._metrics.record(cost)
+
+
+def _reader(site: Site, job: Job, history: History) -> Reader:
+    """What the events say of this reader, by row."""
+
+    def by_row(values: dict[str, float] | Counter[str]) -> dict[int, float]:
+        row_of = site.catalogue.row_of
+        return {row_of[id_]: value for id_, value in values.items() if id_ in row_of}
+
+    passed = by_row(Counter(shown.article_id for shown in job.shown))
+    for row in history.read.tolist() if passed else ():
+        passed.pop(row, None)
+    followers = site.traffic.followers.of(job.current, job.clock) if job.current else {}
+    return Reader(passed_over=passed, read_next=by_row(followers))

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gateformer.errors import InputError
+from model_store.feed import counts, events
 
 FORMAT = 2
-BUCKET = 300
+BUCKET = counts.BUCKET
 """Events are counted by article in buckets of this many seconds, named by their start."""
-HISTORY_LIMIT, SHOWN_LIMIT = 1000, 300
+HISTORY_LIMIT, SHOWN_LIMIT = 1000, events.SHOWN_LIMIT
 YEAR = 365 * 86_400
 PAGE = 500
 

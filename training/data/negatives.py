@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gateformer.wire.article import Article
 from model_store.config import label_key
-from model_store.live import HOUR
+from model_store.feed.counts import HOUR
 from training.data.click_log import ClickLog
 from training.data.dataset import Dataset, Negatives, Ragged, Rows
 

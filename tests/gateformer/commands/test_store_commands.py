@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from gateformer import cli
 from gateformer.commands.export import export
+from gateformer.wire.article import Article
 from service.stores import open_store
 from service.stores.base import Event, Retention
 from tests.servers import post, report, upload
@@ -46,7 +47,7 @@ def test_an_export_reads_back_as_the_impressions_that_were_reported(
     cli.main(["export", "--out", str(tmp_path), *store_flags])
     articles = read_articles(tmp_path / "articles.jsonl", FileOptions())
     assert len(articles) == 401
-    assert client.engine.article("=007") in articles
+    assert Article(**client.get("/articles/=007").json()) in articles
     data = read_clicks(tmp_path / "clicks.jsonl", articles, FileOptions(), timed=True).impressions
     assert [
         (

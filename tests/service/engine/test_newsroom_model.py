@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 
 from gateformer.wire.article import Article, moment
 from gateformer.wire.schemas import Pin, Pins
-from model_store.live import HOUR
+from model_store.feed.counts import HOUR
 from service.engine.engine import Engine
 from service.ranking.query import Query
 from service.settings import Settings

@@ -5,7 +5,7 @@ import math
 import pytest
 
 from gateformer.wire.article import moment
-from model_store.live import HOUR
+from model_store.feed.counts import HOUR
 from service.stores.base import Retention
 from tests.servers import ids, post, report, upload
 

@@ -8,7 +8,7 @@ import torch
 
 from gateformer.wire.article import Article
 from model_store.bundle import ENCODINGS, WEIGHTS, Bundle
-from model_store.config import LiveWeights
+from model_store.feed.weights import Weights
 from model_store.networks.networks import Networks
 from model_store.tokens import SELECTABLE
 from model_store.writer import write_bundle
@@ -29,7 +29,7 @@ def shaken(either_bundle, tmp_path_factory) -> Bundle:
         parameter += 0.05 * torch.randn_like(parameter)
     articles, models = list(source.articles()), tmp_path_factory.mktemp("shaken")
     return write_bundle(
-        models, model, source.tokenizer, articles, source.array(ENCODINGS), LiveWeights(), {}
+        models, model, source.tokenizer, articles, source.array(ENCODINGS), Weights(), {}
     )
 
 

@@ -1,0 +1,113 @@
+"""What readers did lately: counts by article that fade with time. Times are in seconds."""
+
+import math
+from collections.abc import Hashable
+from heapq import nlargest
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+HOUR = 3600
+DAY = 24 * HOUR
+HALF_LIVES = {"30m": HOUR // 2, "2h": 2 * HOUR, "8h": 8 * HOUR, "1d": DAY, "3d": 3 * DAY}
+"""Every count is kept at each, so that a fit can find the site's pace."""
+LONGEST = max(HALF_LIVES.values())
+WINDOW = 7 * LONGEST
+"""An older event weighs under 1% in every count, and is not read at start-up."""
+BUCKET = 300
+"""An event counts from the start of its bucket of this length."""
+IMPRESSIONS, CLICKS, OWN_IMPRESSIONS, OWN_ATTENTION, OWN_CLICKS = KINDS = range(5)
+NEGLIGIBLE = 1e-3
+MOST_FOLLOWERS = 100
+
+Array = NDArray[Any]
+Key = TypeVar("Key", bound=Hashable)
+_RATES = 1 / np.array([*HALF_LIVES.values()])[:, None]
+
+
+class Counts:
+    """By kind, half-life and slot. A slot stands for an article.
+
+    They are kept as they weigh at one reference time, so time passes at no cost.
+    """
+
+    def __init__(self, slots: int) -> None:
+        self.revision = 0
+        self.latest = -math.inf
+        """The start of the latest bucket."""
+        self._reference = -math.inf
+        self._values = np.zeros((len(KINDS), len(HALF_LIVES), slots))
+        self._totals = np.zeros((len(KINDS), len(HALF_LIVES), 1))
+
+    def add(self, buckets: Array, slots: Array, amounts: Array) -> None:
+        """`amounts` is [kinds, n]."""
+        if (missing := slots.max() + 1 - (held := self._values.shape[2])) > 0:
+            self._values = np.pad(self._values, [(0, 0), (0, 0), (0, missing + held // 2)])
+        self.latest, self.revision = max(self.latest, float(buckets.max())), self.revision + 1
+        if self.latest - self._reference > DAY:
+            faded, self._reference = self._faded(self.latest), self.latest
+            self._values *= faded
+            self._totals *= faded
+        weights = np.exp2((buckets - self._reference) * _RATES)
+        for kind in np.flatnonzero(amounts.any(1)):
+            weighted = amounts[kind] * weights
+            self._totals[kind] += weighted.sum(1, keepdims=True)
+            for values, added in zip(self._values[kind], weighted, strict=True):
+                np.add.at(values, slots, added)
+
+    def of(self, slots: Array, clock: float) -> Array:
+        """[kinds, half-lives, n]"""
+        return self._values.take(slots, axis=2) * self._faded(clock)
+
+    def totals(self, clock: float) -> Array:
+        """[kinds, half-lives, 1]"""
+        return self._totals * self._faded(clock)
+
+    def leading(self, kind: int, share: float) -> Array:
+        """The slots with more than this share of the highest count, at the longest half-life."""
+        if not self._totals[kind, -1, 0]:
+            return np.zeros(0, np.intp)
+        values = self._values[kind, -1]
+        return np.flatnonzero(values > share * values.max())
+
+    def alive(self) -> NDArray[np.bool_]:
+        """Which slots have not faded away."""
+        return self._values[:, -1].max(0) * self._faded(self.latest)[-1] > NEGLIGIBLE
+
+    def keep(self, slots: Array) -> None:
+        """Drop all other slots, and number these anew."""
+        self._values = self._values.take(slots, axis=2)
+
+    def _faded(self, clock: float) -> Array:
+        elapsed = max(clock, self.latest) - self._reference if self.latest > -math.inf else 0
+        return np.exp2(-elapsed * _RATES)
+
+
+class Followers(Generic[Key]):
+    """How many readers went from one article to another, at the longest half-life.
+
+    Each count is kept as the log2 of what it would weigh at time 0, which never needs rescaling.
+    """
+
+    def __init__(self) -> None:
+        self._after: dict[Key, dict[Key, float]] = {}
+
+    def add(self, bucket: float, before: Key, article: Key, readers: int) -> None:
+        after = self._after.setdefault(before, {})
+        added = bucket / LONGEST + math.log2(readers)
+        after[article] = float(np.logaddexp2(after[article], added)) if article in after else added
+        if len(after) > 2 * MOST_FOLLOWERS:
+            kept = nlargest(MOST_FOLLOWERS, after, key=after.__getitem__)
+            self._after[before] = {key: after[key] for key in kept}
+
+    def of(self, before: Key, clock: float) -> dict[Key, float]:
+        now = clock / LONGEST
+        return {key: 2 ** (level - now) for key, level in self._after.get(before, {}).items()}
+
+    def sweep(self, clock: float) -> None:
+        """Forget the articles after which nobody has read anything for long."""
+        least = clock / LONGEST + math.log2(NEGLIGIBLE)
+        self._after = {
+            key: after for key, after in self._after.items() if max(after.values()) > least
+        }

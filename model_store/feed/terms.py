@@ -1,0 +1,168 @@
+"""The terms that a score adds to relevance: each is a small function and a row of `TERMS`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from model_store.feed.counts import (
+    CLICKS,
+    DAY,
+    HALF_LIVES,
+    HOUR,
+    IMPRESSIONS,
+    OWN_ATTENTION,
+    OWN_CLICKS,
+    OWN_IMPRESSIONS,
+    Array,
+)
+from model_store.feed.events import attention
+from model_store.feed.signals import RANKED_BY_AGE, Signals
+
+HALF_HOUR, TWO_HOURS, ONE_DAY = map([*HALF_LIVES].index, ("30m", "2h", "1d"))
+FRESHNESS_HALF_LIFE, OLDEST = 12 * HOUR, 365 * DAY
+SITE_PRIOR_RATE, SITE_PRIOR_IMPRESSIONS = 0.04, 200
+FEW_READERS = 20
+CATALOGUE_PRIOR = 10
+"""A history is padded with this many articles in the catalogue's own mix of topics."""
+MOST_PASSES = 8
+
+
+def freshness(signals: Signals) -> Array:
+    """1 at publication, halving every twelve hours."""
+    return np.exp2(signals.age / -FRESHNESS_HALF_LIFE)
+
+
+def age(signals: Signals) -> Array:
+    """Falls with the logarithm of the age, to 0 at a year."""
+    return np.log(OLDEST / np.minimum(signals.age + HOUR, OLDEST))
+
+
+def age_rank(signals: Signals) -> Array:
+    """Falls with the logarithm of the rank by age, which means the same on any site."""
+    return np.log((1 + RANKED_BY_AGE) / (1 + signals.newer))
+
+
+def readers(half_life: int, signals: Signals) -> Array:
+    """The log of the site's readers, in thousandths of them all, so that its size plays no part.
+
+    While the whole site has had only a few readers, their choices count for little.
+    """
+    totals = signals.totals[CLICKS, :, 0].tolist()
+    trust, unit = totals[-1] / (totals[-1] + FEW_READERS), 0.1 + totals[half_life] / 1000
+    return trust * np.log1p(signals.counts[CLICKS, half_life] / unit)
+
+
+def most_read(half_life: int, signals: Signals) -> Array:
+    """The box's own count, which takes every click, wherever it came from."""
+    return np.log1p(signals.counts[CLICKS, half_life] + signals.counts[OWN_CLICKS, half_life])
+
+
+def trend(signals: Signals) -> Array:
+    """The log of an article's smoothed click rate over the site's, from all events.
+
+    An article that nobody has seen gets 0, as does an average one. Where only page views are
+    reported, this is their log count.
+    """
+    clicks, expected = _clicks_and_expected(signals, TWO_HOURS)
+    return np.log((clicks + 1) / (expected + 1))
+
+
+def featured(signals: Signals) -> Array:
+    """Up to 1 while the site's other pages show it, and readers take it up.
+
+    It is bounded and it fades with a poor click rate, so more exposure does not earn more.
+    """
+    shown, total = signals.counts[IMPRESSIONS, HALF_HOUR], signals.totals[IMPRESSIONS, HALF_HOUR]
+    if not total:
+        return shown
+    clicks, expected = _clicks_and_expected(signals, TWO_HOURS)
+    return shown / (shown + 1 + total / 2000) * np.minimum((clicks + 1) / (expected + 1), 1) ** 2
+
+
+def click_rate(signals: Signals) -> Array:
+    """The log of the clicks on our pages over those expected at the positions that it had."""
+    return np.log((signals.counts[OWN_CLICKS, ONE_DAY] + 1.5) / (own_expected(signals) + 1.5))
+
+
+def own_expected(signals: Signals) -> Array:
+    """The clicks that an average article would have earned on our pages in this one's place."""
+    rate = _rate(signals.totals[OWN_CLICKS, ONE_DAY, 0], _own_shown(signals.totals[:, ONE_DAY, 0]))
+    return rate * _own_shown(signals.counts[:, ONE_DAY])
+
+
+def passed_over(signals: Signals) -> Array:
+    return 0 - np.minimum(signals.looked_up(signals.reader.passed_over), MOST_PASSES)
+
+
+def read_next(signals: Signals) -> Array:
+    return np.log1p(signals.looked_up(signals.reader.read_next))
+
+
+def interest(signals: Signals) -> Array:
+    """The log of the topic's share of the reader's history over its share of the catalogue."""
+    shares = signals.scene.articles.topic_shares[signals.topics]
+    read = signals.reader.reads(signals.topics) / np.maximum(shares, 1e-3)
+    return np.log((read + CATALOGUE_PRIOR) / (len(signals.reader.topics) + CATALOGUE_PRIOR))
+
+
+def similar(signals: Signals) -> Array:
+    """The cosine to the nearest article that the reader has read."""
+    if signals.reader.directions is None:
+        return np.zeros(len(signals.rows))
+    return (signals.reader.directions @ signals.scene.articles.directions(signals.rows).T).max(0)
+
+
+def _clicks_and_expected(signals: Signals, half_life: int) -> tuple[Array, Array]:
+    counts, totals = signals.counts[:, half_life], signals.totals[:, half_life, 0]
+    clicks, shown = counts[CLICKS], counts[IMPRESSIONS]
+    if totals[OWN_IMPRESSIONS] or totals[OWN_CLICKS]:
+        clicks, shown = clicks + counts[OWN_CLICKS], shown + _own_shown(counts)
+    rate = _rate(totals[CLICKS] + totals[OWN_CLICKS], totals[IMPRESSIONS] + _own_shown(totals))
+    return clicks, rate * shown
+
+
+def _own_shown(counts: Array) -> Array:
+    """Our impressions, each by its position. A click implies one, even if none was reported."""
+    return np.maximum(counts[OWN_ATTENTION] / attention(None), counts[OWN_CLICKS])
+
+
+def _rate(clicks: Array, shown: Array) -> float:
+    smoothed = clicks + SITE_PRIOR_RATE * SITE_PRIOR_IMPRESSIONS
+    return min(float(smoothed / (shown + SITE_PRIOR_IMPRESSIONS)), 1)
+
+
+class Term(NamedTuple):
+    of: Callable[[Signals], Array]
+    reads: Literal["date", "site", "reader", "own", "passes"]
+    """Its date; the site's traffic; the reader's history; what all readers, or this one, did with
+    our own pages."""
+    feed: float
+    """The default weight in a feed, in log-odds of a click."""
+    slate: float = 0
+    """The default weight among given candidates."""
+
+
+_READERS = {"30m": 0.55, "2h": 0.2, "8h": 0.05, "1d": 0.15, "3d": 0.15}
+
+TERMS = {
+    "trend": Term(trend, "site", 0.1, 1),
+    "freshness": Term(freshness, "date", 0.1, 0.5),
+    "age": Term(age, "date", 0.25),
+    "age_rank": Term(age_rank, "date", 0.35),
+    **{
+        f"readers_{name}": Term(partial(readers, index), "site", _READERS[name])
+        for index, name in enumerate(HALF_LIVES)
+    },
+    "featured": Term(featured, "site", 1.5),
+    "interest": Term(interest, "reader", 0.3),
+    "similar": Term(similar, "reader", 1.5),
+    "read_next": Term(read_next, "reader", 1.4, 1),
+    "click_rate": Term(click_rate, "own", 1.5),
+    "passed_over": Term(passed_over, "passes", 0.4, 0.4),
+    **{
+        f"most_read_{name}": Term(partial(most_read, index), "site", 0)
+        for index, name in enumerate(HALF_LIVES)
+    },
+}

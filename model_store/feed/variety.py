@@ -1,0 +1,29 @@
+"""Draw a page toward covering the reader's interests, in their proportions.
+
+This is greedy calibration (Steck, RecSys 2018). What an article adds depends only on its topic and
+on how many of that topic stand above it, so the greedy order is a sort, and the gain a term.
+"""
+
+import numpy as np
+
+from model_store.feed.counts import Array
+from model_store.feed.signals import Reader
+
+DEFAULT = 0.5
+STRENGTH = 1.5
+"""The most that it adds at the default, in log-odds."""
+HALF_AT = 0.15
+"""A topic with this share of the history gets half of the most for its first article."""
+
+
+def gains(variety: float, reader: Reader, topics: Array, above: Array) -> Array:
+    """In log-odds, for the `topics` of candidates in rank order, below the topics `above`."""
+    order = topics.argsort(kind="stable")
+    ordered = topics[order]
+    places = np.empty(len(order))
+    places[order] = np.arange(len(order)) - ordered.searchsorted(ordered)
+    if len(above):
+        places += np.bincount(above, minlength=ordered[-1] + 1)[topics]
+    # Sainte-Laguë's quotient, which shares out places in proportion.
+    claim = reader.reads(topics) / ((len(reader.topics) + 1) * (2 * places + 1))
+    return STRENGTH * variety / (1.01 - variety) * claim / (claim + HALF_AT)

@@ -1,0 +1,81 @@
+"""A worker's copy of the store's counts."""
+
+from collections.abc import Sequence
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from model_store.feed.counts import CLICKS, DAY, OWN_CLICKS, Counts, Followers
+from model_store.feed.signals import Scene
+from service.catalogue.catalogue import Catalogue
+
+EPOCH_READ, EPOCH_COUNTS = 30, 2000
+
+
+class Traffic:
+    """Kept by id, since events may come before their article does."""
+
+    def __init__(
+        self, counts: Sequence[Any] = (), pairs: Sequence[Any] = (), latest: float | None = None
+    ) -> None:
+        self.latest = -np.inf
+        """The time of the latest event."""
+        self.followers: Followers[str] = Followers()
+        self.epoch = 0
+        """Changes whenever enough has happened for the articles' standing to be computed anew."""
+        self.just_read: set[str] = set()
+        """The articles that were clicked in this epoch."""
+        self._counts, self._counted, self._swept = Counts(1), 0, -np.inf
+        self._slot_of = {"": 0}  # no article has this id, so its slot serves all that have no event
+        self._scene: Scene | None = None
+        self._unplaced: list[str] = []
+        if latest is not None:
+            self.add(counts, pairs, latest)
+
+    def add(self, counts: Sequence[Any], pairs: Sequence[Any], latest: float) -> None:
+        """Rows of the store's `Count` and `Pair`."""
+        self.latest = max(self.latest, latest)
+        for pair in pairs:
+            self.followers.add(*pair)
+        if not counts:
+            return
+        buckets, ids, *columns = zip(*counts, strict=True)
+        for id_ in dict.fromkeys(ids):
+            if id_ not in self._slot_of:
+                self._slot_of[id_] = len(self._slot_of)
+                self._unplaced.append(id_)
+        slots, amounts = np.array([self._slot_of[id_] for id_ in ids]), np.array(columns)
+        self._counts.add(np.array(buckets), slots, amounts)
+
+        clicked = np.flatnonzero(amounts[CLICKS] + amounts[OWN_CLICKS])
+        self.just_read.update(ids[index] for index in clicked.tolist())
+        self._counted += len(counts)
+        if len(self.just_read) > EPOCH_READ or self._counted > EPOCH_COUNTS:
+            self.epoch, self.just_read, self._counted = self.epoch + 1, set(), 0
+        if self.latest - self._swept > DAY:
+            self._sweep()
+
+    def scene(self, catalogue: Catalogue) -> Scene:
+        if self._scene is None or self._scene.articles is not catalogue.articles:
+            slots, rows = np.zeros(catalogue.size, np.intp), np.zeros(0, np.intp)
+            self._unplaced = [*self._slot_of]
+        elif self._unplaced:
+            slots, rows = self._scene.slots, self._scene.rows
+        else:
+            return self._scene
+        found = np.fromiter(map(catalogue.row_of.get, self._unplaced, repeat(-1)), np.intp)
+        slots[found[found >= 0]] = len(rows) + np.flatnonzero(found >= 0)
+        self._scene = Scene(catalogue.articles, self._counts, slots, np.append(rows, found))
+        self._unplaced = []
+        return self._scene
+
+    def _sweep(self) -> None:
+        """Forget the articles whose events have faded away."""
+        alive = self._counts.alive()[: len(self._slot_of)]
+        alive[0] = True
+        ids, slots = [*self._slot_of], np.flatnonzero(alive)
+        self._slot_of = {ids[old]: new for new, old in enumerate(slots.tolist())}
+        self._counts.keep(slots)
+        self.followers.sweep(self.latest)
+        self._swept, self._scene = self.latest, None

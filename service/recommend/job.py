@@ -1,0 +1,53 @@
+"""A query, with all that had to be fetched for it before it was queued."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from gateformer.wire.article import Article
+from model_store.feed.events import VISIT
+from service.catalogue.traffic import Traffic
+from service.ranking.query import Query
+from service.stores.base import Click
+
+Answer = dict[str, Any]
+
+
+@dataclass
+class Job:
+    query: Query
+    request_id: str
+    clock: float
+    trusted: bool
+    """Whether the caller may learn of embargoed articles and of a reader's stored clicks."""
+    explain: bool = False
+    clicks: Sequence[Click] = ()
+    shown: Sequence[Click] = ()
+    """What this service has lately shown the reader."""
+    past_traffic: Traffic | None = None
+    degraded: list[str] = field(default_factory=list)
+    queued_at: float = field(default_factory=time.perf_counter)
+
+    @property
+    def until(self) -> float:
+        """What is published later is unknown to this caller."""
+        return math.inf if self.trusted else self.clock
+
+    @property
+    def history(self) -> list[str | Article]:
+        """Oldest first. The page view of `current` may have been reported already."""
+        items: list[str | Article] = [click.article_id for click in self.clicks]
+        items += self.query.history
+        newest = [item if isinstance(item, str) else item.id for item in items[-1:]]
+        if self.query.current is not None and newest != [self.query.current]:
+            items.append(self.query.current)
+        return items
+
+    @property
+    def current(self) -> str | None:
+        """The article that the reader is on: as given, or their last click in this visit."""
+        if self.query.current is not None or self.query.history or not self.clicks:
+            return self.query.current
+        return self.clicks[-1].article_id if self.clock - self.clicks[-1].at <= VISIT else None

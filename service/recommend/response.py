@@ -1,0 +1,56 @@
+"""A ranking as the body of an answer."""
+
+import numpy as np
+
+from model_store.feed.counts import CLICKS, OWN_CLICKS
+from model_store.feed.weights import ALWAYS_SHOWN
+from service.ranking.page_builder import Ranking
+from service.ranking.scoring import Scorer, Scores
+from service.recommend.job import Answer
+from service.recommend.reasons import reason
+
+
+def page_of(scorer: Scorer, ranking: Ranking, ranker: str, missing: list[str]) -> Answer:
+    """`missing` names the candidates that the catalogue lacks."""
+    catalogue, scores = scorer.catalogue, ranking.scores
+    if scorer.vector is not None:
+        sources = np.full(len(scores.rows), "personal")
+    else:
+        sources = np.where(scorer.trending(scores.rows) & (ranker != "newest"), "trending", "fresh")
+    columns = scores.rows, scores.relevance, scores.total, sources
+    items = []
+    for row, relevance, score, source in zip(*(c.tolist() for c in columns), strict=True):
+        article = catalogue.article(row)
+        items.append(
+            {
+                "id": article["id"],
+                "title": article["title"],
+                "category": article.get("category", ""),
+                "url": article.get("url"),
+                "published_at": article.get("published_at"),
+                "metadata": article.get("metadata", {}),
+                "score": score,
+                "relevance": relevance,
+                "source": "pinned" if row in ranking.pinned else source,
+            }
+        )
+    dropped = dict.fromkeys(missing, "unknown")
+    dropped |= {catalogue.article(row)["id"]: why for row, why in ranking.dropped.items()}
+    return {
+        "next_cursor": ranking.next_cursor,
+        "dropped": [{"id": id_, "reason": why} for id_, why in dropped.items()],
+        "items": items,
+    }
+
+
+def add_terms(items: list[Answer], scorer: Scorer, scores: Scores) -> None:
+    """Give each item, which has its contributions, the rest of its score and the reason."""
+    signals = scorer.signals(scores.rows)
+    readers = signals.counts[CLICKS, -1] + signals.counts[OWN_CLICKS, -1]
+    for item, values, age, count in zip(
+        items, scores.terms.T.tolist(), signals.age.tolist(), readers.tolist(), strict=True
+    ):
+        item["terms"] = dict.fromkeys(ALWAYS_SHOWN, 0.0) | dict(
+            zip(scores.names, values, strict=True)
+        )
+        item["reason"] = reason(item, age, count)

@@ -1,0 +1,162 @@
+"""Walk through a log, and stop at some impressions with the site as the service would see it."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from model_store.config import label_key
+from model_store.feed import topics, variety
+from model_store.feed.counts import BUCKET, WINDOW, Array, Counts, Followers
+from model_store.feed.events import SHOWN_LIMIT, VISIT
+from model_store.feed.ranker import Ranker, total
+from model_store.feed.signals import Articles, Reader, Scene, Signals
+from training.corpus import Corpus
+from training.data.dataset import Dataset, Rows
+from training.feed.log import Log
+
+BATCH = 64
+
+
+@dataclass(frozen=True)
+class Moment:
+    """One impression of the log, just before it happened."""
+
+    impression: int
+    clock: float
+    scene: Scene
+    reader: Reader
+    allowed: Array
+    """Which rows are live, and new to the reader."""
+    clicked: Rows
+    """Of those."""
+    relevance: list[Array]
+    """Of every row, by each of the replay's models."""
+
+    def signals(self, rows: Rows) -> Signals:
+        return Signals(self.scene, self.reader, rows, self.clock)
+
+    def candidates(self, ranker: Ranker, relevance: Array, count: int) -> Rows:
+        """The nearest, with their standing as a bias, and what others read next."""
+        nearest = self.highest(ranker.standing(self.clock) + relevance, count)
+        rows = np.union1d(nearest, np.array([*self.reader.read_next], np.intp))
+        return rows[self.allowed[rows]]
+
+    def page(self, ranker: Ranker, relevance: Array, size: int) -> Rows:
+        rows = self.candidates(ranker, relevance, 10 * size)
+        scores = relevance[rows] + total(ranker.terms(self.signals(rows)))
+        order = (-scores).argsort(kind="stable")
+        rows, scores = rows[order], scores[order]
+        of_rows = self.scene.articles.topics[rows]
+        scores += ranker.unit * variety.gains(variety.DEFAULT, self.reader, of_rows, rows[:0])
+        return rows[(-scores).argsort(kind="stable")[:size]]
+
+    def highest(self, values: Array, count: int) -> Rows:
+        """Among the allowed rows, in order. No tie goes to the click."""
+        rows = np.flatnonzero(self.allowed)
+        if count < len(rows):
+            rows = rows[values[rows] >= np.sort(values[rows])[-count]]
+        return rows[np.lexsort((np.isin(rows, self.clicked), -values[rows]))[:count]]
+
+
+class Replay:
+    def __init__(self, corpus: Corpus, known: Array | None = None) -> None:
+        """`known` holds the vectors that the bundle has; by default, the corpus's."""
+        self.corpus, self.data = corpus, corpus.data
+        self._vectors = vectors = corpus.vectors.cpu().numpy()
+        origin = corpus.model.mft.centre.cpu().numpy() * corpus.model.config.end_to_end
+        names = ["", *(label_key(article.category) for article in self.data.articles)]
+        sections = np.unique(names, return_inverse=True)[1][1:]
+        centres = topics.cluster_centres(vectors if known is None else known, origin)
+        given = self.data.dates("published_at")
+        self.dated = not np.isnan(given).all()
+        self._expires = self.data.dates("expires_at")
+        self.articles = Articles(
+            np.where(np.isnan(given), _first_seen(self.data), given),
+            topics.topics_of(sections, vectors, origin, centres),
+            np.ones(len(vectors), bool),
+            lambda rows: topics.directions(vectors[rows], origin),
+        )
+
+    def moments(self, impressions: Rows, others: Sequence[Corpus] = ()) -> Iterator[Moment]:
+        """In order of time. Each is valid until the next. `others` share the article vectors."""
+        times, size = self.data.times, len(self._vectors)
+        if not len(impressions := impressions[times[impressions].argsort(kind="stable")]):
+            return
+        past = np.flatnonzero(
+            (times >= times[impressions[0]] - WINDOW) & (times < times[impressions[-1]])
+        )
+        log, readers = Log(self.data, past), self.data.reader_numbers()
+        seen = np.zeros(size + 1, np.intp)  # as in the service, slot 0 serves all with no events
+        scene = Scene(self.articles, Counts(size + 1), seen[:size], np.arange(-1, size))
+        followers: Followers[int] = Followers()
+        counted = paired = 0
+        for impression, *relevance in self._with_relevance(impressions, [self.corpus, *others]):
+            clock, start = float(times[impression]), counted
+            if (counted := int(log.counted.times.searchsorted(clock))) > start:
+                new = log.counted[start:counted]
+                seen[new.articles] = new.articles + 1
+                scene.counts.add(new.times // BUCKET * BUCKET, new.articles + 1, new.amounts())
+            start, paired = paired, int(log.read_next.times.searchsorted(clock))
+            new, before = log.read_next[start:paired], log.read_before[start:paired]
+            for at, *pair in zip(
+                new.times.tolist(), before.tolist(), new.articles.tolist(), strict=True
+            ):
+                followers.add(at // BUCKET * BUCKET, pair[0], pair[1], 1)
+
+            history = self.data.histories[impression]
+            reader = self._reader(log, followers, int(readers[impression]), history, clock)
+            allowed = ~(self.articles.published >= clock) & ~(self._expires <= clock)
+            allowed[history] = False
+            clicked = self.data.slates[impression][self.data.labels[impression]]
+            yield Moment(
+                impression, clock, scene, reader, allowed, clicked[allowed[clicked]], relevance
+            )
+
+    def _reader(
+        self, log: Log, followers: Followers[int], reader: int, history: Rows, clock: float
+    ) -> Reader:
+        newest, last = (
+            history[-self.corpus.model.config.history :],
+            log.clicks.before(reader, clock),
+        )
+        shown, read = log.shown.before(reader, clock).articles[-SHOWN_LIMIT:], set(history.tolist())
+        visiting = len(last.times) and clock - last.times[-1] <= VISIT
+        return Reader(
+            self.articles.topics[newest],
+            self.articles.directions(newest) if len(newest) else None,
+            Counter(row for row in shown.tolist() if row not in read),
+            followers.of(int(last.articles[-1]), clock) if visiting else {},
+        )
+
+    def _with_relevance(self, impressions: Rows, corpora: list[Corpus]) -> Iterator[tuple]:  # type: ignore[type-arg]
+        scale = math.sqrt(self._vectors.shape[1])
+        readers = [c.readers(c.gateformer, impressions).cpu().numpy() / scale for c in corpora]
+        for start in range(0, len(impressions), BATCH):
+            batch = slice(start, start + BATCH)
+            scores = [vectors[batch] @ self._vectors.T for vectors in readers]
+            yield from zip(impressions[batch].tolist(), *scores, strict=True)
+
+
+def page_views(data: Dataset) -> Array:
+    """Which impressions hold a click that this service did not bring about."""
+    return (data.labels.sums() > 0) & ~data.were_served()
+
+
+def spread(impressions: Rows, most: int) -> Rows:
+    """At most so many, taken evenly."""
+    return impressions[
+        np.linspace(0, len(impressions) - 1, min(most, len(impressions))).astype(int)
+    ]
+
+
+def _first_seen(data: Dataset) -> Array:
+    """When the log first has each article shown or clicked; NaN if it never does."""
+    first, labels = np.full(len(data.articles), np.nan), data.labels.repacked()
+    real = labels.values | np.repeat(~data.were_drawn(), labels.lengths)
+    np.fmin.at(
+        first, data.slates.repacked().values[real], np.repeat(data.times, labels.lengths)[real]
+    )
+    return first

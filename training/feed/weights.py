@@ -1,0 +1,101 @@
+"""Learn the ranker's weights from what readers clicked."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from model_store.feed.counts import HALF_LIVES, Array
+from model_store.feed.ranker import Ranker
+from model_store.feed.terms import TERMS
+from model_store.feed.weights import ALWAYS_SHOWN, FEED, RELEVANCE, SLATE, Weights
+from training.data.dataset import Rows
+from training.feed.pages import boxes
+from training.feed.replay import Moment, Replay, page_views, spread
+from training.feed.softmax import fit_softmax
+
+MOST_MOMENTS = 4000
+WARM_UP = 0.1
+"""The share of a log that only fills the counts."""
+RIVALS, RELEVANT_RIVALS = 150, 30
+"""A page is won at the top, so a click competes with the articles that the default weights put
+first. The most relevant of any age join them, or nothing would teach that old news is passed by."""
+LEAST_RELEVANCE, LEAST_SHOWN = 0.2, 0.05
+PRIOR_SPREAD = 0.3
+"""How far a weight is expected to lie from its default, beside half of that default."""
+
+
+@dataclass
+class Contests:
+    names: list[str]
+    """The terms to fit."""
+    defaults: dict[str, float]
+    margins: dict[bool, list[Array]] = field(default_factory=lambda: {False: [], True: []})
+    """By whether the click was held out of the model's training."""
+
+    def add(self, moment: Moment, rows: Rows, won: Array, held_out: bool) -> None:
+        signals, relevance = moment.signals(rows), moment.relevance[0][rows]
+        terms = [TERMS[name].of(signals) for name in self.names]
+        # The model has seen the other clicks, so its relevance to them gets a weight of its own.
+        values = np.array([relevance * held_out, relevance * (not held_out), *terms], np.float32).T
+        if "featured" in self.names and moment.impression % 2:
+            # The other weights must serve too where the site's impressions are not reported.
+            values[:, 2 + self.names.index("featured")] = 0
+        if not won.all():
+            self.margins[held_out] += [values[~won] - winner for winner in values[won]]
+
+    def fitted(self, with_held_out: bool) -> dict[str, float]:
+        names = [RELEVANCE, RELEVANCE, *self.names]
+        if not (contests := self.margins[False] + self.margins[True] * with_held_out):
+            return {}
+        prior = np.array([self.defaults.get(name, 0) for name in names])
+        floors = {RELEVANCE: LEAST_RELEVANCE} | dict.fromkeys(ALWAYS_SHOWN, LEAST_SHOWN)
+        least = np.array([floors.get(name, 0) for name in names])
+        weights = fit_softmax(contests, prior, PRIOR_SPREAD + prior / 2, least).round(3).tolist()
+        return {RELEVANCE: weights[0 if with_held_out else 1]} | dict(
+            zip(self.names, weights[2:], strict=True)
+        )
+
+
+def fit_weights(replay: Replay, held_out: Array) -> tuple[Weights, Weights]:
+    """From the whole log; and, to be judged by the impressions `held_out`, from the rest alone.
+
+    The terms that read our own pages keep their defaults. A log can only say what readers did
+    with the pages that they got, and not what trying other articles would have taught.
+    """
+    data = replay.data
+    feed = Contests(
+        [
+            name
+            for name in FEED
+            if name in TERMS and TERMS[name].reads in ("date", "site", "reader")
+        ],
+        FEED,
+    )
+    dates = ("date",) if replay.dated else ()
+    slate = Contests([name for name in feed.names if TERMS[name].reads in ("site", *dates)], SLATE)
+    viewed, shown = page_views(data), data.rankable() & ~data.were_drawn()
+
+    order = data.times.argsort(kind="stable")[int(WARM_UP * len(data)) :]
+    parts = [
+        order[(kind & part)[order]] for kind in (viewed, shown) for part in (~held_out, held_out)
+    ]
+    chosen = np.unique(np.concatenate([spread(part, MOST_MOMENTS) for part in parts]))
+    hits = Counter(dict.fromkeys([Weights().most_read, *HALF_LIVES], 0))
+    for moment in replay.moments(chosen):
+        impression, is_held_out = moment.impression, bool(held_out[moment.impression])
+        if viewed[impression] and len(moment.clicked):
+            ranker = Ranker(FEED, moment.scene)
+            rows = moment.candidates(ranker, moment.relevance[0], RIVALS)
+            rows = np.union1d(rows, moment.highest(moment.relevance[0], RELEVANT_RIVALS))
+            feed.add(moment, rows, np.isin(rows, moment.clicked), is_held_out)
+            for name, page in boxes(moment).items() if not is_held_out else ():
+                hits[name] += int(np.isin(moment.clicked, page).sum())
+        if shown[impression]:
+            slate.add(moment, data.slates[impression], data.labels[impression], is_held_out)
+    box = hits.most_common(1)[0][0]
+    whole, rest = (
+        Weights(feed=feed.fitted(all_), slate=slate.fitted(all_), most_read=box)
+        for all_ in (True, False)
+    )
+    return whole, rest
