@@ -16,7 +16,7 @@ BERT_BASE = "google-bert/bert-base-uncased"
 
 
 @dataclass(frozen=True)
-class Backbone:
+class TunedBackbone:
     name: str
     """As `--weights` calls it."""
     kind: str = "bert"
@@ -72,13 +72,15 @@ def keep_a_third(network: Any) -> None:
 
 
 BACKBONES = [
-    Backbone("ebnr"),
-    Backbone("bert-base", source=BERT_BASE),
-    Backbone("distilbert", "distilbert", "distilbert/distilbert-base-uncased"),
-    Backbone("newsbert", source=BERT_BASE, change=keep_a_third),
+    TunedBackbone("ebnr"),
+    TunedBackbone("bert-base", source=BERT_BASE),
+    TunedBackbone("distilbert", "distilbert", "distilbert/distilbert-base-uncased"),
+    TunedBackbone("newsbert", source=BERT_BASE, change=keep_a_third),
     # Its usual window would pad every article to 512 tokens.
-    Backbone("longformer", "longformer", "allenai/longformer-base-4096", {"attention_window": 8}),
-    Backbone("bigbird", "big_bird", "google/bigbird-roberta-base"),
-    Backbone("funnel", "funnel", "funnel-transformer/small"),
-    Backbone("synthesizer", change=synthesise),
+    TunedBackbone(
+        "longformer", "longformer", "allenai/longformer-base-4096", {"attention_window": 8}
+    ),
+    TunedBackbone("bigbird", "big_bird", "google/bigbird-roberta-base"),
+    TunedBackbone("funnel", "funnel", "funnel-transformer/small"),
+    TunedBackbone("synthesizer", change=synthesise),
 ]

@@ -14,7 +14,7 @@ from training import metrics
 from training.corpus import INFERENCE_BATCH
 from training.data.dataset import Rows
 from training.experiments import heads, inputs
-from training.experiments.backbones import Backbone
+from training.experiments.backbones import TunedBackbone
 from training.experiments.contender import Contender, Row, Scored
 from training.experiments.recall import recalls
 from training.experiments.study import Study, Vectors
@@ -22,7 +22,7 @@ from training.runner.loop import Task, train
 from training.runner.run import Run
 from training.stages.clicks import contests_of
 
-HEADS: dict[str, tuple[Callable[[int], heads.Head], type[nn.Module]]] = {
+HEADS: dict[str, tuple[Callable[[int], heads.ClickPredictor], type[nn.Module]]] = {
     # name: the head, and how its paper reads an article's words
     "naml": (partial(heads.Matching, heads.Additive), inputs.Convolved),
     "lstur": (partial(heads.Matching, heads.Recurrent), inputs.Convolved),
@@ -38,7 +38,7 @@ NEW_PARTS_RATE = 50.0
 @dataclass(frozen=True, kw_only=True)
 class Baseline(Row):
     head: str
-    input: Literal["id", "text"] | Vectors | Backbone
+    input: Literal["id", "text"] | Vectors | TunedBackbone
     width: int = 64
 
     def build(self, study: Study, run: Run) -> Contender:
@@ -50,11 +50,11 @@ class BaselineContender(Contender):
         self._study, self._run = study, run
         head, pool = HEADS[row.head]
         self._articles: nn.Module
-        if isinstance(row.input, Backbone) or row.input in ("id", "text"):
+        if isinstance(row.input, TunedBackbone) or row.input in ("id", "text"):
             self._corpus = study.fresh(study.recipe.model).whole
         else:
             self._corpus = study.frozen(row.input).whole
-        if isinstance(row.input, Backbone):
+        if isinstance(row.input, TunedBackbone):
             *parts, self.obstacle = row.input.load(study)
             self._articles = inputs.Tuned(self._corpus, row.width, *parts)
         else:

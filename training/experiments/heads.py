@@ -66,13 +66,13 @@ class Sequential(nn.Module):
         return self.pool(self.layer(states + self.positions[ages], None, ~mask), mask)
 
 
-class Head(nn.Module, ABC):
+class ClickPredictor(nn.Module, ABC):
     @abstractmethod
     def forward(self, history: Tensor, mask: Tensor, candidates: Tensor) -> Tensor:
         """history [B, N, w], mask [B, N], candidates [B, R, w] → scores [B, R]."""
 
 
-class Matching(Head):
+class Matching(ClickPredictor):
     def __init__(self, reader: type[nn.Module], width: int) -> None:
         super().__init__()
         self.reader = reader(width)
@@ -82,7 +82,7 @@ class Matching(Head):
         return products[..., 0] / math.sqrt(history.shape[-1])
 
 
-class DCN(Head):
+class DCN(ClickPredictor):
     """Three cross layers beside a deep network, over the mean history and the candidate."""
 
     def __init__(self, width: int) -> None:
@@ -99,7 +99,7 @@ class DCN(Head):
         return (self.out(crossed) + self.deep(both))[..., 0]
 
 
-class DIN(Head):
+class DIN(ClickPredictor):
     """Each candidate weighs the history for itself."""
 
     def __init__(self, width: int) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from training.experiments.recall import DEPTHS
 
-Rows = Mapping[str, dict[str, Any]]
+Results = Mapping[str, dict[str, Any]]
 
 ACCURACY = {"auc": "AUC", "paired": "ΔAUC, paired", "mrr": "MRR", "ndcg5": "nDCG@5"}
 TABLES = {
@@ -36,7 +36,7 @@ TABLES = {
 
 
 def markdown(summary: dict[str, Any]) -> str:
-    rows: Rows = summary["rows"]
+    rows: Results = summary["rows"]
     lines = [
         f"# The {summary['paper']} experiment",
         "",
@@ -58,7 +58,7 @@ def markdown(summary: dict[str, Any]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _table(rows: Rows, test: str, columns: dict[str, str], every_row: bool) -> Iterator[str]:
+def _table(rows: Results, test: str, columns: dict[str, str], every_row: bool) -> Iterator[str]:
     yield _line(["Row", "Seeds", *columns.values()])
     yield _line(["---"] * (2 + len(columns)))
     for name, row in rows.items():
