@@ -1,5 +1,6 @@
 """What can be checked of every page, even of commands that need a GPU or a download."""
 
+import ast
 import json
 import re
 import shlex
@@ -37,6 +38,28 @@ def test_a_command_has_help_and_every_flag_that_the_manual_gives_it(command, cap
             cli.main([command, *first, "--help"])
         known = set(re.findall(r"--[\w-]+", capsys.readouterr().out))
         assert {word.split("=")[0] for word in words if word.startswith("--")} <= known
+
+
+def test_the_files_that_the_architecture_page_names_exist():
+    text = (CHECKOUT / "docs/architecture.md").read_text("utf-8")
+    paths = re.findall(r"`(\w+/[\w/.]+)`", text)
+    assert paths
+    assert [path for path in paths if not (CHECKOUT / path).exists()] == []
+
+
+def test_the_troubleshooting_page_quotes_real_messages():
+    packages = ("gateformer", "model_store", "service", "training")
+    said = (CHECKOUT / "Makefile").read_text("utf-8") + "\n".join(
+        node.value
+        for package in packages
+        for path in (CHECKOUT / package).rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+    )
+    text = (CHECKOUT / "docs/troubleshooting.md").read_text("utf-8")
+    parts = [part for quote in re.findall(r"^\| `(.+?)`", text, re.M) for part in quote.split("…")]
+    assert parts
+    assert [part for part in parts if part.strip() not in said] == []
 
 
 def test_the_api_pages_requests_are_accepted(client):
