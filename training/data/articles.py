@@ -9,14 +9,16 @@ import orjson
 from pydantic import ValidationError
 
 from gateformer.errors import InputError, describe
-from gateformer.wire.article import MAX_ABSTRACT, Article, moment
+from gateformer.wire.article import MAX_ABSTRACT, MAX_TAGS, Article, moment
 from model_store.config import label_key
 from training.data.columns import key_of
 from training.data.files import Paths
-from training.data.markup import has_markup, plain_text
+from training.data.markup import without_markup
 from training.data.tables import ODD, FileOptions, table_of, warn
 from training.data.times import parse_times
 
+ARTICLE_COLUMNS = [*Article.model_fields, "status"]
+UNPUBLISHED = "(auto-)?draft|pending|private|future|scheduled|inherit|trash|deleted|unpublished"
 # As Python, NumPy, R, Spark and PostgreSQL write a list.
 QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|c\((.*)\)|\((['\"].*)\)", re.S)
@@ -27,14 +29,18 @@ LABEL_KEYS = ("name", "title", "label", "term", "slug")
 def read_articles(paths: Paths, options: FileOptions) -> list[Article]:
     """Of the rows that share an id, the last is kept."""
     names = list(Article.model_fields)
-    with table_of(paths, names[:2], names[2:], options) as table:
+    with table_of(paths, ARTICLE_COLUMNS[:2], ARTICLE_COLUMNS[2:], options) as table:
+        withheld = f"regexp_full_match(lower(status), '{UNPUBLISHED}')"
+        table.skip("unpublished articles", withheld, "'its status is ' || status")
         for name in names[:2]:
             table.skip(ODD, f"{name} IS NULL", f"'{name} is empty'")
         parse_times(table, "published_at")
         parse_times(table, "expires_at")
+        # Zero, for "never", may have been written in any zone's local time.
         rows = table.run(
             f"""SELECT kept.row, {", ".join(names)} FROM (
-                SELECT kept.* REPLACE (published.seconds AS published_at,
+                SELECT kept.* REPLACE (
+                    if(abs(published.seconds) < 86400, NULL, published.seconds) AS published_at,
                     if(expires.seconds < 86400, NULL, expires.seconds) AS expires_at)
                 FROM kept LEFT JOIN published_at_times published ON published_at = published.text
                     LEFT JOIN expires_at_times expires ON expires_at = expires.text) kept
@@ -75,21 +81,17 @@ def _article(cells: dict[str, Any]) -> Article:
     )
 
 
-def _text(cell: str) -> str:
-    return plain_text(cell) if has_markup(cell) else cell
-
-
 def _category(cell: str) -> Any:
     """Of several, the first."""
     labels = _listed(cell)
-    return _text(cell) if labels is None else next(iter(labels), "")
+    return without_markup(cell) if labels is None else next(iter(labels), "")
 
 
 def _tags(cell: str) -> list[Any]:
     labels = _listed(cell)
     if labels is None:
-        labels = [tag for part in re.split("[,;|]", _text(cell)) if (tag := part.strip())]
-    return labels
+        labels = [tag for part in re.split("[,;|]", without_markup(cell)) if (tag := part.strip())]
+    return labels[:MAX_TAGS]
 
 
 def _listed(cell: str) -> list[Any] | None:
@@ -115,7 +117,7 @@ def _unquoted(item: str) -> str:
 def _label(item: Any) -> Any:
     if isinstance(item, dict):
         item = next((item[key] for key in LABEL_KEYS if key in item), item)
-    return _text(str(item).strip()) if isinstance(item, str | int) else item
+    return without_markup(str(item).strip()) if isinstance(item, str | int) else item
 
 
 def _json(cell: str) -> Any:
@@ -125,8 +127,8 @@ def _json(cell: str) -> Any:
 
 
 FIELDS: dict[str, Any] = {
-    "title": _text,
-    "abstract": lambda cell: _text(cell)[:MAX_ABSTRACT],
+    "title": without_markup,
+    "abstract": lambda cell: without_markup(cell)[:MAX_ABSTRACT],
     "category": _category,
     "tags": _tags,
     "published_at": moment,

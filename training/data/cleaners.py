@@ -11,6 +11,17 @@ TEXTS = {"title", "abstract", "category", "tags"}
 SINGLE = {"id", "user_id", "title", "abstract", "url", *TIMES}
 """The columns in which a list or an object has no meaning."""
 UNSEEN = r"[\s\pZ\x00\x1a\x{200b}\x{200e}\x{200f}\x{feff}]"
+WRAPPERS = (
+    "/rendered",
+    "/$oid",
+    "/$numberInt",
+    "/$numberLong",
+    "/$date/$numberLong",
+    "/$date",
+    "/value",
+)
+"""Where WordPress's API, MongoDB and BigQuery's clients put a single value."""
+WHOLE = "split_part($cell, '.', 1)"
 
 
 class Cleaner(NamedTuple):
@@ -29,8 +40,7 @@ def _inside(*pointers: str) -> str:
 # In the order in which they apply.
 CLEANERS = [
     Cleaner(SINGLE, r'\[\s*"[^"]*"\s*\]', _inside("/0")),
-    # WordPress's API, MongoDB and BigQuery's clients wrap a single value.
-    Cleaner(SINGLE | {"article_id"}, r"\{.*", _inside("/rendered", "/$oid", "/$date", "/value")),
+    Cleaner(SINGLE | {"article_id"}, r"\{.*", _inside(*WRAPPERS)),
     Cleaner(
         None,
         f"{UNSEEN}.*|.*{UNSEEN}",
@@ -40,11 +50,14 @@ CLEANERS = [
     # These could be a headline, a section or a tag.
     Cleaner(
         IDS | TIMES | {"abstract", "url", "metadata"},
-        r"NA|N/A|n/a|None|Null|nil|undefined|\(not set\)",
+        r"-|NA|N/A|n/a|None|Null|nil|undefined|\(not set\)",
         "NULL",
     ),
     Cleaner(IDS, '="[^"]+"', "$cell[3:-2]"),  # keeps a spreadsheet from dropping leading zeros
-    Cleaner(IDS | TIMES | {"clicked", "position"}, r"-?\d+\.0+", "split_part($cell, '.', 1)"),
+    Cleaner(IDS, r"-?(\d{1,15}\.0|\d+\.00+)", WHOLE),  # a float holds no longer id exactly
+    Cleaner(TIMES | {"clicked", "position"}, r"-?\d+\.0+", WHOLE),
+    Cleaner(TEXTS | {"url"}, r"<!\[CDATA\[.+\]\]>", "$cell[10:-4]"),
+    Cleaner({"url"}, ".*&(amp|#0?38);.*", "regexp_replace($cell, '&(amp|#0?38);', '&', 'g')"),
     Cleaner(TEXTS, ".*", "replace(nfc_normalize($cell), chr(160), ' ')"),
 ]
 
@@ -52,8 +65,8 @@ CLEANERS = [
 FAULTS = [
     Cleaner(
         IDS,
-        r"\d([.,]\d+)?[eE]\+\d+",
-        "'$cell: ' || $cell || ' was rounded by a spreadsheet; export the column again, as text'",
+        r"-?(\d[eE]\+\d+|\d[.,]\d+[eE]\+?\d+|\d{16,}\.0)",
+        "'$cell: ' || $cell || ' was rounded as a number; export the column again, as text'",
     ),
     Cleaner(
         SINGLE,

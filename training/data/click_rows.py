@@ -17,21 +17,22 @@ TRACKING = (
     r"(?:utm|mc|pk|mtm|at)_\w+|_hs\w+|\w*clid|[gw]braid|_ga|_gl|igshid|mkt_tok|ocid|cmpid|smid"
 )
 MACROS = rf"""
-CREATE MACRO is_url(text) AS regexp_matches(text, '^(?i)(https?://|/)');
+CREATE MACRO is_url(text) AS regexp_matches(text, '^(?i)(https?://|/|[\w.-]+\.[a-z]+/)');
 CREATE MACRO untracked(text) AS if(is_url(text), regexp_replace(regexp_replace(regexp_replace(
     text, '#([^/!].*)?$|([?&])(?:{TRACKING})=[^&#]*', '\2', 'g'), '([?&])&+', '\1', 'g'),
     '[?&]$', ''), text);
 CREATE MACRO page(text) AS if(is_url(text), regexp_replace(
     lower(coalesce(try(url_decode(untracked(text))), text)),
-    '^https?://(www\.)?|/(\?|$)', '\2', 'g'), NULL);
+    '^https?://(?:www\.)?|^www\.|/(\?|$)', '\1', 'g'), NULL);
+CREATE MACRO path(text) AS regexp_replace(page(text), '^[^/?]+', '');
 """
 # Ways to find a row's article, from the strictest: a key of the row's id, and one of the article.
-MATCHES = [
-    ("text", "id"),
-    ("page(text)", "page(id)"),
-    ("page(text)", "page(url)"),
-    ("page(split_part(text, '?', 1))", "page(id)"),
-    ("page(split_part(text, '?', 1))", "page(url)"),
+# A path meets a whole URL only where one side names no host, so two sites' pages stay apart.
+MATCHES = [("text", "id")] + [
+    (f"{ours}({text})", f"{theirs}({field})")
+    for text in ("text", "split_part(text, '?', 1)")
+    for ours, theirs in (("page", "page"), ("page", "path"), ("path", "page"))
+    for field in ("id", "url")
 ]
 
 Clicks = list[tuple[str, str, float]]
@@ -91,7 +92,7 @@ def click_rows(
             FROM kept JOIN matches ON article_id = cell {times} WHERE id NOTNULL"""
         )
         if not table.run("FROM log WHERE clicked LIMIT 1"):
-            sample = ""
+            sample = "".join(f"; {n} {reason}" for reason, n in (+options.skipped).items())
             if unknown is not None and articles:
                 sample = f"; its ids are like {unknown!r}, and the articles' {articles[0][0]!r}"
             raise InputError(
@@ -127,6 +128,8 @@ def _match(table: Table, articles: Sequence[tuple[str, str | None]] | None) -> s
                 FROM known GROUP BY 1 HAVING count(*) = 1) found
             WHERE matches.id IS NULL AND {ours} = key"""
         )
+        if not table.run("FROM matches WHERE id IS NULL AND is_url(text) LIMIT 1"):
+            break
     unknown = "article_id IN (SELECT cell FROM matches GROUP BY 1 HAVING count(id) = 0)"
     cause = "'no article has the id ''' || left(article_id, 200) || ''''"
     table.skip("rows of unknown articles", unknown, cause)

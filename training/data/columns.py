@@ -6,8 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-# Only where to miss the column would turn what was merely shown into a click.
+# Only where to miss the column would publish a draft, or turn what was merely shown into a click.
 ALSO_NAMED = {
+    "status": ("post_status",),
     "clicked": ("is_clicked", "is_click", "click"),
     "event_type": (
         "event_name",

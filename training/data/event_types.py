@@ -1,7 +1,9 @@
 """Which rows of a log are clicks, which were only shown, and which are something else."""
 
 import re
+import shlex
 
+from gateformer.errors import InputError
 from training.data.columns import key_of
 from training.data.formats import literal
 from training.data.tables import ODD, Table
@@ -15,6 +17,8 @@ EVENTS = {
 """Patterns of the names that analytics tools give to events. A view may be either of the others."""
 VAGUE_HEADERS = ("type", "action")
 """These may be about something else, and count only if they hold the name of an event."""
+LABEL_HEADERS = ("label", "target", "clicks", "clk")
+"""These too, and they stop the run only if they hold a 0."""
 ADVICE = "say what it is with --event NAME=click, NAME=impression or NAME=skip"
 
 
@@ -24,6 +28,8 @@ def click_test(table: Table) -> str:
     table.skip(ODD, f"{labelled} AND TRY_CAST(clicked AS BOOL) IS NULL", cause)
     typed = f"{table.has('event_type')} AND NOT {labelled}"
     if not (kinds := _kinds(table, typed)):
+        if "clicked" not in table.headers:
+            _refuse_an_unused_telltale(table)
         return "coalesce(TRY_CAST(clicked AS BOOL), true)"
     table.run(
         """CREATE TABLE kinds AS SELECT unnest(from_json($names, '["TEXT"]')) AS name,
@@ -59,6 +65,22 @@ def _kinds(table: Table, typed: str) -> dict[str, str | None]:
         if meant == {None} or (kinds[name] == "view" and "click" in meant):
             table.refuse(row, f"{header}: {name[:60]!r} may be a click or an impression; {ADVICE}")
     return {name: "click" if kind == "view" else kind for name, kind in kinds.items()}
+
+
+def _refuse_an_unused_telltale(table: Table) -> None:
+    """Before each row is taken for a click: does a column of another name say that some are not?"""
+    for header, values in table.unused.items():
+        kinds = set(map(_known, values))
+        if "click" in kinds and kinds & {"impression", "view"}:
+            name = "event_type"
+        elif key_of(header) in LABEL_HEADERS and "0" in values:
+            name = "clicked"
+        else:
+            continue
+        raise InputError(
+            f"{table.name}: the column {header!r} seems to say which rows are clicks; read it with"
+            f" --column {shlex.quote(f'{name}={header}')}, or remove it"
+        )
 
 
 def _known(name: str) -> str | None:

@@ -46,7 +46,9 @@ def _within(path: Path) -> Iterator[Path]:
 @contextmanager
 def text_of(path: Path, encoding: str | None) -> Iterator[TextIO]:
     """Unpacked and decoded, with each kind of line end as LF."""
-    opener, codec = UNPACKERS.get(path.suffix.lower(), open), encoding or "utf-8-sig"
+    with path.open("rb") as file:  # BigQuery's packed shards may have no ending
+        ending = ".gz" if file.read(2) == b"\x1f\x8b" else path.suffix.lower()
+    opener, codec = UNPACKERS.get(ending, open), encoding or "utf-8-sig"
     try:
         with opener(path, "rt", encoding=codec) as text:
             yield text

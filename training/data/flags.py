@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gateformer.errors import InputError
-from gateformer.wire.article import Article
-from training.data.articles import read_articles
+from training.data.articles import ARTICLE_COLUMNS, read_articles
 from training.data.click_log import read_clicks
 from training.data.click_rows import CLICK_COLUMNS
 from training.data.dataset import Dataset
@@ -46,10 +45,8 @@ def file_options(args: argparse.Namespace) -> FileOptions:
     renamed, events = {}, {}
     for pair in args.column:
         name, _, header = pair.partition("=")
-        names = [*Article.model_fields, *CLICK_COLUMNS]
-        renamed[_one_of(names, name, header, f"--column {pair}: expected NAME=HEADER, NAME")] = (
-            header
-        )
+        expected = f"--column {pair}: expected NAME=HEADER, NAME"
+        renamed[_one_of([*ARTICLE_COLUMNS, *CLICK_COLUMNS], name, header, expected)] = header
     for pair in args.event:
         name, _, kind = pair.rpartition("=")
         kinds = ["click", "impression", "skip"]

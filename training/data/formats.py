@@ -16,6 +16,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from gateformer.errors import InputError
 from training.data.columns import Columns, key_of
+from training.data.documents import records_of
 from training.data.files import not_encoded, text_of
 
 SEPARATORS = ",;\t|"
@@ -50,14 +51,9 @@ class Sheet(NamedTuple):
 
 
 def sheets_of(source: Source) -> Iterator[Sheet]:
-    """An empty file has none."""
-    return READERS.get(ending_of(source.path), _delimited)(source)
-
-
-def ending_of(path: Path) -> str | None:
-    """That of `clicks.json.gz` is `.json`."""
-    endings = (ending.lower() for ending in reversed(path.suffixes[-2:]))
-    return next((ending for ending in endings if ending in READERS), None)
+    """An empty file has none. `clicks.json.gz` is read by its `.json`."""
+    endings = (ending.lower() for ending in reversed(source.path.suffixes[-2:]))
+    return next((READERS[ending] for ending in endings if ending in READERS), _delimited)(source)
 
 
 def literal(text: str) -> str:
@@ -206,28 +202,8 @@ def _json(source: Source) -> Iterator[Sheet]:
             objects = (line.strip("\ufeff \t\n").encode() or b"null" for line in text)
             yield from _objects(source, objects, "line")
         elif top:
-            records = _records(source, text.read().removeprefix("\ufeff"))
+            records = records_of(source.path, text.read().removeprefix("\ufeff"), source.columns)
             yield from _objects(source, map(orjson.dumps, records), "record")
-
-
-def _records(source: Source, text: str) -> list[Any]:
-    """Of the lists of objects in a document, the one that has most of our columns."""
-    try:
-        document = orjson.loads(text)
-    except orjson.JSONDecodeError as error:
-        raise InputError(f"{source.path}, line {error.lineno}: not JSON: {error.msg}") from None
-    if not (lists := list(_lists(document))) and document:
-        raise InputError(f"{source.path} holds no list of objects")
-    return max(lists, key=lambda found: len(source.columns.matched([*found[0]])), default=[])
-
-
-def _lists(value: Any) -> Iterator[list[Any]]:
-    """The lists of objects in a document, outermost first. An object is a list of one."""
-    if isinstance(value, dict):
-        yield [value]
-        yield from chain.from_iterable(map(_lists, value.values()))
-    elif isinstance(value, list) and value and isinstance(value[0], dict):
-        yield value
 
 
 def _objects(source: Source, lines: Iterable[bytes], unit: str) -> Iterator[Sheet]:
@@ -240,11 +216,18 @@ def _objects(source: Source, lines: Iterable[bytes], unit: str) -> Iterator[Shee
         WHERE json::TEXT IS DISTINCT FROM 'null'"""
     found = source.db.execute(f"SELECT DISTINCT unnest(json_keys(json)) FROM {objects} ORDER BY 1")
     if keys := [key for (key,) in found.fetchall()]:
-        yield Sheet(query, keys, [nested("json", [key]) for key in keys], unit)
+        yield Sheet(query, keys, [_pointed("json", [key]) for key in keys], unit)
 
 
 def nested(cell: str, keys: Sequence[str]) -> str:
-    """The value that these keys lead to in a cell of JSON."""
+    """The value that these keys lead to in a cell of JSON, or in GA4's list of keys and values."""
+    named = f"lambda pair: {_pointed('pair', ['key'])} = {literal(keys[-1])}"
+    pair = f"list_filter(json_extract({cell}, '$[*]'), {named})[1]"
+    typed = (_pointed(pair, ["value", kind]) for kind in ("string_value", "int_value"))
+    return f"try(coalesce({_pointed(cell, keys)}, {', '.join(typed)}))"
+
+
+def _pointed(cell: str, keys: Sequence[str]) -> str:
     pointer = "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)
     return f"json_extract_string({cell}, {literal(pointer)})"
 
@@ -271,7 +254,7 @@ def _file(path: Path) -> str:
     return literal(glob.escape(str(path.resolve())))
 
 
-READERS: dict[str | None, Callable[[Source], Iterator[Sheet]]] = {
+READERS: dict[str, Callable[[Source], Iterator[Sheet]]] = {
     **dict.fromkeys((".csv", ".tsv"), _delimited),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), _json),
     ".parquet": _parquet,

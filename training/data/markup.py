@@ -16,8 +16,11 @@ TAG = re.compile(
 ENTITY = re.compile(r"&(#\d{1,7}|#x[\da-f]{1,6}|[a-z]\w{1,31});", re.I)
 
 
-def has_markup(text: str) -> bool:
-    return bool(TAG.search(text) or ENTITY.search(text))
+def without_markup(cell: str) -> str:
+    """A cell that has none stays as it is. Some exports escape their HTML, or escape it twice."""
+    if ENTITY.search(cell) and not TAG.search(cell):
+        cell = plain_text(cell)
+    return plain_text(cell) if TAG.search(cell) or ENTITY.search(cell) else cell
 
 
 def plain_text(text: str) -> str:

@@ -22,6 +22,7 @@ MEMORY_LIMIT = "2GB"
 ODD, EMPTY = "odd rows", "empty rows"
 NAMED = 5
 """How many odd rows a warning is printed for. Of other kinds, only the first is named."""
+SAMPLED = 5000
 
 
 @dataclass
@@ -92,6 +93,8 @@ class Table:
         self.db, self.name, self.columns, self.options = db, name, columns, options
         self.headers: dict[str, str] = {}
         """Those of our columns that a file has, and its name for each."""
+        self.unused: dict[str, set[str]] = {}
+        """The other columns, each with some short values from the first rows of a file."""
         self._sheets: list[str] = []
         self._names: list[set[str]] = []
         cells = ", ".join(f"{name} TEXT" for name in columns.names)
@@ -186,8 +189,17 @@ class Table:
             if others:
                 raise InputError(f"{where}: more than one column could be {name!r}")
             cell, self.headers[name] = sheet.cells[number], sheet.headers[number]
-            cells[name] = f"try({nested(cell, keys)})" if keys else cell
-        used, ignored = {found[0].number for found in places.values()}, self.options.ignored_columns
-        unused = (header for number, header in enumerate(sheet.headers) if number not in used)
-        ignored += [header for header in unused if header and header not in ignored]
+            cells[name] = nested(cell, keys) if keys else cell
+        self._note_unused(sheet, {found[0].number for found in places.values()})
         return cells
+
+    def _note_unused(self, sheet: Sheet, used: set[int]) -> None:
+        unused = {h: sheet.cells[n] for n, h in enumerate(sheet.headers) if h and n not in used}
+        ignored = self.options.ignored_columns
+        ignored += [header for header in unused if header not in ignored]
+        if unused:
+            lists = ", ".join(f"list(DISTINCT left({cell}, 40))" for cell in unused.values())
+            top = f"FROM ({sheet.rows}) WHERE fault IS NULL LIMIT {SAMPLED}"
+            (samples,) = self.run(f"SELECT {lists} FROM ({top})")
+            for header, values in zip(unused, samples, strict=True):
+                self.unused.setdefault(header, set()).update(filter(None, values or ()))

@@ -43,10 +43,10 @@ SLASHED = r"\d\d?/\d\d?/\d{4}( .*)?"
 
 # What databases and languages hold where there is no time: zero, or their first or last day.
 UNSET_TEXT = (
-    r"(?i)0+|-1|-?infinity|never|false|(\d\d?\D\d\d?\D)?(000[01]|9999)([-/ ,].*)?"
+    r"(?i)[0:]+|-1|-?infinity|never|false|(\d\d?\D\d\d?\D)?(000[01]|9999)([-/ ,].*)?"
     r"|9999(12)31\d*|25340[23]\d{6}(\d{3})*(\.\d+)?|-62135\d+"
 )
-UNSET_DAYS = ("1753-01-01", "1899-12-30", "1900-01-01", "1970-01-01")
+UNSET_DAYS = ("1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01")
 
 
 def parse_times(table: Table, column: str) -> None:

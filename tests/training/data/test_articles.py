@@ -4,7 +4,7 @@ import json
 import pytest
 
 from gateformer.errors import InputError
-from gateformer.wire.article import MAX_ABSTRACT, Article
+from gateformer.wire.article import MAX_ABSTRACT, MAX_TAGS, Article
 from training.data.articles import read_articles
 from training.data.tables import FileOptions
 
@@ -17,6 +17,8 @@ CELLS = {
         '="007"': "007",
         "\u200b9\t": "9",
         "3e5": "3e5",
+        "12345678901234567890.000": "12345678901234567890",
+        '{"$numberLong": "12"}': "12",
         '{"$oid": "6f1"}': "6f1",
     },
     "title": {
@@ -26,11 +28,17 @@ CELLS = {
         "[Video] Storm {live}": "[Video] Storm {live}",
         "[2024]": "[2024]",
         "Cafe\u0301\u00a0talk\0": "Café talk",
+        "Salt &amp;amp; smoke": "Salt & smoke",
+        "<![CDATA[Tides]]>": "Tides",
+        "The &lt;table&gt; is back": "The <table> is back",
+        "-": "-",
         "None": "None",
         "2.0": "2.0",
     },
     "abstract": {
         "<!-- block --><p>One.</p>\n<p>Two.</p>": "One. Two.",
+        "&lt;p&gt;Escaped.&lt;/p&gt;": "Escaped.",
+        "<p>Close it with &lt;/p&gt;.</p>": "Close it with </p>.",
         "x" * (MAX_ABSTRACT + 1): "x" * MAX_ABSTRACT,
         **dict.fromkeys(["NULL", "\\N", "nan", "#N/A", "None", "NA", '{"rendered": ""}'], ""),
     },
@@ -52,7 +60,9 @@ CELLS = {
         "R&amp;B; soul": ["R&B", "soul"],
         "[old] a|b [new]": ["[old] a", "b [new]"],
         "[]": [],
+        "a|" * (MAX_TAGS + 1): ["a"] * MAX_TAGS,
     },
+    "url": {"https://a.example/?p=1&amp;q=2&#038;r=3": "https://a.example/?p=1&q=2&r=3", "-": None},
     "metadata": {'{"value": "NULL"}': {"value": "NULL"}, "\\N": {}},
 }
 
@@ -88,6 +98,15 @@ def test_a_nested_value_is_refused_until_its_key_is_named(tmp_path):
     assert articles == [Article(id="1", title="Pluie", url="u")]
 
 
+@pytest.mark.parametrize("header", ["Status", "post_status"])
+def test_what_was_never_published_is_left_out(tmp_path, capsys, header):
+    text = f"id,title,{header}\n1,a,publish\n2,b,Draft\n3,c,\n4,d,trash\n5,e,live\n"
+    articles, passed = read(tmp_path, text)
+    assert [article.id for article in articles] == ["1", "3", "5"]
+    assert passed["skipped"] == {"unpublished articles": 2}
+    assert "line 3: its status is Draft" in capsys.readouterr().err
+
+
 def test_categories_that_differ_by_a_slip_are_pointed_out(tmp_path, capsys):
     read(tmp_path, "id,title,category\n1,t,art\n2,t,ART\n3,t,art.\n4,t,ａｒｔ\n5,t,arts\n")
     first, second = capsys.readouterr().err.splitlines()
@@ -113,6 +132,8 @@ def test_of_a_repeated_id_the_last_wins_and_the_line_is_named(tmp_path, capsys):
         ("a.csv", "8,t,soon,", "published_at: cannot read the time 'soon'"),
         ("a.csv", "8,t,,[{'name': 'a'}]", "tags"),
         ("a.csv", "1.5E+17,t,,", "id: 1.5E+17 was rounded"),
+        ("a.csv", "1.5e17,t,,", "id: 1.5e17 was rounded"),
+        ("a.jsonl", '{"id": 1.2345678901234567e17, "title": "t"}', "id: 12345678901234"),
         ("a.jsonl", '{"id": 8,', "not one JSON object"),
         ("a.jsonl", "[8]", "not one JSON object"),
         ("a.jsonl", '{"id": 8}', "title"),

@@ -1,4 +1,5 @@
 import argparse
+import json
 
 import duckdb
 import pytest
@@ -41,7 +42,7 @@ def test_clicks_come_clean_distinct_and_oldest_first(tmp_path):
         ("b", f"{SITE}/a?utm_source=x&p=1&gclid=y#top", START),
         ("7", "12", START + 2),
         ("b", "3", START + 1),
-        *[(nobody, "3", START) for nobody in ("NULL", "\\N", "(not set)", "undefined")],
+        *[(nobody, "3", START) for nobody in ("NULL", "\\N", "(not set)", "-")],
         ("b", "NaN", START),
         *[("b", "4", unset) for unset in ("0001-01-01T00:00:00.000000Z", "0", "9999-12-31")],
     )
@@ -65,6 +66,11 @@ def test_a_page_url_finds_its_article_and_no_other(tmp_path):
         "http://www.paper.example/café/?ref=home#comments": ids[0],
         f"{SITE}/?fbclid=x&p=2": ids[2],
         f"{SITE}/live#two": ids[4],
+        "paper.example/café/": ids[0],
+        "/caf%C3%A9?from=home": ids[0],
+        "/?p=1": ids[1],
+        "/": None,
+        "https://other.example/café/": None,
         f"{SITE}/live": None,
         f"{SITE}/?p=3": None,
         f"{SITE}/%ff": None,
@@ -77,6 +83,27 @@ def test_a_page_url_also_finds_an_article_by_its_url(tmp_path):
     articles = [Article(id=name, title="t", url=f"{SITE}/{name}") for name in "ab"]
     path = write(tmp_path / "c.csv", HEADER, ("u", f"{SITE}/b?utm_id=1", START))
     assert read_clicks(path, articles, FileOptions(), True).clicks.slates[0].tolist() == [1]
+
+
+def test_a_path_finds_an_article_unless_two_sites_have_it(tmp_path):
+    ids = ["/own", f"{SITE}/both", "https://other.example/both"]
+    path = write(tmp_path / "c.csv", HEADER, ("u", f"{SITE}/own/", START), ("u", "/both", START))
+    assert clicks(path, ids) == [("u", "/own", START)]
+
+
+def test_a_parameter_of_a_ga4_event_is_found_by_its_key(tmp_path):
+    values = {"story": {"string_value": None, "int_value": "7"}, "page": {"string_value": "/a"}}
+    params = [{"key": key, "value": value} for key, value in values.items()]
+    (path := tmp_path / "c.json").write_text(
+        json.dumps({"user_id": "u", "timestamp": START, "event_params": params})
+    )
+
+    def read(key):
+        return clicks(path, options=FileOptions({"article_id": f"event_params.{key}"}))
+
+    assert read("story") + read("page") == [("u", "7", START), ("u", "/a", START)]
+    with pytest.raises(InputError, match=r"no click.*1 rows with no article_id"):
+        read("absent")
 
 
 def test_where_nothing_matches_an_id_from_each_side_is_shown(tmp_path):
@@ -102,6 +129,8 @@ def test_a_list_of_ids_is_a_click_on_each(tmp_path):
         ("action", ["VIEW", "LIKE", "article_impression"], [0]),
         ("type", ["impression", "click"], [1]),
         ("type", ["video", "gallery"], [0, 1]),
+        ("medium", ["display", "email"], [0, 1]),
+        ("label", ["top", "rail"], [0, 1]),
         ("event", ["hit", "hit"], [0, 1]),
         ("is_clicked", ["0.0", "1.0", "yes"], [1, 2]),
     ],
@@ -116,6 +145,16 @@ def test_an_event_that_could_be_either_is_refused_until_it_is_named(tmp_path, ev
         clicked_ids(tmp_path, "Event Type", events)
     kinds = dict(zip(events, ["click", "skip"], strict=True))
     assert clicked_ids(tmp_path, "Event Type", events, events=kinds) == [0]
+
+
+@pytest.mark.parametrize(
+    ("header", "values", "name"),
+    [("verb", ["shown", "clicked"], "event_type"), ("label", ["0", "1"], "clicked")],
+)
+def test_a_column_of_any_name_that_tells_clicks_apart_is_asked_for(tmp_path, header, values, name):
+    with pytest.raises(InputError, match=f"--column {name}={header}"):
+        clicked_ids(tmp_path, header, values)
+    assert clicked_ids(tmp_path, header, values, renamed={name: header}) == [1]
 
 
 def test_unknown_events_are_named_in_a_warning(tmp_path, capsys):

@@ -54,6 +54,14 @@ SAVED_AS = {
     "list.json": json.dumps(RECORDS, indent=2),
     "list.jsonl": json.dumps(RECORDS),
     "answer.json": json.dumps({"id": 1, "errors": [{"code": 2}], "data": {"posts": RECORDS}}),
+    "graph.json": json.dumps({"posts": {"edges": [{"node": record} for record in RECORDS]}}),
+    "pages.json": json.dumps([{"page": n, "posts": [record]} for n, record in enumerate(RECORDS)]),
+    "site.json": json.dumps({"id": 1, "title": "A site", "posts": RECORDS}),
+    "columns.json": json.dumps(
+        {name: dict(enumerate(record.get(name) for record in RECORDS)) for name in RECORDS[0]}
+    ),
+    "lists.json": json.dumps({name: [r.get(name) for r in RECORDS] for name in RECORDS[0]}),
+    "000000000001": gzip.compress(CLEAN.encode()),
     "a.csv.gz": gzip.compress(CLEAN.encode()),
     "a.json.gz": gzip.compress(LINES.encode()),
     "a.csv.bz2": bz2.compress(CLEAN.encode()),
@@ -157,6 +165,13 @@ def test_a_bare_quote_in_a_tsv_is_text(tmp_path):
         ("a.json", '[\n{"id": 1},\n{"id"}]', "line 3: not JSON"),
         ("a.json", '[["id", "title"], [1, "t"]]', "no list of objects"),
         ("a.json", '[{"id": 1}]', "no column 'title' among 'id'"),
+        ("a.json", json.dumps({"a": RECORDS, "b": RECORDS}), r"places, such as .a\[\] and .b"),
+        (
+            "a.json",
+            '{"1": {"id": 1, "title": "t"}, "2": {"id": 2, "title": "u"}}',
+            "several places",
+        ),
+        ("a.json", '{"id": 1, "title": "t", "in": [{"id": 2, "title": "u"}]}', "several places"),
         ("a.jsonl", "id,title\n1,t\n", "line 1: not"),
         ("a.parquet", "not parquet", "a.parquet"),
         ("a.xlsx", "PK", "cannot be read as a workbook"),

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from training.data.markup import has_markup, plain_text
+from training.data.markup import plain_text, without_markup
 
 
 @pytest.mark.parametrize(
@@ -20,14 +20,12 @@ from training.data.markup import has_markup, plain_text
     ],
 )
 def test_markup_becomes_what_a_reader_would_see(markup, text):
-    assert has_markup(markup)
     assert plain_text(markup) == text
 
 
 @pytest.mark.parametrize("text", ["a < b > c", "List<String> in Java", "cash&notes at AT&T", "<3"])
 def test_text_that_only_resembles_markup_is_kept(text):
-    assert not has_markup(text)
-    assert plain_text(text) == text
+    assert plain_text(text) == without_markup(text) == text
 
 
 @given(st.text(st.sampled_from("ab<>&;/#\"' é1")))
