@@ -1,6 +1,7 @@
 # docker build -t gateformer .                  the CPU image
 # docker build -t gateformer-gpu --target gpu .
 # Both serve the bundle mounted at /models and keep SQLite in /state. Neither holds torch.
+# docker build -t gateformer-train --target train .     retrains what is mounted there
 
 FROM python:3.12-slim AS build
 WORKDIR /source
@@ -14,6 +15,12 @@ RUN pip install --no-cache-dir '.[cpu]'
 # CUDA and cuDNN come as the wheels that onnxruntime-gpu names; the host supplies the driver.
 FROM build AS build-gpu
 RUN pip install --no-cache-dir '.[gpu]' 'onnxruntime-gpu[cuda,cudnn]'
+
+# PyPI's torch would bring about 3 GB of CUDA libraries.
+FROM build AS build-train
+ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
+RUN pip install --no-cache-dir --no-deps --index-url "$TORCH_INDEX" --requirement constraints.txt \
+    && pip install --no-cache-dir --constraint constraints.txt '.[cpu,train]'
 
 FROM python:3.12-slim AS base
 RUN useradd --uid 10001 --create-home gateformer && install -d -o gateformer /state
@@ -33,5 +40,13 @@ FROM base AS gpu
 COPY --from=build-gpu /opt/venv /opt/venv
 ENV GATEFORMER_DEVICE=cuda NVIDIA_DRIVER_CAPABILITIES=compute,utility
 
+FROM base AS train
+COPY --from=build-train /opt/venv /opt/venv
+# It may run as the owner of /models, who has no name or home here. torch asks for both.
+ENV USER=gateformer HOME=/tmp NUMBA_CACHE_DIR=/tmp/compiled
+HEALTHCHECK NONE
+CMD ["gateformer", "retrain", "--every", "24h"]
+
+# The last stage is the default.
 FROM base AS cpu
 COPY --from=build-cpu /opt/venv /opt/venv

@@ -144,3 +144,14 @@ def test_compose_accepts_the_file_but_not_without_keys(tmp_path):
     assert set(variables) <= {f"GATEFORMER_{name.upper()}" for name in Settings.model_fields}
     mounted = re.findall(r"- \./(\S+?):", (DEPLOY / "compose.yaml").read_text())
     assert {(DEPLOY / name).is_file() for name in mounted} == {True}
+
+
+def test_compose_builds_only_stages_that_the_dockerfile_has():
+    dockerfile = (DEPLOY.parent / "Dockerfile").read_text()
+    stages = re.findall(r"^FROM \S+ AS (\S+)", dockerfile, re.M)
+    targets = re.findall(r"target: (\S+)", (DEPLOY / "compose.yaml").read_text())
+    assert targets
+    assert {*targets, *re.findall(r"--from=(\S+)", dockerfile)} <= set(stages)
+    assert stages[-1] == "cpu"
+    sent = re.findall(r"^!(\S+)", (DEPLOY.parent / ".dockerignore").read_text(), re.M)
+    assert set(re.findall(r"--(?:requirement|constraint) (\S+)", dockerfile)) <= set(sent)
