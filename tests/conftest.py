@@ -2,6 +2,7 @@
 
 import gc
 import os
+import shutil
 
 import pytest
 import torch
@@ -10,7 +11,8 @@ from hypothesis import settings
 from tokenizers import BertWordPieceTokenizer
 
 from gateformer.demo.newspaper import stories, write_split
-from model_store.bundle import Bundle
+from model_store.bundle import MANIFEST, Bundle
+from model_store.feed.weights import Weights
 from training import fit
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -120,6 +122,15 @@ def _fitted(tmp_path_factory, split, recipe, preset):
 @pytest.fixture(scope="session")
 def bundle(tmp_path_factory, split, recipe):
     return _fitted(tmp_path_factory, split, recipe, "small")
+
+
+@pytest.fixture(scope="session")
+def unfitted(bundle, tmp_path_factory):
+    """With the feed's default weights, which a model that saw no log has."""
+    models = shutil.copytree(bundle.path.parent, tmp_path_factory.mktemp("unfitted") / "models")
+    manifest = bundle.manifest.model_copy(update={"weights": Weights()})
+    (models / bundle.path.name / MANIFEST).write_text(manifest.model_dump_json())
+    return Bundle.open(models)
 
 
 @pytest.fixture(scope="session")

@@ -26,7 +26,7 @@ PRIOR_SPREAD = 0.3
 
 
 @dataclass
-class Contests:
+class Evidence:
     names: list[str]
     """The terms to fit."""
     defaults: dict[str, float]
@@ -64,7 +64,7 @@ def fit_weights(replay: Replay, held_out: Array) -> tuple[Weights, Weights]:
     with the pages that they got, and not what trying other articles would have taught.
     """
     data = replay.data
-    feed = Contests(
+    feed = Evidence(
         [
             name
             for name in FEED
@@ -73,7 +73,7 @@ def fit_weights(replay: Replay, held_out: Array) -> tuple[Weights, Weights]:
         FEED,
     )
     dates = ("date",) if replay.dated else ()
-    slate = Contests([name for name in feed.names if TERMS[name].reads in ("site", *dates)], SLATE)
+    slate = Evidence([name for name in feed.names if TERMS[name].reads in ("site", *dates)], SLATE)
     viewed, shown = page_views(data), data.rankable() & ~data.were_drawn()
 
     order = data.times.argsort(kind="stable")[int(WARM_UP * len(data)) :]

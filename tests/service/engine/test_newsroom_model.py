@@ -21,6 +21,7 @@ from tests.servers import Clock
 WORDS = ["comet", "ferry", "wine", "rovers", "harbour"]
 ids = st.sampled_from([f"a{number}" for number in range(24)])
 sections, tags = st.sampled_from(["sport", "food", ""]), st.sampled_from(["x", "y"])
+kinds = st.sampled_from(["click", "impression"])
 offsets = st.none() | st.integers(-6, 3)
 titles = st.lists(st.sampled_from(WORDS), min_size=1, max_size=3).map(" ".join)
 drafts = st.tuples(
@@ -39,6 +40,9 @@ queries = st.fixed_dictionaries(
         "max_age_hours": st.integers(1, 8),
         "max_per_category": st.integers(1, 3),
         "collapse_duplicates": st.just(False),
+        "ranker": st.sampled_from(["relevance", "most_read", "newest"]),
+        "current": ids,
+        "variety": st.sampled_from([0, 1]),
     },
 )
 
@@ -55,7 +59,7 @@ def test_no_item_is_ineligible_repeated_or_missing(bundle, either_store):
             options = {"no_seed": True, "duplicate_similarity": 0.9999, "redis": url}
             options = Settings(model=bundle.path, state=Path(self.folder.name), **options)
             self.engine, self.other = (Engine(options, clock=self.clock) for _ in range(2))
-            self.articles, self.clicks = {}, set()
+            self.articles, self.clicks = {}, []
 
         def teardown(self):
             self.check_feed(self.engine, {"k": 4, "history": ["a0"]})  # whatever state was reached
@@ -93,10 +97,11 @@ def test_no_item_is_ineligible_repeated_or_missing(bundle, either_store):
         def delete(self, id_):
             assert self.engine.delete_article(id_) == bool(self.articles.pop(id_, None))
 
-        @rule(id_=ids, kind=st.sampled_from(["click", "impression"]), late=st.integers(0, 30))
-        def event(self, id_, kind, late):
-            self.engine.add_events([Event(kind, "ada", id_, self.clock.now - late * HOUR)] * 3)
-            self.clicks |= {id_} if kind == "click" else set()
+        @rule(id_=ids, kind=kinds, late=st.integers(0, 30), page=st.sampled_from([None, "r"]))
+        def event(self, id_, kind, late, page):
+            event = Event(kind, "ada", id_, self.clock.now - late * HOUR, request_id=page)
+            self.engine.add_events([event] * 3)
+            self.clicks += [id_] * (kind == "click")
 
         @rule(pinned=st.lists(ids, max_size=3, unique=True), step=st.integers(1, 9), hours=offsets)
         def pin(self, pinned, step, hours):
@@ -135,12 +140,15 @@ def test_no_item_is_ineligible_repeated_or_missing(bundle, either_store):
             def story(id_):
                 return (self.articles[id_].title, self.articles[id_].category) if collapsed else id_
 
+            read = {story(id_) for id_ in self.read(body) if collapsed and id_ in self.articles}
             while True:
                 answer = engine.recommend(Query(**body, cursor=cursor))
                 page, cursor = answer["items"], answer["next_cursor"]
                 served += [item["id"] for item in page]
                 pinned |= {item["id"] for item in page if item["source"] == "pinned"}
                 assert set(served) <= eligible
+                scores = [item["score"] for item in page if item["source"] != "pinned"]
+                assert scores == sorted(scores, reverse=True)
                 cap = body.get("max_per_category", 99)
                 organic = Counter(
                     i["category"] for i in page if i["id"] not in pinned and i["category"]
@@ -148,25 +156,28 @@ def test_no_item_is_ineligible_repeated_or_missing(bundle, either_store):
                 assert max(organic.values(), default=0) <= cap
                 if len(page) < body["k"]:  # short only when nothing else qualifies
                     shown, told = Counter(i["category"] for i in page), set(map(story, served))
-                    waiting = [id_ for id_ in eligible if story(id_) not in told]
+                    waiting = [id_ for id_ in eligible if story(id_) not in told | read]
                     assert all(shown[self.articles[id_].category] >= cap for id_ in waiting)
                 if not cursor:
                     break
             assert len(served) == len(set(served))
-            assert set(map(story, served)) == set(map(story, eligible))
+            assert set(map(story, served)) - read == set(map(story, eligible)) - read
             unpinned = [story(id_) for id_ in served if id_ not in pinned]
-            assert len(unpinned) == len(set(unpinned))
+            assert len(unpinned) == len(set(unpinned) - read)
             checked["items"] += len(served)
+
+        def read(self, body):
+            return {*body["history"], body.get("current"), *self.clicks * ("user_id" in body)}
 
         def eligible(self, body):
             now = self.time(0)
             oldest = self.time(-body.get("max_age_hours", 10**5))
-            read = {*body["history"], *(self.clicks if "user_id" in body else ())}
+            read = self.read(body)
             return {
                 id_
                 for id_, article in self.articles.items()
                 if (id_ in body["candidates"] if "candidates" in body else id_ not in read)
-                and id_ not in body.get("exclude", ())
+                and id_ not in [*body.get("exclude", ()), body.get("current")]
                 and (article.published_at is None or oldest <= article.published_at <= now)
                 and (article.expires_at is None or now < article.expires_at)
                 and (not body.get("categories") or article.category in body["categories"])

@@ -36,13 +36,29 @@ def pages(client, between=lambda number: None, **body):
 def test_one_story_shows_once_even_across_pages(client):
     best = ids(post(client, history=HISTORY, k=1))[0]
     copy_of(client, best, "copy")
-    assert set(ids(post(client, history=HISTORY, k=2, collapse_duplicates=False))) == {best, "copy"}
+    both = post(client, history=HISTORY, k=4, collapse_duplicates=False, variety=0)
+    assert {best, "copy"} <= set(ids(both))
     first = post(client, history=HISTORY, k=1)
     second = post(client, history=HISTORY, cursor=first["next_cursor"])
     assert len({best, "copy"} & {*ids(first), *ids(second)}) == 1
     assert len(post(client, candidates=[best, "copy"])["items"]) == 2
     named = post(client, candidates=[best, "copy"], collapse_duplicates=True)
     assert [entry["reason"] for entry in named["dropped"]] == ["duplicate"]
+
+
+@pytest.mark.parametrize("how", ["history", "inline", "stored", "current"])
+def test_a_story_that_was_read_under_another_id_is_not_shown(client, how):
+    copy_of(client, "wine-1", "copy")
+    report(client, "click", "copy", 30)
+    report(client, "click", "wine-1", user_id="ada")
+    asked = {
+        "history": {"history": ["wine-1"]},
+        "inline": {"history": [{"title": client.get("/articles/copy").json()["title"].upper()}]},
+        "stored": {"user_id": "ada"},
+        "current": {"current": "wine-1"},
+    }[how]
+    assert "copy" not in ids(post(client, **asked, k=1000))
+    assert "copy" in ids(post(client, **asked, collapse_duplicates=False))
 
 
 def test_a_section_cap_keeps_each_sections_best_and_fills_the_page(client):
@@ -107,14 +123,16 @@ def test_a_muted_word_is_no_keyword_and_in_no_title(client):
 @pytest.mark.parametrize("recall", ["sparse", "hybrid"])
 def test_keyword_recall_follows_the_catalogue_and_is_joined_by_the_trending(start, recall):
     client = start(no_seed=True, duplicate_similarity=1)
-    titles = {"match": "comet ferry", "hot": "cup final", "other": "wine prices", "late": "comet"}
+    titles = {"match": "comet ferry", "hot": "cup final", "other": "wine", "late": "new comet"}
     upload(client, *({"id": id_, "title": titles[id_]} for id_ in ("match", "hot", "other")))
     asked = {"history": [{"title": "comet"}], "recall": recall, "k": 2}
     report(client, "click", "hot", 3)
     answer = post(client, **asked)
     assert (set(ids(answer)), answer["degraded"]) == ({"match", "hot"}, [])
     exact = post(client, history=asked["history"], candidates=ids(answer))
-    assert answer["items"] == exact["items"]
+    assert {item["id"]: item["relevance"] for item in answer["items"]} == pytest.approx(
+        {item["id"]: item["relevance"] for item in exact["items"]}
+    )
 
     upload(client, {"id": "late", "title": titles["late"]}, {"id": "match", "title": "night ferry"})
     assert set(ids(post(client, **asked))) == {"late", "hot"}

@@ -19,6 +19,12 @@ def at(clock, hours):
     return moment(clock.now + hours * HOUR).isoformat()
 
 
+def weight_of(bundle, term):
+    """Among candidates, in the units of a score."""
+    weights = bundle.manifest.weights.of("feed", slate=True)
+    return weights[term] / weights["relevance"]
+
+
 def terms(client, article_id, **body):
     (item,) = post(client, "/explain", history=["hotels-1"], candidates=[article_id], **body)[
         "items"
@@ -53,8 +59,7 @@ def test_the_trend_is_the_smoothed_click_rate_over_the_sites_and_decays(client, 
     report(client, "impression", "wine-1", 100)
     report(client, "impression", "wine-2", 100)
     report(client, "click", "wine-1", 12)
-    weight = bundle.manifest.live.trend
-    assert weight > 0
+    weight = weight_of(bundle, "trend")
     assert terms(client, "wine-1")["trend"] == pytest.approx(weight * math.log(13 / 6))
     assert terms(client, "wine-2")["trend"] == pytest.approx(weight * math.log(1 / 6))
     assert terms(client, "wine-3")["trend"] == 0  # unseen: ahead of one that was passed over
@@ -72,28 +77,24 @@ def test_the_order_of_events_and_a_restart_change_nothing(client, start, either_
     shown = 5 * 2**-4.5
     expected = math.log((clicks + 1) / (shown * (clicks + 8) / (shown + 200) + 1))
     for instance in (client, start(**either_store)):
-        weight = instance.engine.bundle.manifest.live.trend
+        weight = weight_of(instance.engine.bundle, "trend")
         assert terms(instance, "later")["trend"] == pytest.approx(weight * expected)
 
 
 def test_freshness_halves_in_twelve_hours_and_needs_a_date(client, clock, bundle):
     upload(client, {"id": "new", "title": "Ferry returns", "published_at": at(clock, -12)})
-    assert terms(client, "new")["freshness"] == pytest.approx(bundle.manifest.live.freshness / 2)
+    assert terms(client, "new")["freshness"] == pytest.approx(weight_of(bundle, "freshness") / 2)
     assert terms(client, "wine-1")["freshness"] == 0
 
 
-def test_a_reader_with_no_history_gets_trending_then_fresh(client, clock):
+def test_a_reader_with_no_history_gets_the_widely_read_and_the_new(client, clock):
     upload(client, {"id": "older", "title": "Comet seen", "published_at": at(clock, -5)})
     upload(client, {"id": "newer", "title": "Ferry returns", "published_at": at(clock, -1)})
-    report(client, "click", "wine-1", 1, at=at(clock, -4))
-    report(client, "click", "tennis-1", 9)
+    report(client, "click", "wine-1", 10, at=at(clock, -1))
+    report(client, "click", "tennis-1", 40)
     items = post(client, k=4, collapse_duplicates=False)["items"]
-    assert [(item["id"], item["source"]) for item in items] == [
-        ("tennis-1", "trending"),
-        ("wine-1", "trending"),
-        ("newer", "fresh"),
-        ("older", "fresh"),
-    ]
+    assert [i["id"] for i in items if i["source"] == "trending"] == ["tennis-1", "wine-1"]
+    assert [i["id"] for i in items if i["source"] == "fresh"] == ["newer", "older"]
 
 
 def test_as_of_replays_the_past_without_its_future(client, clock):

@@ -37,7 +37,6 @@ def test_the_default_is_the_best_unread_articles(client):
     assert len(everything["items"]) == 400 - len(HISTORY)
     assert not set(HISTORY) & set(ids(everything))
     assert ids(answer) == sorted(scores(everything), key=scores(everything).get, reverse=True)[:10]
-    assert all(item["score"] == item["relevance"] for item in answer["items"])
     assert {item["source"] for item in answer["items"]} == {"personal"}
 
 

@@ -1,0 +1,66 @@
+"""A replay must see the site as the service does."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+import pytest
+
+from gateformer.wire.article import moment
+from model_store.bundle import ENCODINGS
+from model_store.feed import events
+from model_store.feed.ranker import Ranker
+from model_store.feed.weights import FEED
+from tests.servers import ids, post, upload
+from training.feed.log import Events, _counted
+from training.feed.replay import Replay, page_views, spread
+
+
+def test_training_and_serving_compute_the_same_terms_and_page(
+    fast_site, unfitted, start, either_store, clock
+):
+    data = fast_site.corpus.data
+    client = start(model=unfitted.path, runtime="torch", **either_store)
+    upload(client, *(article.model_dump(mode="json") for article in fast_site.articles))
+    row_of = {article.id: row for row, article in enumerate(data.articles)}
+    unsent, used = [*fast_site.events], set()
+    replay = Replay(fast_site.corpus, unfitted.array(ENCODINGS)["vector"])
+    for then in replay.moments(spread(np.flatnonzero(page_views(data))[100:], 8)):
+        clock.now, due = then.clock, []
+        while unsent[0]["timestamp"] < then.clock:
+            due.append(dict(unsent.pop(0)))
+            due[-1]["at"] = moment(due[-1].pop("timestamp")).isoformat()
+        post(client, "/events", events=due)
+        asked = {"user_id": unsent[0]["user_id"], "collapse_duplicates": False}
+
+        items = post(client, "/explain", **asked, k=1000, variety=0)["items"]
+        rows = np.array([row_of[item["id"]] for item in items])
+        assert sorted(rows) == np.flatnonzero(then.allowed).tolist()
+        ranker = Ranker(FEED, then.scene)
+        terms = ranker.terms(then.signals(rows))
+        assert terms.keys() == items[0]["terms"].keys()
+        for name, values in terms.items():
+            served = [item["terms"][name] for item in items]
+            np.testing.assert_allclose(served, values, atol=1e-4, err_msg=name)
+            used |= {name} if values.any() else set()
+        relevance = [item["relevance"] for item in items]
+        assert relevance == pytest.approx(then.relevance[0][rows], abs=1e-3)
+        page = then.page(ranker, then.relevance[0], 10)
+        assert {*ids(post(client, **asked))} == {data.articles[row].id for row in page}
+    assert used == FEED.keys() - {"relevance"} | {"tested", "new_article"}
+
+
+def test_a_replay_never_sees_the_click_that_it_is_asked_about(fast_site):
+    data = fast_site.corpus.data
+    first = next(Replay(fast_site.corpus).moments(np.array([data.times.argmin()])))
+    assert not first.scene.counts.totals(first.clock).any()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_counting_a_whole_log_at_once_follows_the_rule_for_one_event(seed):
+    readers, articles, kinds = np.random.default_rng(seed).integers(0, [[9], [9], [4]], (3, 600))
+    earlier, expected = defaultdict(Counter), []
+    for reader, article, kind in zip(readers, articles, kinds, strict=True):
+        expected.append(events.is_counted(kind, earlier[reader, article]))
+        earlier[reader, article][kind] += 1
+    every = Events(np.arange(600), readers, articles, kinds, np.zeros(600))
+    assert _counted(every).tolist() == expected
