@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import httpx
 import numpy as np
@@ -17,6 +18,7 @@ from model_store.bundle import ENCODINGS
 from model_store.writer import write_bundle
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.site import Site
+from service.ranking import sources
 from service.ranking.query import Query
 from service.recommend.job import Job
 from service.recommend.recommender import Recommender
@@ -101,14 +103,15 @@ def request_times(
     }
     runtime.warm_up()
     times = interleaved(runs, bodies)
-    everything = list(catalogue.row_of)
-    plain = {"collapse_duplicates": False, "exclude_read": True}
-    found = [
-        len({*answer(b, candidates=None, **plain)} & {*answer(b, candidates=everything, **plain)})
-        for b in bodies[: max(10, 5_000_000 // size)]
-    ]
+    sample = bodies[: max(10, 5_000_000 // size)]
+    pages = [{*answer(body, candidates=None)} for body in sample]
+    with patch.object(sources, "SCORED_WHOLE_UP_TO", catalogue.size):
+        found = [
+            len(page & {*answer(body, candidates=None)})
+            for page, body in zip(pages, sample, strict=True)
+        ]
     return times | {
-        "articles": len(everything),
+        "articles": len(catalogue.row_of),
         "ratio": round(times["dense_ms"] / times["50_candidates_ms"], 2),
         "recall_at_10": round(float(np.mean(found)) / 10, 4),
     }
