@@ -1,7 +1,6 @@
 """Load feeds, files of articles or a log of past clicks into a running service."""
 
 import argparse
-import glob
 import json
 import os
 import re
@@ -26,6 +25,8 @@ from training.data.formats import READERS
 
 BATCH_ARTICLES, BATCH_BYTES = 250, 4 * 2**20
 KEY_VARIABLE = "GATEFORMER_WRITE_KEY"
+FEED_ENDINGS = (".xml", ".rss", ".atom")
+OPENING_TAG = re.compile(rb"[^!-~]*<")
 
 
 def main(argv: Sequence[str], prog: str) -> None:
@@ -114,14 +115,17 @@ class Source:
 
 
 def _is_feed(name: str) -> bool:
+    """Where the ending does not tell, a feed opens with a tag or names JSON Feed's version."""
     if is_url(name):
         return True
-    path = Path(name)
-    if path.is_dir() or (glob.has_magic(name) and not path.exists()):
+    path, ending = Path(name), Path(name).suffix.lower()
+    if not path.exists() or path.is_dir() or ending in {*READERS, *UNPACKERS} - {".json"}:
         return False
-    if path.suffix.lower() == ".json" and path.stat().st_size <= MAX_FEED_BYTES:
-        return is_json_feed(path.read_bytes())
-    return path.suffix.lower() not in {*READERS, *UNPACKERS}
+    if ending in FEED_ENDINGS or not path.is_file():  # a pipe can be read only once
+        return True
+    with path.open("rb") as file:
+        content = file.read(MAX_FEED_BYTES)
+    return bool(OPENING_TAG.match(content)) or is_json_feed(content)
 
 
 @contextmanager

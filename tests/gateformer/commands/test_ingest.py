@@ -80,6 +80,13 @@ def test_a_feed_keeps_what_the_store_knows_of_its_stories(service, site, tmp_pat
     assert stored_titles(service)["courier.example:2"] == "Story 2"
 
 
+def test_a_file_with_an_unknown_ending_is_a_feed_or_a_table_by_its_content(service, tmp_path):
+    (tmp_path / "feed.txt").write_bytes(rss("<item><guid>urn:1</guid><title>Tide</title></item>"))
+    (tmp_path / "sheet.txt").write_text("id\ttitle\n2\t<b>Comet</b>\n")
+    service.ingest(tmp_path / "feed.txt", tmp_path / "sheet.txt")
+    assert stored_titles(service) == {"urn:1": "Tide", "2": "Comet"}
+
+
 def test_past_clicks_become_histories_once_and_are_not_todays_news(service, tmp_path, capsys):
     articles, clicks = tmp_path / "articles.csv", tmp_path / "clicks.csv"
     articles.write_text("id,title,url\n1,Ferry,https://c.example/a\n2,Comet,\n3,Derby,\n")
