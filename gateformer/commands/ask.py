@@ -30,7 +30,7 @@ FIELDS = (
 
 
 def recommend(argv: Sequence[str], prog: str) -> None:
-    """Print the feed for a reading history, with the keywords behind each article."""
+    """Print the feed for a reading history, with the reason for each article."""
     args = _parser(prog, recommend.__doc__).parse_intermixed_args(argv)
     query = _query(args)
     with _source(args) as source:
@@ -44,12 +44,12 @@ def recommend(argv: Sequence[str], prog: str) -> None:
             if error.status != 403:
                 raise
             answer = source.recommend(**query)
-            tables.warn(f"no keywords are shown: {error.detail}")
+            tables.warn(f"no reasons are shown: {error.detail}")
     tables.print_feed(answer)
 
 
 def explain(argv: Sequence[str], prog: str) -> None:
-    """Print the keywords of a reading history, and what each adds to each score."""
+    """Print the keywords of a reading history, and the parts that each score adds up from."""
     args = _parser(prog, explain.__doc__).parse_intermixed_args(argv)
     query = _query(args)
     with _source(args) as source:

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections import defaultdict
+from collections.abc import Iterable
 
 from rich import box
 from rich.console import Console
@@ -27,13 +28,9 @@ def warn(message: str) -> None:
 
 
 def print_feed(answer: Recommendations) -> None:
-    table = _table("#", "Recommended", "Score", "Because of")
+    table = _table("#", "Recommended", "Score", "Why")
     for rank, item in enumerate(answer.items, 1):
-        why = Text(harmless(item.source), "dim")
-        if isinstance(answer, Explanation) and item.source == "personal":
-            largest, _ = _parts(answer.items[rank - 1], answer.history)
-            why = Text(" ").join(label for label, value in largest if value > 0)
-        table.add_row(*_ranked(rank, item), why)
+        table.add_row(*_ranked(rank, item), _why(item))
     _finish(_console(), table, answer)
 
 
@@ -41,19 +38,20 @@ def print_explanation(answer: Explanation) -> None:
     console = _console()
     history = _table("#", "Read", "Keywords")
     for number, article in enumerate(answer.history, 1):
-        weights = [Text(f"{k.weight:4.0%} ") + _keyword(k.word) for k in article.keywords]
+        merged = _by_word((k.word, k.weight) for k in article.keywords)
+        weights = [Text(f"{weight:4.0%} ") + _keyword(word) for word, weight in merged.items()]
         title = _heading(_highlighted(article, console), article.id)
         history.add_row(str(number), title, Text("\n").join(weights), end_section=True)
     if answer.history:
         console.print(history, "")
 
-    feed = _table("#", "Recommended", "Score", "Made of")
+    feed = _table("#", "Recommended", "Score", "Relevance", "Terms")
     for rank, item in enumerate(answer.items, 1):
         largest, rest = _parts(item, answer.history)
-        others = {f"{len(rest)} more": sum(rest), "baseline": item.baseline} | item.terms
-        parts = largest + [(Text(harmless(name), "dim"), v) for name, v in others.items() if v]
-        lines = Text("\n").join(Text(f"{value:+.2f} ") + label for label, value in parts)
-        feed.add_row(*_ranked(rank, item), lines, end_section=True)
+        others = _named({f"{len(rest)} more": sum(rest), "baseline": item.baseline}.items())
+        place, heading, score = _ranked(rank, item)
+        sums = _lines(largest + others), _lines(_named(_terms(item)))
+        feed.add_row(place, heading + "\n" + _why(item), score, *sums, end_section=True)
     _finish(console, feed, answer)
 
     cost = answer.cost
@@ -64,19 +62,46 @@ def print_explanation(answer: Explanation) -> None:
     console.print("", Text(harmless(", ".join(figures)), "dim"), sep="\n")
 
 
+def _why(item: Item) -> Text:
+    """Only `/explain` gives a reason."""
+    return Text(harmless(getattr(item, "reason", "") or item.source), "italic")
+
+
+def _terms(item: ExplainedItem) -> list[tuple[str, float]]:
+    """The largest first, with the counts of readers at their several half-lives as one."""
+    terms: defaultdict[str, float] = defaultdict(float)
+    for name, value in item.terms.items():
+        terms[re.sub(r"_\d+[mhd]$", "", name)] += value
+    return sorted(terms.items(), key=lambda term: -term[1])
+
+
+def _named(values: Iterable[tuple[str, float]]) -> list[tuple[Text, float]]:
+    return [(Text(harmless(name), "dim"), value) for name, value in values if round(value, 2)]
+
+
+def _lines(parts: list[tuple[Text, float]]) -> Text:
+    return Text("\n").join(Text(f"{value:+.2f} ") + label for label, value in parts)
+
+
+def _by_word(values: Iterable[tuple[str, float]]) -> dict[str, float]:
+    """Their sums, under each word's first spelling."""
+    spellings: dict[str, str] = {}
+    sums: defaultdict[str, float] = defaultdict(float)
+    for word, value in values:
+        sums[spellings.setdefault(word.casefold(), word)] += value
+    return sums
+
+
 def _parts(
     item: ExplainedItem, history: list[ReadArticle]
 ) -> tuple[list[tuple[Text, float]], list[float]]:
     """The largest keywords and whole articles with their labels, and the values of the rest."""
     titles = {article.id: article.title for article in history if article.id is not None}
-    words: defaultdict[str, float] = defaultdict(float)
+    words = _by_word((part.word, part.value) for part in item.contributions if part.word)
     articles: defaultdict[str, float] = defaultdict(float)
-    spellings: dict[str, str] = {}
     for part in item.contributions:
         if part.word is None:
             articles[titles.get(part.article_id or "", "the headlines given")] += part.value
-        else:
-            words[spellings.setdefault(part.word.casefold(), part.word)] += part.value
     largest, rest = [], []
     for values, label, most in [(words, _keyword, 3), (articles, _quoted, 1 if words else 3)]:
         ordered = sorted(values.items(), key=lambda entry: -entry[1])
@@ -127,6 +152,10 @@ def _table(*headers: str) -> Table:
 
 def _finish(console: Console, feed: Table, answer: Recommendations) -> None:
     console.print(feed if answer.items else "No article qualifies.")
+    if any(item.metadata.get("simulated_traffic") for item in answer.items):
+        console.print(
+            "", Text("This is the demo: its dates and traffic are simulated.", "dim"), sep="\n"
+        )
     if answer.unknown_ids:
         warn(f"unknown ids were skipped: {', '.join(answer.unknown_ids)}")
     for dropped in answer.dropped:

@@ -1,62 +1,130 @@
-"""Why an article is on the page, in words that a reader can be shown."""
+"""Why an article is on the page, in words that a reader can be shown.
 
-from typing import Any
+A reason must be true, whatever the weights are. The terms only choose among the true ones.
+"""
 
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from model_store.feed.counts import CLICKS, DAY, HALF_LIVES, HOUR, OWN_CLICKS, Array
+from model_store.feed.terms import similar
 from model_store.words import phrase
+from service.ranking.scoring import Scorer
+from service.runtimes.index import Mask, Rows
 
-READ_WITHIN = {
-    "30m": "in the last hour",
-    "2h": "in the last few hours",
-    "8h": "today",
-    "1d": "in the last day or two",
-    "3d": "this week",
-}
-PHRASES = {
-    **{f"readers_{name}": f"widely read {when}" for name, when in READ_WITHIN.items()},
-    **{f"most_read_{name}": f"widely read {when}" for name, when in READ_WITHIN.items()},
-    "featured": "featured on the site now",
-    "read_next": "often read next",
-    "click_rate": "often chosen by other readers",
-    "trend": "trending now",
-}
-MINOR = 0.25
-"""A reason under this share of the largest is left out."""
-WORDS = 2
-JUST_PUBLISHED, RECENT = 3600, 24 * 3600
+WINDOWS = {"hour": HOUR, "few hours": 5 * HOUR, "day": DAY, "week": 7 * DAY}
+SEVERAL = 2.5
+"""Three readers, each of whom has faded a little."""
+WIDE_SHARE = 0.015
+"""Of all the site's reading."""
+CLOSE_SHARE, SAMPLE = 0.05, 400
+"""A close match is among this share of the closest, in a sample of the catalogue."""
+MINOR = 0.3
+"""A word that adds under this share of the first is left out."""
+POPULARITY = ("readers_", "most_read_", "trend", "featured", "tested")
+NEWNESS = ("freshness", "age", "new_article")
 
 
-def reason(item: dict[str, Any], age: float, readers: float) -> str:
-    """At most two reasons, the larger first. `readers` is the article's recent count."""
+class Facts(NamedTuple):
+    """What is known of one article, apart from its terms."""
+
+    age: float = np.inf
+    close: bool = False
+    widely_read_in: str = ""
+    """The shortest of the `WINDOWS` in which it was, if any."""
+    readers: float = 0
+    chosen: float = 0
+    """Of its readers, those who came from our own pages."""
+    read_next: float = 0
+
+
+def facts_of(scorer: Scorer, rows: Rows) -> Iterator[Facts]:
+    signals = scorer.signals(rows)
+    readers, site = (of[CLICKS] + of[OWN_CLICKS] for of in (signals.counts, signals.totals))
+    windows = np.full(len(rows), "", object)
+    for name, seconds in reversed(WINDOWS.items()):
+        pace = max(i for i, half_life in enumerate(HALF_LIVES.values()) if half_life < seconds)
+        wide = readers[pace] >= WIDE_SHARE * site[pace]
+        windows[wide & (_at_least_within(seconds, readers) >= SEVERAL)] = name
+    chosen, followed = signals.counts[OWN_CLICKS, -1], signals.looked_up(signals.reader.read_next)
+    close = _are_close(scorer, rows)
+    return map(Facts, signals.age, close, windows, readers[-1], chosen, followed)
+
+
+def _are_close(scorer: Scorer, rows: Rows) -> Mask:
+    """To the whole history, or to one article of it, which a varied history would drown."""
+    present = np.flatnonzero(scorer.ranker.scene.articles.present)
+    both = np.append(rows, present[:: 1 + len(present) // (SAMPLE + 1)])
+    close = np.zeros(len(rows), bool)
+    for values in (scorer.relevance(both), similar(scorer.signals(both))):
+        own, sample = values[: len(rows), None], values[len(rows) :]
+        close |= (sample >= own).sum(1) <= max(CLOSE_SHARE * len(sample), 1)
+    return close
+
+
+def _at_least_within(seconds: float, counts: Array) -> Array:
+    """A lower bound on the events of the last `seconds`, from counts by half-life.
+
+    A count alone cannot tell three readers now from thousands last night. Two can: an event that
+    is older than the window adds less to the faster count than `ratio` times what it adds to the
+    slower one, and no event adds more than 1 - `ratio` to their difference.
+    """
+    faded = -seconds / np.array([*HALF_LIVES.values()])[:, None]
+    ratio = np.exp2(faded[:-1] - faded[1:])
+    return ((counts[:-1] - ratio * counts[1:]) / (1 - ratio)).max(0)
+
+
+def reason(item: dict[str, Any], facts: Facts) -> str:
+    """At most two strong reasons or, failing those, one weak one."""
     if item["source"] == "pinned":
         return "chosen by the editors"
-    terms = item["terms"]
-    reasons = {_words(item["contributions"]): item["relevance"] + terms.get("similar", 0)}
-    named = {name: value for name, value in terms.items() if name in PHRASES and value > 0}
-    if readers < 2:  # one reader makes nothing widely read
-        named = {name: value for name, value in named.items() if name in ("featured", "read_next")}
-    if named:
-        reasons[PHRASES[max(named, key=named.__getitem__)]] = sum(named.values())
-    if age < RECENT:
-        new = terms["freshness"] + terms.get("new_article", 0) + terms.get("age", 0) / 2
-        reasons["just published" if age < JUST_PUBLISHED else "new today"] = new
-    reasons.pop("", None)
-    if not (
-        ranked := [text for text in sorted(reasons, key=lambda t: -reasons[t]) if reasons[text] > 0]
-    ):
-        return "among the latest articles" if item["source"] == "fresh" else "something different"
-    return "; ".join(text for text in ranked[:2] if reasons[text] >= MINOR * reasons[ranked[0]])
+
+    def adds(*starts: str) -> bool:
+        return sum(value for name, value in item["terms"].items() if name.startswith(starts)) > 0
+
+    match, window = _match(item["contributions"]), facts.widely_read_in
+    topic = "a section" if item["category"] else "a topic"
+    strong = [
+        facts.read_next >= SEVERAL and adds("read_next") and "often read next",
+        (facts.close and match) or (adds("interest", "variety") and f"from {topic} that you read"),
+        window and adds(*POPULARITY) and f"widely read in the last {window}",
+        facts.chosen >= SEVERAL and adds("click_rate") and "often chosen by other readers",
+        facts.age < HOUR and adds(*NEWNESS) and "just published",
+    ]
+    weak = [
+        facts.age < DAY and adds(*NEWNESS) and "new in the last day",
+        facts.readers >= SEVERAL and adds(*POPULARITY) and "read by others lately",
+        match,
+        facts.readers >= 0.5 and adds(*POPULARITY) and "read by someone lately",
+        facts.age < np.inf and adds(*NEWNESS) and _published(facts.age),
+        "something different",
+    ]
+    return "; ".join([text for text in strong if text][:2]) or next(text for text in weak if text)
 
 
-def _words(contributions: list[dict[str, Any]]) -> str:
-    """A word that was read in several articles is one reason."""
-    spelled: dict[str, str] = {}
-    sums: dict[str, float] = {}
+def _published(age: float) -> str:
+    return f"published {age // DAY:.0f} {'day' if age < 2 * DAY else 'days'} ago"
+
+
+def _match(contributions: list[dict[str, Any]]) -> str:
+    """The word that adds most, and the next from the same article, so that they are of a piece."""
+    if sum(part["value"] for part in contributions) <= 0:
+        return ""
+    by_word: dict[str, list[dict[str, Any]]] = {}
     for part in contributions:
-        if part["word"] is None:
-            return "like articles that you read"
-        key = phrase(part["word"])
-        spelled.setdefault(key, part["word"])
-        sums[key] = sums.get(key, 0) + part["value"]
-    keys = sorted(sums, key=lambda key: -sums[key])[:WORDS]
-    words = [spelled[key] for key in keys if sums[key] > max(MINOR * sums[keys[0]], 0)]
-    return f"because you read about {' and '.join(words)}" if words else ""
+        if part["word"]:  # "Comets" and "comet's" are one word
+            stem = phrase(part["word"]).rstrip().removesuffix("s").strip()
+            by_word.setdefault(stem, []).append(part)
+    sums = {stem: sum(part["value"] for part in parts) for stem, parts in by_word.items()}
+    if not (stems := sorted((s for s in sums if sums[s] > 0), key=lambda s: -sums[s])):
+        return "like articles that you read"
+    home = by_word[stems[0]][0]["article_id"]
+    words = [
+        by_word[stem][0]["word"]
+        for stem in stems
+        if sums[stem] >= MINOR * sums[stems[0]]
+        and any(part["article_id"] == home for part in by_word[stem])
+    ]
+    return f"because you read about {' and '.join(words[:2])}"

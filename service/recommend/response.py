@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from model_store.feed.counts import CLICKS, OWN_CLICKS
 from model_store.feed.weights import ALWAYS_SHOWN
 from service.ranking.page_builder import Ranking
 from service.ranking.scoring import Scorer, Scores
 from service.recommend.job import Answer
-from service.recommend.reasons import reason
+from service.recommend.reasons import facts_of, reason
 
 
 def page_of(scorer: Scorer, ranking: Ranking, ranker: str, missing: list[str]) -> Answer:
@@ -45,12 +44,8 @@ def page_of(scorer: Scorer, ranking: Ranking, ranker: str, missing: list[str]) -
 
 def add_terms(items: list[Answer], scorer: Scorer, scores: Scores) -> None:
     """Give each item, which has its contributions, the rest of its score and the reason."""
-    signals = scorer.signals(scores.rows)
-    readers = signals.counts[CLICKS, -1] + signals.counts[OWN_CLICKS, -1]
-    for item, values, age, count in zip(
-        items, scores.terms.T.tolist(), signals.age.tolist(), readers.tolist(), strict=True
-    ):
-        item["terms"] = dict.fromkeys(ALWAYS_SHOWN, 0.0) | dict(
-            zip(scores.names, values, strict=True)
-        )
-        item["reason"] = reason(item, age, count)
+    known = facts_of(scorer, scores.rows)
+    for item, values, facts in zip(items, scores.terms.T.tolist(), known, strict=True):
+        named = dict(zip(scores.names, values, strict=True))
+        item["terms"] = dict.fromkeys(ALWAYS_SHOWN, 0.0) | named
+        item["reason"] = reason(item, facts)

@@ -69,6 +69,7 @@ def test_the_commands_ask_a_service_with_the_key_that_they_are_given(
         assert json.loads(run(capsys, "explain", *argv, "--json").out)["items"] == answer["items"]
         table, warnings = run(capsys, "recommend", *argv)
         assert re.findall(r"^ +(\w+-\d+)", table, re.M) == [item["id"] for item in answer["items"]]
+        assert all(item["reason"] in table for item in answer["items"])
         assert warnings == "warning: unknown ids were skipped: gone\n"
 
         table, warnings = run(capsys, "recommend", "--user", "ada")
@@ -103,23 +104,34 @@ def test_the_printed_parts_add_up_to_the_score(model, capsys, encoder):
     answer = model.explain(history, k=1, encoder=encoder)
     tables.print_explanation(answer)
     printed = capsys.readouterr().out
+    (item,) = answer.items
     parts = [float(part) for part in re.findall(r" ([+-]\d+\.\d\d) ", printed)]
     assert len(parts) >= 5
-    assert sum(parts) == pytest.approx(answer.items[0].score, abs=0.005 * len(parts))
+    assert sum(parts) == pytest.approx(item.score, abs=0.005 * (6 + len(item.terms)))
+    assert item.reason in printed
     assert ("🚀🚀 [comet] [derby]" if encoder == "gateformer" else "“") in printed
 
 
 def test_whole_articles_do_not_crowd_out_the_keywords(model, capsys):
     answer = model.explain([f"wine-{n}" for n in range(1, 7)], k=1)
     (item,) = answer.items
-    word = next(part for part in item.contributions if part.word)
+    item.terms, word = {}, next(part for part in item.contributions if part.word)
     item.contributions += [
         word.model_copy(update={"word": None, "article_id": article.id, "value": 100})
         for article in answer.history
     ]
     tables.print_explanation(answer)
-    feed = capsys.readouterr().out.split("Made of")[1]
+    feed = capsys.readouterr().out.split("Relevance")[1]
     assert (feed.count("“"), len(re.findall(r" [+-]\d\.\d\d (?!baseline)[^\d]", feed))) == (1, 3)
+
+
+def test_a_word_that_was_kept_twice_is_listed_once(model, capsys):
+    answer = model.explain([{"title": "Comet"}], k=1)
+    (kept,) = answer.history[0].keywords
+    halves = [kept.model_copy(update={"word": word, "weight": 0.5}) for word in ("Comet", "COMET")]
+    answer.history[0].keywords = halves
+    tables.print_explanation(answer)
+    assert re.findall(r"(\d+)% comet", capsys.readouterr().out, re.I) == ["100"]
 
 
 @pytest.mark.parametrize("show", [tables.print_feed, tables.print_explanation])
