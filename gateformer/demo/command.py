@@ -9,7 +9,6 @@ import sys
 import threading
 import time
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 
@@ -17,7 +16,8 @@ import xxhash
 
 from gateformer.client import Client, ServiceError
 from gateformer.commands.feeds.feed import Feed
-from gateformer.demo.newspaper import recent_events, write_split
+from gateformer.demo.live import LiveSite
+from gateformer.demo.simulation import Simulation
 from gateformer.errors import InputError
 from gateformer.extras import require
 from model_store.bundle import CURRENT, Bundle
@@ -26,6 +26,13 @@ from service import server
 from service.settings import ApiSettings
 
 HISTORY = ["football-1", "astronomy-2", "football-5"]
+ABOUT_THE_FIGURES = """
+These figures come from simulated readers, who were made to like what the feed looks for: their own
+topics, and what is new and popular. They show that training works, and say nothing of a real site.
+"""
+ABOUT_THE_TRAFFIC = """
+The Courier's dates and traffic are simulated. While the demo runs, a made-up reader visits every
+minute, and stories are published again in turn."""
 
 
 def main(argv: Sequence[str], prog: str) -> None:
@@ -53,19 +60,23 @@ def main(argv: Sequence[str], prog: str) -> None:
         fit += ["--device", args.device]
         if status := subprocess.call([*fit, *(["--config", args.config] if args.config else [])]):
             sys.exit(status)
+        if not args.feed:
+            print(ABOUT_THE_FIGURES, flush=True)
     bundle = Bundle.open(models)
     if args.feed:
         history = [article.id for article in islice(bundle.articles(), 2)]
-    invitation = f"http://127.0.0.1:{args.port}", bundle.manifest.version, history, not args.feed
-    threading.Thread(target=_invite, args=invitation, daemon=True).start()
+    site = f"http://127.0.0.1:{args.port}", bundle.manifest.version, history, not args.feed
+    threading.Thread(target=_host, args=site, daemon=True).start()
     where = [f"--model={models}", f"--state={folder / 'state'}", f"--port={args.port}"]
     server.main([*where, "--workers=1", "--no-access-log"])
 
 
 def _newspaper_data(folder: Path) -> list[str]:
     print("Training on a fictional newspaper and its simulated readers.", flush=True)
-    write_split(folder / "data")
-    return ["--data", str(folder / "data")]
+    folder.mkdir(parents=True, exist_ok=True)
+    articles, clicks = folder / "articles.jsonl", folder / "clicks.jsonl"
+    Simulation().write_week(articles, clicks)
+    return ["--articles", str(articles), "--clicks", str(clicks)]
 
 
 def _feed_data(source: str, folder: Path) -> list[str]:
@@ -77,7 +88,7 @@ def _feed_data(source: str, folder: Path) -> list[str]:
     return ["--articles", str(folder / "articles.jsonl")]
 
 
-def _invite(url: str, version: str, history: list[str], with_readers: bool) -> None:
+def _host(url: str, version: str, history: list[str], simulated: bool) -> None:
     keys = ApiSettings().keys
     with Client(url, key=keys.get("write") or keys.get("events")) as client:
         while True:
@@ -86,11 +97,11 @@ def _invite(url: str, version: str, history: list[str], with_readers: bool) -> N
                 # Not some other service that holds the port, which must get none of our events.
                 if client.ready().model_version == version:
                     break
-        try:
-            if with_readers:
-                client.report(recent_events(datetime.now(UTC)))
-        except ServiceError as error:
-            print(f"warning: the demo has no readers to look up: {error}", file=sys.stderr)
-    body = shlex.quote(json.dumps({"history": history, "k": 3}))
-    line = f"curl -s {url}/explain -H 'Content-Type: application/json' -d {body}"
-    print(f"\nReady. Open the console at {url}/ or ask the API:\n\n{line}\n", flush=True)
+        if site := simulated and LiveSite(client):
+            site.catch_up()
+            print(ABOUT_THE_TRAFFIC)
+        body = shlex.quote(json.dumps({"history": history, "k": 3}))
+        line = f"curl -s {url}/explain -H 'Content-Type: application/json' -d {body}"
+        print(f"\nReady. Open the console at {url}/ or ask the API:\n\n{line}\n", flush=True)
+        if site:
+            site.keep_up()

@@ -1,17 +1,15 @@
-"""The Harrowmere Courier as a MIND split. The articles are model-written fiction."""
+"""The stories of The Harrowmere Courier, which are model-written fiction."""
 
 import random
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from importlib import resources
 from pathlib import Path
-from typing import Any
 
 from training.data.mind import TIME_FORMAT
 
 FIRST_DAY = datetime(2026, 3, 2, tzinfo=UTC)
 SLATE = 12
-LIVE_READERS = 20
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ def stories() -> list[Story]:
 
 
 def write_split(folder: Path, readers: int = 1500, seed: int = 0) -> None:
-    """One impression for each reader, after all that they have read."""
+    """A small MIND split: one impression for each reader, after all that they have read."""
     rng, paper = random.Random(seed), stories()
     folder.mkdir(parents=True, exist_ok=True)
     news = [f"{s.id}\t{s.section}\t\t{s.title}\t{s.abstract}\t\t[]\t[]\n" for s in paper]
@@ -53,22 +51,6 @@ def write_split(folder: Path, readers: int = 1500, seed: int = 0) -> None:
         time = (FIRST_DAY + timedelta(days=7 * reader / readers)).strftime(TIME_FORMAT)
         lines.append(f"{reader}\tU{reader}\t{time}\t{' '.join(history)}\t{' '.join(slate)}\n")
     (folder / "behaviors.tsv").write_text("".join(lines), "utf-8")
-
-
-def recent_events(now: datetime) -> list[dict[str, Any]]:
-    """The last few hours of `reader-1` and the rest. Each has an id, and so is stored once."""
-    rng, paper = random.Random(1), stories()
-    events: list[dict[str, Any]] = []
-    for reader in range(1, LIVE_READERS + 1):
-        clicks = list(dict.fromkeys(_clicks(rng, paper)))
-        for number, clicked in enumerate(clicks):
-            at, name = now - timedelta(hours=len(clicks) - number), f"demo-{reader}-{number}"
-            visit = {"user_id": f"reader-{reader}", "at": at, "request_id": name}
-            shown = dict.fromkeys([clicked, *(s.id for s in rng.sample(paper, SLATE - 1))])
-            for kind, id_ in [*(("impression", id_) for id_ in shown), ("click", clicked)]:
-                event_id = f"{name}-{kind}-{id_}"
-                events.append(visit | {"type": kind, "article_id": id_, "event_id": event_id})
-    return events
 
 
 def _clicks(rng: random.Random, paper: list[Story]) -> list[str]:

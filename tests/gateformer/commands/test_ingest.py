@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 import zipfile
+from itertools import takewhile
 from xml.sax.saxutils import escape
 
 import httpx
@@ -149,6 +150,7 @@ def test_the_demo_trains_serves_and_prints_a_request_that_works(site, recipe, tm
         *["--feed", f"{site.url}/rss"] * from_feed,
     ]
     with running(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as demo:
+        said = "".join(takewhile(lambda line: not line.startswith("Ready."), demo.stdout))
         curl = shlex.split(next(line for line in demo.stdout if line.startswith("curl ")))
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as client:
             answer = client.post(curl[2], content=curl[-1]).json()
@@ -156,6 +158,9 @@ def test_the_demo_trains_serves_and_prints_a_request_that_works(site, recipe, tm
     assert answer["unknown_ids"] == []
     assert all(article["keywords"] for article in answer["history"])
     assert answer["items"][0]["source"] == "personal"
+    for caveat in ("say nothing of a real site", "traffic are simulated"):
+        assert (caveat in said) != from_feed
+    assert ("simulated_traffic" in answer["items"][0]["metadata"]) != from_feed
 
 
 def test_fetch_shows_the_licence_and_keeps_only_whole_zips(site, tmp_path, capsys, monkeypatch):
