@@ -11,7 +11,7 @@ from tests.browser import chromium
 from tests.servers import free_port, running
 
 READ = ["baking-1", "football-4", "astronomy-3"]
-WINDOW = {"width": 1400, "height": 860}
+WINDOW = {"width": 1400, "height": 900}
 
 
 def main() -> None:
@@ -33,6 +33,7 @@ def main() -> None:
             page = browser.new_page(viewport=WINDOW, device_scale_factor=1.5)
             page.goto(f"http://127.0.0.1:{port}/#{view}")
             page.wait_for_selector("#feed .keyword")
+            page.wait_for_selector("#box button")
             page.wait_for_selector("#catalogue button")
             page.screenshot(path=Path(__file__).with_name("console.png"), animations="disabled")
 

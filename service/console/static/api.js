@@ -40,7 +40,7 @@ export async function useKey(value) {
 
 /** The answer, which always has `degraded`, and the record of its own `request`. */
 export async function call(method, path, { body, signal } = {}) {
-  const needs = method === "PUT" || body?.user_id ? "WRITE" : "READ";
+  const needs = method === "PUT" || body?.user_id || body?.events ? "WRITE" : "READ";
   const request = {
     method,
     path,

@@ -45,6 +45,14 @@ export function announce(message) {
 export const count = (number, noun) =>
   `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
+const UNITS = [["year", 525_960], ["day", 1440], ["hour", 60], ["minute", 1]];
+
+export function ago(time, now) {
+  const minutes = (now - new Date(time)) / 60_000;
+  const [unit, length] = UNITS.find(([, least]) => minutes >= least) ?? [];
+  return unit ? `${count(Math.floor(minutes / length), unit)} ago` : "just now";
+}
+
 export const percent = (share) => `${Math.round(100 * share)}%`;
 
 function nodes(children) {

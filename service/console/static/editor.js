@@ -5,7 +5,7 @@ import { announce, byId } from "./dom.js";
 import { showRequests } from "./requests.js";
 import { change } from "./view.js";
 
-/** `reload` is called after a new key, and with its id after a new article. */
+/** `reload` is called after a new key, and with its id and date after a new article. */
 export function wireEditor(reload) {
   for (const button of document.querySelectorAll("[data-opens]")) {
     const { opens } = button.dataset;
@@ -66,5 +66,5 @@ async function publish({ article, ...fields }) {
   const articles = [{ id, ...given, published_at: request.date.toISOString() }];
   const stored = await call("PUT", "articles", { body: { articles } });
   announce(`Published in ${Math.round(stored.request.ms)} ms.`);
-  return id;
+  return { id, date: request.date };
 }

@@ -1,7 +1,8 @@
 // The recommendations: one encoder's, or both side by side.
 
-import { byId, fill, h, link } from "./dom.js";
-import { breakdown, liveTerms, reach, reasons } from "./score.js";
+import { ago, byId, fill, h, link } from "./dom.js";
+import { forgetCards, watch } from "./events.js";
+import { breakdown, reach, reason } from "./score.js";
 import { read } from "./view.js";
 
 const NAMES = { gateformer: "GateFormer", pooled: "Pooled" };
@@ -10,12 +11,13 @@ const ranks = ({ items }) => new Map(items.map(({ id }, index) => [id, index + 1
 
 let last = null;
 
-/** `arrival` is the answer for an article that was just added, as the only candidate. */
+/** `arrival` is an answer whose only item is the article that was just added. */
 export function showFeed(answers, arrival) {
   const [first, second] = answers;
   const added = arrival?.items[0]?.id;
   const before = last;
   last = ranks(first);
+  forgetCards();
   byId("feed").classList.toggle("compared", Boolean(second));
   byId("feed").style.setProperty("--rows", 1 + Math.max(...answers.map((a) => a.items.length), 1));
   if (second) fill(byId("feed"), compared(first, second), compared(second, first));
@@ -41,7 +43,7 @@ function compared(answer, other) {
 
 function movement(before, id, rank) {
   if (!before) return null;
-  if (!before.has(id)) return h("span", { class: "badge" }, "new");
+  if (!before.has(id)) return h("span", { class: "badge" }, "entered");
   const risen = before.get(id) - rank;
   return risen > 0 && h("span", { class: "faint" }, `up ${risen}`);
 }
@@ -56,29 +58,30 @@ function arrived(answer, rank, length) {
   );
 }
 
-function list({ items, history, encoder }, note) {
+function list(answer, note) {
+  const { items, history, encoder } = answer;
   if (!items.length) return h("p", { class: "empty" }, "No article qualifies.");
-  const scale = Math.max(...items.map(reach)) || 1;
-  const card = (item, index) =>
-    h(
+  const scale = Math.max(...items.map((item) => reach(item, history))) || 1;
+  const card = (item, index) => {
+    const headline = h("button", { "data-key": `${encoder} ${index}` }, item.title);
+    const element = h(
       "li",
       { class: "item" },
       h(
         "p",
         { class: "kicker" },
         item.category && h("bdi", { class: "category" }, item.category),
-        liveTerms(item),
-        item.source !== "personal" && h("span", { class: "badge plain" }, item.source),
+        item.published_at && h("time", { datetime: item.published_at }, ago(item.published_at, answer.request.date)),
         note(item.id, index + 1),
         link(item),
       ),
-      h(
-        "h3",
-        { dir: "auto" },
-        h("button", { "data-key": `${encoder} ${index}`, onclick: () => read(item) }, item.title),
-      ),
-      reasons(item, history),
+      h("h3", { dir: "auto" }, headline),
+      reason(item, history),
       breakdown(item, history, scale),
     );
+    headline.addEventListener("click", watch(element, answer, index));
+    headline.addEventListener("click", () => read(item));
+    return element;
+  };
   return h("ol", {}, items.map(card));
 }

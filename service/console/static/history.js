@@ -1,7 +1,7 @@
 // The reading history, with the gate's keywords highlighted where they stand.
 
 import { byId, count, fill, h, link } from "./dom.js";
-import { hueOf, keyword } from "./keywords.js";
+import { hueOf, keyword, stem } from "./keywords.js";
 import { change, forget } from "./view.js";
 
 const SHOWN_OF_ABSTRACT = 170;
@@ -40,9 +40,15 @@ function card(article, hue, removable) {
     h("h3", { dir: "auto" }, title),
     article.abstract && h("p", { class: "abstract", dir: "auto" }, abstract),
     loose.size > 0 &&
-      h("p", { class: "chips" }, [...loose].map((found) => keyword(found.word, hue, found))),
+      h("p", { class: "chips" }, merged(loose).map((found) => keyword(found.word, hue, found))),
   );
 }
+
+const merged = (keywords) =>
+  [...Map.groupBy(keywords, ({ word }) => stem(word)).values()].map((same) => ({
+    word: same[0].word,
+    weight: same.reduce((sum, { weight }) => sum + weight, 0),
+  }));
 
 /** One field's text. Keywords that are found in it leave `loose`; the rest are listed below. */
 function highlighted(article, field, hue, loose) {

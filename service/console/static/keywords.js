@@ -10,19 +10,18 @@ export const hueOf = (history, id) =>
   HUES[Math.max(history.findIndex((article) => article.id === id), 0) % HUES.length];
 
 /** Clicking it mutes it, and pointing at it lights the same word everywhere. */
-export function keyword(word, hue, { weight, value } = {}) {
+export function keyword(word, hue, { weight } = {}) {
   const light = (on) => () => {
     for (const other of document.querySelectorAll(".keyword")) {
       other.classList.toggle("lit", on && other.dataset.word === word.toLowerCase());
     }
   };
-  const figure = weight === undefined ? value : percent(weight);
   return h(
     "button",
     {
       class: "keyword",
       "data-word": word.toLowerCase(),
-      "data-figure": figure,
+      "data-figure": weight === undefined ? null : percent(weight),
       title: `Mute “${word}”`,
       "--hue": hue,
       "--weight": weight,
@@ -36,11 +35,14 @@ export function keyword(word, hue, { weight, value } = {}) {
   );
 }
 
+/** "Comets" and "comet’s" are one word, as they are in the service's reasons. */
+export const stem = (word) => word.normalize("NFKC").toLowerCase().replace(/(?<=.)['’]?s$/, "");
+
 /** Largest first. A word that several articles gave is one part, and so is a whole article. */
 export function parts(contributions, history) {
   const merged = new Map();
   for (const { word, article_id: id, value } of contributions) {
-    const key = word === null ? `article ${id}` : `word ${word.toLowerCase()}`;
+    const key = word === null ? `article ${id}` : `word ${stem(word)}`;
     if (!merged.has(key)) {
       const title = history.find((article) => article.id === id)?.title ?? id;
       merged.set(key, { word, id, title, hue: hueOf(history, id), value: 0 });

@@ -4,8 +4,17 @@ import { byId, count, fill, h, percent } from "./dom.js";
 import { keyword, parts } from "./keywords.js";
 import { unmute } from "./view.js";
 
-export function showLead(answer) {
-  const [headline, standfirst] = sentences(answer);
+const BOXES = {
+  most_read: ["What everyone is reading.", "The usual most-read box. It counts recent readers, and knows nothing of your taste."],
+  newest: ["The latest articles.", "The usual box of latest news. It goes by the date, and knows nothing of your taste."],
+};
+const WEIGHED = {
+  feed: "The feed weighs your keywords with what is new and widely read.",
+  relevance: "Relevance goes by your keywords alone, and ignores age and readers.",
+};
+
+export function showLead(answer, { ranker }) {
+  const [headline, standfirst] = (answer.items.length && BOXES[ranker]) || sentences(answer, ranker);
   fill(byId("headline"), headline);
   fill(byId("standfirst"), standfirst);
   fill(byId("strip"), figures(answer.cost));
@@ -22,8 +31,9 @@ export function showMuted(words) {
   fill(byId("muted"), words.length > 0 && h("span", { class: "faint" }, "Muted"), words.map(chip));
 }
 
-function sentences({ items, history, encoder }) {
-  const words = leading(parts(items.flatMap((item) => item.contributions), history));
+function sentences({ items, history, encoder }, ranker) {
+  const gains = items.flatMap((item) => item.contributions).map(gain);
+  const words = leading(parts(gains, history));
   if (words.length) {
     const names = new Intl.ListFormat("en-GB").formatToParts(words.map((_, index) => `${index}`));
     const named = names.map(({ type, value }) =>
@@ -31,7 +41,7 @@ function sentences({ items, history, encoder }) {
     );
     return [
       ["Because you read ", named, "."],
-      "The model keeps a few words of each article that you read. Click a word to mute it, or a headline to read it.",
+      `${WEIGHED[ranker]} Click a word to mute it, or a headline to read it.`,
     ];
   }
   if (history.length && encoder === "pooled") {
@@ -43,16 +53,19 @@ function sentences({ items, history, encoder }) {
   return [
     items.length ? "Read an article, and see its keywords." : "There is nothing to recommend.",
     items.length
-      ? "Until then, the feed is what is trending and what is fresh."
+      ? "Until then, the feed is what is new and what others are reading."
       : "Every article is read, muted or not yet added.",
   ];
 }
+
+/** Squared, so that a word which explains one article beats one that nudges them all. */
+const gain = (part) => ({ ...part, value: Math.max(part.value, 0) ** 2 });
 
 /** The three words that add most to the feed, from different articles where there are enough. */
 function leading(all) {
   const words = all.filter(({ word }) => word !== null);
   const firsts = words.filter((part) => words.find(({ id }) => id === part.id) === part);
-  return [...new Set([...firsts.filter(({ value }) => value > 0), ...words])].slice(0, 3);
+  return [...new Set([...firsts, ...words])].slice(0, 3);
 }
 
 function figures({ ms, tokens, kept_tokens: kept, flops, ungated_flops: ungated }) {

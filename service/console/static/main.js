@@ -1,6 +1,7 @@
 // The page's loop: the address names a view, /explain answers it, and each panel shows its part.
 
 import { call, newestOnly } from "./api.js";
+import { refreshBox } from "./box.js";
 import { articlesOf, loadCategories, search, showCatalogue, wireCatalogue } from "./catalogue.js";
 import { byId } from "./dom.js";
 import { wireEditor } from "./editor.js";
@@ -10,10 +11,11 @@ import { showLead, showMuted } from "./lead.js";
 import { clearNotice, showDegraded, showFailure } from "./notices.js";
 import { copy } from "./requests.js";
 import { sampleHistory } from "./sample.js";
-import { change, currentView, query, view } from "./view.js";
+import { change, currentView, isPersonal, query, view } from "./view.js";
 
 const PAGE = 10;
 const LONGEST_FEED = 100;
+const CHOICES = ["ranker", "encoder"];
 
 const main = document.querySelector("main");
 let length = PAGE;
@@ -23,20 +25,31 @@ async function ask(signal) {
   main.ariaBusy = "true";
   const shown = view();
   const explain = (more) => call("POST", "explain", { body: { ...query(shown), ...more }, signal });
-  const encoders = shown.encoder === "both" ? ["gateformer", "pooled"] : [shown.encoder];
+  const chosen = isPersonal(shown) ? shown.encoder : "gateformer";
+  const encoders = chosen === "both" ? ["gateformer", "pooled"] : [chosen];
   const answers = [];
   // In turn, or they would share a batch and each would report the time of both.
   for (const encoder of encoders) answers.push(await explain({ k: length, encoder }));
-  const arrival = added && (await explain({ candidates: [added], encoder: encoders[0] }));
+  const arrival = added && (await scored(added, answers[0], explain));
   return { shown, answers, arrival, articles: await articlesOf(answers[0].history, signal) };
+}
+
+/** With the one item. Not as a candidate, since candidates have weights of their own. */
+async function scored({ id, date }, feed, explain) {
+  const only = (answer) => ({ ...answer, items: answer.items.filter((item) => item.id === id) });
+  if (only(feed).items.length) return only(feed);
+  const since = { max_age_hours: (feed.request.date - date) / 3_600_000 + 0.01, k: LONGEST_FEED };
+  return only(await explain({ ...since, encoder: feed.encoder, collapse_duplicates: false }));
 }
 
 function show({ shown, answers, arrival, articles }) {
   const [answer] = answers;
-  showLead(answer);
+  showLead(answer, shown);
   showHistory(answer, shown, articles);
   showFeed(answers, arrival);
   showDegraded("feed", answers);
+  refreshBox();
+  if (answer.items.some(({ metadata }) => metadata.simulated_traffic)) byId("simulated").hidden = false;
   byId("version").textContent = answer.model_version;
   byId("longer").hidden = !answer.next_cursor || length >= LONGEST_FEED;
   byId("copy-feed").disabled = false;
@@ -55,9 +68,10 @@ const refresh = newestOnly(ask, show, (error) => {
 });
 
 function showView() {
-  const { encoder, mute } = view();
-  byId("encoder").querySelector(`[value=${encoder}]`).checked = true;
-  showMuted(mute);
+  const shown = view();
+  for (const name of CHOICES) byId(name).querySelector(`[value=${shown[name]}]`).checked = true;
+  byId("encoder").disabled = !isPersonal(shown);
+  showMuted(shown.mute);
   showCatalogue();
   refresh();
 }
@@ -104,7 +118,9 @@ addEventListener("keydown", (event) => {
   showPanel("catalogue");
   byId("search").elements.q.focus();
 });
-byId("encoder").addEventListener("change", ({ target }) => change({ encoder: target.value }));
+for (const name of CHOICES) {
+  byId(name).addEventListener("change", ({ target }) => change({ [name]: target.value }));
+}
 byId("shuffle").addEventListener("click", () => begin(true));
 byId("clear").addEventListener("click", () => change({ read: [], mute: [], reader: null }));
 byId("longer").addEventListener("click", () => {

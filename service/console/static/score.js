@@ -1,79 +1,92 @@
-// Why an article has its score: the largest reasons at a glance, and the whole sum on demand.
+// Why an article is where it is: the reason at a glance, and the whole sum on demand.
 
 import { h } from "./dom.js";
-import { keyword, parts } from "./keywords.js";
+import { keyword, parts, stem } from "./keywords.js";
+import { groupsOf } from "./terms.js";
 
 const VISIBLE = 0.005;
-/** A reason under this share of the largest is left to the whole sum. */
-const MINOR = 0.1;
 
 const fixed = (value) => value.toFixed(2).replace(/^-(0\.00)?/, (_, zero) => zero ?? "−");
 const signed = (value) => (value >= VISIBLE ? "+" : "") + fixed(value);
+const total = (rows) => rows.reduce((sum, { value }) => sum + value, 0);
 
-/** The sum of an item's positive parts, so that the bars of one feed can share a scale. */
-export const reach = (item) =>
-  [...item.contributions.map(({ value }) => value), ...Object.values(item.terms)].reduce(
-    (sum, value) => sum + Math.max(value, 0),
-    0,
-  );
-
-export function reasons(item, history) {
-  const all = parts(item.contributions, history).filter(({ value }) => value >= VISIBLE);
-  const major = (some, most) =>
-    some.filter(({ value }) => value >= MINOR * some[0].value).slice(0, most);
-  const words = major(all.filter(({ word }) => word !== null), 3);
-  const articles = major(all.filter(({ word }) => word === null), words.length ? 1 : 2);
-  const chips = [...words, ...articles].map((part) => label(part, signed(part.value)));
-  return h("p", { class: "chips" }, chips);
+/** The service's own sentence. The keywords in it can be muted, as anywhere else. */
+export function reason(item, history) {
+  const all = parts(item.contributions, history);
+  const clause = (text) => {
+    const [, opening, named] = text.match(/^(because you read about )(.+)$/s) ?? [];
+    if (!named) return text;
+    const marked = (word) => {
+      const part = all.find((found) => found.word && stem(found.word) === stem(word));
+      return part ? keyword(word, part.hue) : word;
+    };
+    return [opening, named.split(" and ").map((word, index) => [index > 0 && " and ", marked(word)])];
+  };
+  const clauses = item.reason.split("; ").map((text, index) => [index > 0 && "; ", clause(text)]);
+  return h("p", { class: "reason" }, clauses);
 }
 
-export const liveTerms = (item) =>
-  termsOf(item)
-    .filter(({ value }) => Math.abs(value) >= VISIBLE)
-    .map((term) => label(term, signed(term.value)));
+/** The length of an item's bar, so that the bars of one feed can share a scale. */
+export const reach = (item, history) => total(segments(item, history));
 
 export function breakdown(item, history, scale) {
-  const baseline = { name: "baseline", value: item.baseline };
-  const split = parts(item.contributions, history);
-  const byHue = new Map();
-  for (const { hue, value } of [...split, ...termsOf(item)]) {
-    if (value > 0) byHue.set(hue, (byHue.get(hue) ?? 0) + value);
-  }
-  const segments = [...byHue].map(([hue, value]) => h("i", tinted(hue, value / scale)));
   const summary = h(
     "summary",
     { "aria-label": `Score ${fixed(item.score)}: how it adds up` },
-    h("span", { class: "bar" }, segments),
+    h("span", { class: "bar" }, segments(item, history).map((part) => bar(part, scale))),
     h("b", {}, fixed(item.score)),
   );
-  // A full history gives 150 rows for each item, so they are built when asked for.
-  const build = ({ target }) => target.append(sum([...split, baseline, ...termsOf(item)], item));
   const details = h("details", { class: "score" }, summary);
-  details.addEventListener("toggle", build, { once: true });
+  // A full history gives 150 rows for each item, so they are built when asked for.
+  details.addEventListener("toggle", () => details.append(sum(item, history)), { once: true });
   return details;
 }
 
-function sum(rows, { score }) {
-  const largest = Math.max(...rows.map(({ value }) => Math.abs(value)), VISIBLE);
-  const row = (name, bar, value) =>
-    h("tr", {}, h("th", { scope: "row" }, name), h("td", { class: "axis" }, bar), h("td", {}, value));
-  const bar = ({ hue, value }) =>
-    h("i", { ...tinted(hue, Math.abs(value) / largest), "data-negative": value < 0 ? "" : null });
-  return h(
-    "table",
-    {},
-    h("tbody", {}, rows.map((part) => row(label(part), bar(part), signed(part.value)))),
-    h("tfoot", {}, row("Score", null, fixed(score))),
-  );
+/** What raises the score: each article that was read, and then each group of terms. */
+function segments(item, history) {
+  const byHue = Map.groupBy(parts(item.contributions, history), ({ hue }) => hue);
+  return [
+    ...[...byHue].map(([hue, rows]) => ({ hue, value: total(rows) })),
+    ...groupsOf(item).map(({ shade, rows }) => ({ shade, value: total(rows) })),
+  ].filter(({ value }) => value > 0);
 }
 
-const termsOf = ({ terms }) => Object.entries(terms).map(([name, value]) => ({ name, value }));
+function sum(item, history) {
+  const split = parts(item.contributions, history);
+  const baseline = { name: "baseline", meaning: "From no one word", value: item.baseline };
+  const relevance = { title: "Relevance", rows: [...split, baseline], hue: split[0]?.hue };
+  const groups = [relevance, ...groupsOf(item)].map((group) => ({ ...group, value: total(group.rows) }));
+  const values = groups.flatMap((group) => [group, ...group.rows]).map(({ value }) => Math.abs(value));
+  const largest = Math.max(...values, VISIBLE);
+  const row = (tag, name, part) =>
+    h(
+      tag,
+      { class: "row" },
+      h("span", {}, name),
+      h("span", { class: "axis" }, bar(part, largest)),
+      h("data", { value: part.value }, signed(part.value)),
+    );
+  const group = (whole) =>
+    h(
+      "details",
+      {},
+      row("summary", whole.title, whole),
+      h("ul", {}, whole.rows.map((part) => row("li", label(part), { shade: whole.shade, ...part }))),
+    );
+  const score = h("data", { value: item.score }, fixed(item.score));
+  return h("div", { class: "sum" }, groups.map(group), h("p", { class: "row" }, h("span", {}, "Score"), score));
+}
 
-const tinted = (hue, share) => ({ class: hue === undefined ? null : "tinted", "--hue": hue, "--share": share });
+const bar = ({ hue, shade, value }, scale) =>
+  h("i", {
+    class: hue === undefined ? shade : "tinted",
+    "data-negative": value < 0 ? "" : null,
+    "--hue": hue,
+    "--share": Math.abs(value) / scale,
+  });
 
-function label({ word, title, name, hue }, value) {
-  if (word) return keyword(word, hue, { value });
-  if (name) return h("span", { class: "term", "data-figure": value }, name);
-  const about = { title: `The whole article: ${title}`, "data-figure": value, "--hue": hue };
-  return h("span", { class: "whole", ...about }, h("bdi", {}, title));
+function label({ word, title, name, meaning, hue }) {
+  if (word) return keyword(word, hue);
+  if (name) return [meaning && `${meaning} `, h("code", {}, name)];
+  return h("span", { class: "whole", title: `The whole article: ${title}`, "--hue": hue }, h("bdi", {}, title));
 }

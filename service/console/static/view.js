@@ -3,27 +3,33 @@
 import { announce } from "./dom.js";
 
 const ENCODERS = ["gateformer", "pooled", "both"];
+const RANKERS = ["feed", "relevance", "most_read", "newest"];
 const LONGEST_HISTORY = 1000;
 
 /** Null until the address names a view. */
 export function currentView() {
   const given = new URLSearchParams(location.hash.slice(1));
-  if (!["encoder", "read", "reader"].some((name) => given.has(name))) return null;
+  if (!["encoder", "ranker", "read", "reader"].some((name) => given.has(name))) return null;
   return {
     read: given.getAll("read").filter(Boolean),
     mute: given.getAll("mute").filter(Boolean),
     reader: given.get("reader") || null,
     encoder: ENCODERS.find((name) => name === given.get("encoder")) ?? ENCODERS[0],
+    ranker: RANKERS.find((name) => name === given.get("ranker")) ?? RANKERS[0],
   };
 }
 
 export const view = () =>
-  currentView() ?? { read: [], mute: [], reader: null, encoder: ENCODERS[0] };
+  currentView() ?? { read: [], mute: [], reader: null, encoder: ENCODERS[0], ranker: RANKERS[0] };
+
+/** The two boxes run no model. */
+export const isPersonal = ({ ranker }) => ranker === "feed" || ranker === "relevance";
 
 export function change(changes, { undoable = true } = {}) {
-  const { read, mute, reader, encoder } = { ...view(), ...changes };
+  const { read, mute, reader, encoder, ranker } = { ...view(), ...changes };
   const address = new URLSearchParams([
     ["encoder", encoder],
+    ...(ranker === RANKERS[0] ? [] : [["ranker", ranker]]),
     ...(reader ? [["reader", reader]] : []),
     ...read.slice(-LONGEST_HISTORY).map((id) => ["read", id]),
     ...mute.map((word) => ["mute", word]),
@@ -33,8 +39,8 @@ export function change(changes, { undoable = true } = {}) {
 }
 
 /** The body of /explain that gives this view. */
-export function query({ read, mute, reader }) {
-  return { ...(reader && { user_id: reader }), history: read, ...(mute.length && { mute }) };
+export function query({ read, mute, reader, ranker }) {
+  return { ...(reader && { user_id: reader }), history: read, ranker, ...(mute.length && { mute }) };
 }
 
 const without = (list, unwanted) => list.filter((entry) => entry !== unwanted);

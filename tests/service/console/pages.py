@@ -7,6 +7,13 @@ def expect_feed(page, answer, where="#feed"):
     expect(page.locator(f"{where} h3")).to_have_text([item["title"] for item in answer["items"]])
 
 
+def answered(page, action):
+    """What `/explain` told the page after the action."""
+    with page.expect_response("**/explain") as response:
+        action()
+    return response.value.json()
+
+
 def settled(page):
     expect(page.locator("main")).to_have_attribute("aria-busy", "false")
     return page

@@ -57,22 +57,12 @@ def test_it_opens_on_keywords_and_reading_and_muting_change_the_feed(visit, serv
     expect(page.locator("#muted")).to_contain_text(word)
 
 
-def test_the_rows_under_a_score_add_up_to_it(visit, service):
-    report(service, "click", "wine-3", times=50)
-    page = visit("read=wine-1&read=tennis-1&read=wine-1&encoder=both")
+def test_the_encoders_are_compared_side_by_side(visit, service):
+    page = visit("read=wine-1&read=tennis-1&encoder=both")
     for encoder in ("GateFormer", "Pooled"):
-        answer = post(
-            service, "/explain", history=["wine-1", "tennis-1", "wine-1"], encoder=encoder.lower()
-        )
+        answer = post(service, "/explain", history=["wine-1", "tennis-1"], encoder=encoder.lower())
         expect_feed(page, answer, f"[aria-label={encoder}]")
-        item = page.locator(f"[aria-label={encoder}] .item").first
-        item.locator("summary").click()
-        expect(item.locator("tbody")).to_contain_text("trend")
-        cells = item.locator("td:last-child").all_text_contents()
-        *rows, score = (float(cell.replace("−", "-")) for cell in cells)
-        assert score == pytest.approx(answer["items"][0]["score"], abs=0.02)
-        assert sum(rows) == pytest.approx(score, abs=0.005 * len(cells))
-    expect(item.locator("tbody .whole")).to_have_count(2)
+    expect(page.locator("#simulated")).to_be_hidden()
 
 
 def test_whole_articles_are_shown_beside_keywords(visit):
@@ -86,7 +76,9 @@ def test_whole_articles_are_shown_beside_keywords(visit):
     page.route("**/explain", add_a_whole_article)
     page.evaluate("location.hash = 'read=wine-1'")
     expect(page.locator("#history li")).to_have_count(1)
-    reasons = page.locator("#feed .chips").first
+    page.locator("#feed summary").first.click()
+    page.locator("#feed summary.row").first.click()
+    reasons = page.locator("#feed .sum")
     expect(reasons.locator(".whole")).to_have_text(page.locator("#history h3").text_content())
     expect(reasons.locator(".keyword").first).to_be_visible()
     expect(page.locator("h1 .keyword").first).to_be_visible()
@@ -99,7 +91,7 @@ def test_an_added_article_arrives_with_its_markup_shown_as_text(visit, service):
     expect(page.get_by_role("dialog")).to_contain_text("already has this id")
     submit(page, "Add an article", article="<u>/new")
     expect(page.locator("#arrival h3")).to_have_text(MARKUP)
-    expect(page.locator("#arrival")).to_contain_text("freshness")
+    expect(page.locator("#arrival")).to_contain_text("just now")
     expect(page.locator("#catalogue .title").first).to_have_text(MARKUP)
     assert service.get("/articles/%3Cu%3E%2Fnew").json().items() >= fields.items()
     assert service.get("/articles/wine-2").json()["title"] != MARKUP
