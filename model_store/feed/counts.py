@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 HOUR = 3600
 DAY = 24 * HOUR
-HALF_LIVES = {"30m": HOUR // 2, "2h": 2 * HOUR, "8h": 8 * HOUR, "1d": DAY, "3d": 3 * DAY}
+HALF_LIVES = {"10m": 600, "30m": 1800, "2h": 2 * HOUR, "8h": 8 * HOUR, "1d": DAY, "3d": 3 * DAY}
 """Every count is kept at each, so that a fit can find the site's pace."""
 LONGEST = max(HALF_LIVES.values())
 WINDOW = 7 * LONGEST

@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import repeat
+from typing import Self
 
 import numpy as np
 
-from model_store.feed.counts import Array, Counts
+from model_store.feed.counts import IMPRESSIONS, Array, Counts
 
 RANKED_BY_AGE = 2000
 
@@ -96,6 +97,11 @@ class Signals:
     @cached_property
     def topics(self) -> Array:
         return self.scene.articles.topics[self.rows]
+
+    def without_impressions(self) -> Self:
+        """As a site would have them that reports only the clicks on its other pages."""
+        self.counts[IMPRESSIONS] = self.totals[IMPRESSIONS] = 0
+        return self
 
     def looked_up(self, by_row: Mapping[int, float]) -> Array:
         if not by_row:

@@ -20,7 +20,7 @@ from model_store.feed.counts import (
 from model_store.feed.events import attention
 from model_store.feed.signals import RANKED_BY_AGE, Signals
 
-HALF_HOUR, TWO_HOURS, ONE_DAY = map([*HALF_LIVES].index, ("30m", "2h", "1d"))
+MINUTES, TWO_HOURS, ONE_DAY = map([*HALF_LIVES].index, ("10m", "2h", "1d"))
 FRESHNESS_HALF_LIFE, OLDEST = 12 * HOUR, 365 * DAY
 SITE_PRIOR_RATE, SITE_PRIOR_IMPRESSIONS = 0.04, 200
 FEW_READERS = 20
@@ -45,13 +45,9 @@ def age_rank(signals: Signals) -> Array:
 
 
 def readers(half_life: int, signals: Signals) -> Array:
-    """The log of the site's readers, in thousandths of them all, so that its size plays no part.
-
-    While the whole site has had only a few readers, their choices count for little.
-    """
-    totals = signals.totals[CLICKS, :, 0].tolist()
-    trust, unit = totals[-1] / (totals[-1] + FEW_READERS), 0.1 + totals[half_life] / 1000
-    return trust * np.log1p(signals.counts[CLICKS, half_life] / unit)
+    """The log of the site's readers, in thousandths of them all, so that size plays no part."""
+    unit = 0.1 + signals.totals[CLICKS, half_life, 0] / 1000
+    return _trust(signals) * np.log1p(signals.counts[CLICKS, half_life] / unit)
 
 
 def most_read(half_life: int, signals: Signals) -> Array:
@@ -70,15 +66,16 @@ def trend(signals: Signals) -> Array:
 
 
 def featured(signals: Signals) -> Array:
-    """Up to 1 while the site's other pages show it, and readers take it up.
+    """Up to 1 while the site's other pages show it.
 
-    It is bounded and it fades with a poor click rate, so more exposure does not earn more.
+    It is bounded, and fades below half the usual click rate, so exposure alone earns nothing.
     """
-    shown, total = signals.counts[IMPRESSIONS, HALF_HOUR], signals.totals[IMPRESSIONS, HALF_HOUR]
+    shown, total = signals.counts[IMPRESSIONS, MINUTES], signals.totals[IMPRESSIONS, MINUTES, 0]
     if not total:
         return shown
     clicks, expected = _clicks_and_expected(signals, TWO_HOURS)
-    return shown / (shown + 1 + total / 2000) * np.minimum((clicks + 1) / (expected + 1), 1) ** 2
+    taken_up = np.minimum(2 * (clicks + 1) / (expected + 1), 1) ** 2
+    return _trust(signals) * taken_up * shown / (shown + 1.5 + total / 500)
 
 
 def click_rate(signals: Signals) -> Array:
@@ -114,6 +111,12 @@ def similar(signals: Signals) -> Array:
     return (signals.reader.directions @ signals.scene.articles.directions(signals.rows).T).max(0)
 
 
+def _trust(signals: Signals) -> float:
+    """While the whole site has had only a few readers, what they did counts for little."""
+    everyone = float(signals.totals[CLICKS, -1, 0])
+    return everyone / (everyone + FEW_READERS)
+
+
 def _clicks_and_expected(signals: Signals, half_life: int) -> tuple[Array, Array]:
     counts, totals = signals.counts[:, half_life], signals.totals[:, half_life, 0]
     clicks, shown = counts[CLICKS], counts[IMPRESSIONS]
@@ -144,7 +147,7 @@ class Term(NamedTuple):
     """The default weight among given candidates."""
 
 
-_READERS = {"30m": 0.55, "2h": 0.2, "8h": 0.05, "1d": 0.15, "3d": 0.15}
+_READERS = {"10m": 0.1, "30m": 0.45, "2h": 0.2, "8h": 0.05, "1d": 0.15, "3d": 0.15}
 
 TERMS = {
     "trend": Term(trend, "site", 0.1, 1),
@@ -155,7 +158,7 @@ TERMS = {
         f"readers_{name}": Term(partial(readers, index), "site", _READERS[name])
         for index, name in enumerate(HALF_LIVES)
     },
-    "featured": Term(featured, "site", 1.5),
+    "featured": Term(featured, "site", 2.5),
     "interest": Term(interest, "reader", 0.3),
     "similar": Term(similar, "reader", 1.5),
     "read_next": Term(read_next, "reader", 1.4, 1),

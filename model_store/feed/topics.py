@@ -24,7 +24,7 @@ def cluster_centres(vectors: Array, origin: Array) -> Array:
     centres = sample[np.random.default_rng(0).choice(len(sample), count, replace=False)]
     for _ in range(ROUNDS):
         members = (sample @ centres.T).argmax(1) == np.arange(count)[:, None]
-        centres = directions(members @ sample, np.float32([0]))
+        centres = directions(members @ sample, np.zeros(1, np.float32))
     return centres
 
 

@@ -139,7 +139,8 @@ def _seen(moment: Moment, page: Rows) -> Seen:
 
 
 def _figures(seen: list[Seen], feed: list[Seen]) -> Figures:
-    hits, figures = np.array([one.hit for one in seen]), {}
+    hits = np.array([one.hit for one in seen])
+    figures: Figures = {}
     estimated = {
         "hit10": hits,
         "ndcg10": np.array([one.ndcg for one in seen]),

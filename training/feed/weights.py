@@ -7,9 +7,9 @@ import numpy as np
 
 from model_store.feed.counts import HALF_LIVES, Array
 from model_store.feed.ranker import Ranker
+from model_store.feed.signals import Signals
 from model_store.feed.terms import TERMS
 from model_store.feed.weights import ALWAYS_SHOWN, FEED, RELEVANCE, SLATE, Weights
-from training.data.dataset import Rows
 from training.feed.pages import boxes
 from training.feed.replay import Moment, Replay, page_views, spread
 from training.feed.softmax import fit_softmax
@@ -33,14 +33,11 @@ class Evidence:
     margins: dict[bool, list[Array]] = field(default_factory=lambda: {False: [], True: []})
     """By whether the click was held out of the model's training."""
 
-    def add(self, moment: Moment, rows: Rows, won: Array, held_out: bool) -> None:
-        signals, relevance = moment.signals(rows), moment.relevance[0][rows]
+    def add(self, moment: Moment, signals: Signals, won: Array, held_out: bool) -> None:
+        relevance = moment.relevance[0][signals.rows]
         terms = [TERMS[name].of(signals) for name in self.names]
         # The model has seen the other clicks, so its relevance to them gets a weight of its own.
         values = np.array([relevance * held_out, relevance * (not held_out), *terms], np.float32).T
-        if "featured" in self.names and moment.impression % 2:
-            # The other weights must serve too where the site's impressions are not reported.
-            values[:, 2 + self.names.index("featured")] = 0
         if not won.all():
             self.margins[held_out] += [values[~won] - winner for winner in values[won]]
 
@@ -88,11 +85,15 @@ def fit_weights(replay: Replay, held_out: Array) -> tuple[Weights, Weights]:
             ranker = Ranker(FEED, moment.scene)
             rows = moment.candidates(ranker, moment.relevance[0], RIVALS)
             rows = np.union1d(rows, moment.highest(moment.relevance[0], RELEVANT_RIVALS))
-            feed.add(moment, rows, np.isin(rows, moment.clicked), is_held_out)
+            signals = moment.signals(rows)
+            if impression % 2:  # the weights must serve too where impressions are not reported
+                signals = signals.without_impressions()
+            feed.add(moment, signals, np.isin(rows, moment.clicked), is_held_out)
             for name, page in boxes(moment).items() if not is_held_out else ():
                 hits[name] += int(np.isin(moment.clicked, page).sum())
         if shown[impression]:
-            slate.add(moment, data.slates[impression], data.labels[impression], is_held_out)
+            signals = moment.signals(data.slates[impression])
+            slate.add(moment, signals, data.labels[impression], is_held_out)
     box = hits.most_common(1)[0][0]
     whole, rest = (
         Weights(feed=feed.fitted(all_), slate=slate.fitted(all_), most_read=box)

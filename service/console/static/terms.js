@@ -1,6 +1,13 @@
 // The ranker's terms in plain words, and the few groups in which a score shows them.
 
-const HALF_LIVES = { "30m": "30 minutes", "2h": "2 hours", "8h": "8 hours", "1d": "day", "3d": "3 days" };
+const HALF_LIVES = {
+  "10m": "10 minutes",
+  "30m": "30 minutes",
+  "2h": "2 hours",
+  "8h": "8 hours",
+  "1d": "day",
+  "3d": "3 days",
+};
 const counts = (name) =>
   Object.fromEntries(
     Object.entries(HALF_LIVES).map(([key, time]) => [`${name}_${key}`, `Readers, halving every ${time}`]),
