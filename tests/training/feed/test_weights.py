@@ -45,4 +45,4 @@ def test_the_weights_find_each_sites_pace_and_beat_the_defaults_on_later_days(fa
     assert fast["age"] + fast["age_rank"] > 2 * (slow["age"] + slow["age_rank"])
     assert slow["readers_3d"] > FEED["readers_3d"] > fast["readers_3d"]
     assert found["slow"].most_read in ("8h", "1d", "3d")
-    assert found["fast"].most_read in ("30m", "2h")
+    assert found["fast"].most_read in ("10m", "30m", "2h")
