@@ -147,20 +147,20 @@ class Term(NamedTuple):
     """The default weight among given candidates."""
 
 
-_READERS = {"10m": 0.1, "30m": 0.45, "2h": 0.2, "8h": 0.05, "1d": 0.15, "3d": 0.15}
+_READERS = {"10m": 0.2, "30m": 0.35, "2h": 0.35, "8h": 0.2, "1d": 0.05, "3d": 0.05}
 
 TERMS = {
     "trend": Term(trend, "site", 0.1, 1),
     "freshness": Term(freshness, "date", 0.1, 0.5),
-    "age": Term(age, "date", 0.25),
-    "age_rank": Term(age_rank, "date", 0.35),
+    "age": Term(age, "date", 0.4),
+    "age_rank": Term(age_rank, "date", 0.05),
     **{
         f"readers_{name}": Term(partial(readers, index), "site", _READERS[name])
         for index, name in enumerate(HALF_LIVES)
     },
     "featured": Term(featured, "site", 2.5),
-    "interest": Term(interest, "reader", 0.3),
-    "similar": Term(similar, "reader", 1.5),
+    "interest": Term(interest, "reader", 0.2),
+    "similar": Term(similar, "reader", 1.3),
     "read_next": Term(read_next, "reader", 1.4, 1),
     "click_rate": Term(click_rate, "own", 1.5),
     "passed_over": Term(passed_over, "passes", 0.4, 0.4),
