@@ -12,6 +12,10 @@ from model_store.feed.weights import RELEVANCE
 
 PRIOR = ("date", "site")
 """What can be said of an article before this service has shown it."""
+AGEING = 1.0
+"""In log-odds: how much of its date's say a tested article keeps. Its click rate was earned when
+it was younger, so ageing must still count; but an old article that is still clicked must not be
+held to its date."""
 NEW_ARTICLES = 5
 """The lift of a new article halves with every so many newer ones."""
 USUALLY_SHOWN, USUAL_SAMPLE = 0.05, 200
@@ -32,7 +36,7 @@ class Ranker:
             for name, weight in self._weights.items()
             if not reading or TERMS[name].reads in reading
         }
-        if "click_rate" in terms and self._usual is not None:
+        if "click_rate" in terms and self._usual:
             terms |= self._against_the_usual(signals, terms)
         return terms
 
@@ -55,21 +59,27 @@ class Ranker:
         we show, which leaves the click rate to decide. Until then, `new_article` lifts the very
         newest to that level, so that they get their evidence.
         """
-        gap = self._usual - total({n: v for n, v in terms.items() if TERMS[n].reads in PRIOR})
+        by_date, by_site = (
+            usual - total({name: v for name, v in terms.items() if TERMS[name].reads == kind})
+            for kind, usual in zip(PRIOR, self._usual, strict=True)
+        )
+        kept = np.clip(by_date, -AGEING * self.unit, AGEING * self.unit)
+        gap = by_date - kept + by_site
         doubt = 1 / (1 + own_expected(signals))
         lift = doubt * np.maximum(gap, 0) * np.exp2(signals.newer / -NEW_ARTICLES)
         return {"tested": (1 - doubt) * gap, "new_article": lift}
 
     @cached_property
-    def _usual(self) -> float | None:
-        """The mean guess for what we show, by exposure. None while we have shown nothing."""
+    def _usual(self) -> list[float]:
+        """Each `PRIOR` of what we show, as a mean by exposure. Empty while we have shown nothing."""
         rows = self.scene.rows[self.scene.counts.leading(OWN_ATTENTION, USUALLY_SHOWN)]
         if not len(rows := rows[rows >= 0]):
-            return None
+            return []
         rows = np.sort(rows)[:: 1 + len(rows) // USUAL_SAMPLE]
         signals = Signals(self.scene, Reader(), rows, self.scene.counts.latest)
         exposure = signals.counts[OWN_ATTENTION, ONE_DAY]
-        return float((total(self.terms(signals, PRIOR)) * exposure).sum() / exposure.sum().clip(1))
+        shares = exposure / exposure.sum().clip(1)
+        return [float((total(self.terms(signals, [kind])) * shares).sum()) for kind in PRIOR]
 
 
 def total(terms: Mapping[str, Array]) -> Array:

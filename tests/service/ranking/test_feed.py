@@ -158,6 +158,20 @@ def test_popularity_gives_way_to_our_own_click_rate(client):
     assert ids(post(client, k=1)) == ["wine-2"]
 
 
+def test_a_click_rate_does_not_excuse_an_article_from_ageing(client, clock):
+    dated(client, clock, young=2, old=20)
+
+    def lead():
+        found = terms(client)
+        return found["young"]["score"] - found["old"]["score"]
+
+    untested = lead()
+    for id_ in ("young", "old"):
+        report(client, "impression", id_, 300, position=2, **OURS)
+        report(client, "click", id_, 20, position=2, **OURS)
+    assert lead() == pytest.approx(untested) and untested > 0.5
+
+
 def test_a_new_article_gets_its_chance_and_loses_it_if_nobody_clicks(client, clock):
     for number in range(1, 9):
         report(client, "click", f"wine-{number}", 40)
