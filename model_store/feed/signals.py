@@ -8,9 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from model_store.feed.counts import IMPRESSIONS, Array, Counts
+from model_store.feed.counts import CLICKS, IMPRESSIONS, Array, Counts
 
 RANKED_BY_AGE = 2000
+FEW_READERS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +94,19 @@ class Signals:
     @cached_property
     def totals(self) -> Array:
         return self.scene.counts.totals(self.clock)
+
+    @cached_property
+    def shares(self) -> Array:
+        """Of the site's readers, by half-life.
+
+        Each count is padded with a few readers in the proportions of the next slower one. So a
+        quiet site leans on its slow counts and a busy one on its fast ones, with the same weights.
+        """
+        everyone = self.totals[CLICKS] + FEW_READERS
+        shares, padding = self.counts[CLICKS] / everyone, FEW_READERS / everyone
+        for half_life in reversed(range(len(shares) - 1)):
+            shares[half_life] += padding[half_life] * shares[half_life + 1]
+        return shares
 
     @cached_property
     def topics(self) -> Array:

@@ -18,12 +18,11 @@ from model_store.feed.counts import (
     Array,
 )
 from model_store.feed.events import attention
-from model_store.feed.signals import RANKED_BY_AGE, Signals
+from model_store.feed.signals import FEW_READERS, RANKED_BY_AGE, Signals
 
-MINUTES, TWO_HOURS, ONE_DAY = map([*HALF_LIVES].index, ("10m", "2h", "1d"))
+MINUTES, HALF_HOUR, TWO_HOURS, ONE_DAY = map([*HALF_LIVES].index, ("10m", "30m", "2h", "1d"))
 FRESHNESS_HALF_LIFE, OLDEST = 12 * HOUR, 365 * DAY
 SITE_PRIOR_RATE, SITE_PRIOR_IMPRESSIONS = 0.04, 200
-FEW_READERS = 20
 CATALOGUE_PRIOR = 10
 """A history is padded with this many articles in the catalogue's own mix of topics."""
 MOST_PASSES = 8
@@ -46,8 +45,13 @@ def age_rank(signals: Signals) -> Array:
 
 def readers(half_life: int, signals: Signals) -> Array:
     """The log of the site's readers, in thousandths of them all, so that size plays no part."""
-    unit = 0.1 + signals.totals[CLICKS, half_life, 0] / 1000
-    return _trust(signals) * np.log1p(signals.counts[CLICKS, half_life] / unit)
+    return _trust(signals) * np.log1p(1000 * signals.shares[half_life])
+
+
+def readers_alone(signals: Signals) -> Array:
+    """Stands in for `featured`, as far as the site reports clicks with no impressions."""
+    clicks, shown = signals.totals[[CLICKS, IMPRESSIONS], HALF_HOUR, 0]
+    return (clicks + 1) / (clicks + shown + 1) * readers(HALF_HOUR, signals)
 
 
 def most_read(half_life: int, signals: Signals) -> Array:
@@ -147,7 +151,7 @@ class Term(NamedTuple):
     """The default weight among given candidates."""
 
 
-_READERS = {"10m": 0.2, "30m": 0.35, "2h": 0.35, "8h": 0.2, "1d": 0.05, "3d": 0.05}
+_READERS = {"10m": 0.3, "30m": 0.05, "2h": 0.1, "8h": 0.05, "1d": 0.05, "3d": 0.1}
 
 TERMS = {
     "trend": Term(trend, "site", 0.1, 1),
@@ -158,10 +162,11 @@ TERMS = {
         f"readers_{name}": Term(partial(readers, index), "site", _READERS[name])
         for index, name in enumerate(HALF_LIVES)
     },
-    "featured": Term(featured, "site", 2.5),
+    "readers_alone": Term(readers_alone, "site", 0.45),
+    "featured": Term(featured, "site", 3.5),
     "interest": Term(interest, "reader", 0.2),
-    "similar": Term(similar, "reader", 1.3),
-    "read_next": Term(read_next, "reader", 1.4, 1),
+    "similar": Term(similar, "reader", 1.1),
+    "read_next": Term(read_next, "reader", 1.5, 1),
     "click_rate": Term(click_rate, "own", 1.5),
     "passed_over": Term(passed_over, "passes", 0.4, 0.4),
     **{

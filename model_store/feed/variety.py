@@ -10,10 +10,11 @@ from model_store.feed.counts import Array
 from model_store.feed.signals import Reader
 
 DEFAULT = 0.5
-STRENGTH = 1.5
+STRENGTH = 1.0
 """The most that it adds at the default, in log-odds."""
-HALF_AT = 0.15
-"""A topic with this share of the history gets half of the most for its first article."""
+HALF_AT, STEEPNESS = 0.15, 4
+"""A topic with this share of the history gets half of the most for its first article. The curve
+is steep, so that a passing interest does not push a better article off the page."""
 
 
 def gains(variety: float, reader: Reader, topics: Array, above: Array) -> Array:
@@ -26,4 +27,5 @@ def gains(variety: float, reader: Reader, topics: Array, above: Array) -> Array:
         places += np.bincount(above, minlength=ordered[-1] + 1)[topics]
     # Sainte-Laguë's quotient, which shares out places in proportion.
     claim = reader.reads(topics) / ((len(reader.topics) + 1) * (2 * places + 1))
-    return STRENGTH * variety / (1.01 - variety) * claim / (claim + HALF_AT)
+    odds = (claim / HALF_AT) ** STEEPNESS
+    return STRENGTH * variety / (1.01 - variety) * odds / (1 + odds)

@@ -8,7 +8,7 @@ from model_store.feed.terms import TERMS
 
 RELEVANCE = "relevance"
 ALWAYS_SHOWN = ("trend", "freshness")
-FEED = {RELEVANCE: 0.7} | {name: term.feed for name, term in TERMS.items() if term.feed}
+FEED = {RELEVANCE: 0.8} | {name: term.feed for name, term in TERMS.items() if term.feed}
 SLATE = {RELEVANCE: 1.0} | {name: term.slate for name, term in TERMS.items() if term.slate}
 
 
