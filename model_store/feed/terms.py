@@ -167,7 +167,7 @@ TERMS = {
     "interest": Term(interest, "reader", 0.2),
     "similar": Term(similar, "reader", 1.1),
     "read_next": Term(read_next, "reader", 1.5, 1),
-    "click_rate": Term(click_rate, "own", 1.5),
+    "click_rate": Term(click_rate, "own", 2),
     "passed_over": Term(passed_over, "passes", 0.4, 0.4),
     **{
         f"most_read_{name}": Term(partial(most_read, index), "site", 0)

@@ -30,6 +30,7 @@ class Evidence:
     names: list[str]
     """The terms to fit."""
     defaults: dict[str, float]
+    floors: dict[str, float] = field(default_factory=dict)
     margins: dict[bool, list[Array]] = field(default_factory=lambda: {False: [], True: []})
     """By whether the click was held out of the model's training."""
 
@@ -47,7 +48,7 @@ class Evidence:
             return {}
         prior = np.array([self.defaults.get(name, 0) for name in names])
         floors = {RELEVANCE: LEAST_RELEVANCE} | dict.fromkeys(ALWAYS_SHOWN, LEAST_SHOWN)
-        least = np.array([floors.get(name, 0) for name in names])
+        least = np.array([(floors | self.floors).get(name, 0) for name in names])
         weights = fit_softmax(contests, prior, PRIOR_SPREAD + prior / 2, least).round(3).tolist()
         return {RELEVANCE: weights[0 if with_held_out else 1]} | dict(
             zip(self.names, weights[2:], strict=True)
@@ -61,14 +62,11 @@ def fit_weights(replay: Replay, held_out: Array) -> tuple[Weights, Weights]:
     with the pages that they got, and not what trying other articles would have taught.
     """
     data = replay.data
-    feed = Evidence(
-        [
-            name
-            for name in FEED
-            if name in TERMS and TERMS[name].reads in ("date", "site", "reader")
-        ],
-        FEED,
-    )
+    names = [n for n in FEED if n in TERMS and TERMS[n].reads in ("date", "site", "reader")]
+    feed = Evidence(names, FEED)
+    if not replay.dated:
+        # Dates guessed from the log only echo its counts, so they understate what real ones say.
+        feed.floors = {name: FEED[name] for name in names if TERMS[name].reads == "date"}
     dates = ("date",) if replay.dated else ()
     slate = Evidence([name for name in feed.names if TERMS[name].reads in ("site", *dates)], SLATE)
     viewed, shown = page_views(data), data.rankable() & ~data.were_drawn()
