@@ -71,7 +71,7 @@ class Ranker:
 
     @cached_property
     def _usual(self) -> list[float]:
-        """Each `PRIOR` of what we show, as a mean by exposure. Empty while we have shown nothing."""
+        """Each `PRIOR` of what we show, as a mean by exposure. Empty before we show any."""
         rows = self.scene.rows[self.scene.counts.leading(OWN_ATTENTION, USUALLY_SHOWN)]
         if not len(rows := rows[rows >= 0]):
             return []

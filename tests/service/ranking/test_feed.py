@@ -169,7 +169,8 @@ def test_a_click_rate_does_not_excuse_an_article_from_ageing(client, clock):
     for id_ in ("young", "old"):
         report(client, "impression", id_, 300, position=2, **OURS)
         report(client, "click", id_, 20, position=2, **OURS)
-    assert lead() == pytest.approx(untested) and untested > 0.5
+    assert lead() == pytest.approx(untested)
+    assert untested > 0.5
 
 
 def test_a_new_article_gets_its_chance_and_loses_it_if_nobody_clicks(client, clock):
