@@ -46,3 +46,12 @@ def test_the_weights_find_each_sites_pace_and_beat_the_defaults_on_later_days(fa
     assert slow["readers_3d"] > FEED["readers_3d"] > fast["readers_3d"]
     assert found["slow"].most_read in ("8h", "1d", "3d")
     assert found["fast"].most_read in ("10m", "30m", "2h")
+
+
+@pytest.mark.slow
+def test_guessed_dates_do_not_talk_the_dates_weights_down(slow_site):
+    replay = Replay(slow_site.corpus)
+    nothing = np.zeros(len(replay.data), bool)
+    assert fit_weights(replay, nothing)[0].feed["age"] < FEED["age"]
+    replay.dated = False
+    assert fit_weights(replay, nothing)[0].feed["age"] == FEED["age"]
