@@ -10,7 +10,7 @@ from model_store.feed.counts import Array
 from model_store.feed.signals import Reader
 
 DEFAULT = 0.5
-STRENGTH = 1.0
+STRENGTH = 0.98
 """The most that it adds at the default, in log-odds."""
 HALF_AT, STEEPNESS = 0.15, 4
 """A topic with this share of the history gets half of the most for its first article. The curve
@@ -28,4 +28,4 @@ def gains(variety: float, reader: Reader, topics: Array, above: Array) -> Array:
     # Sainte-Laguë's quotient, which shares out places in proportion.
     claim = reader.reads(topics) / ((len(reader.topics) + 1) * (2 * places + 1))
     odds = (claim / HALF_AT) ** STEEPNESS
-    return STRENGTH * variety / (1.01 - variety) * odds / (1 + odds)
+    return STRENGTH * variety / (1.001 - variety) * odds / (1 + odds)

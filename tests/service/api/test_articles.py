@@ -25,7 +25,8 @@ def client(start, either_store):
 def test_an_upload_is_encoded_once_and_recommended_at_once(client):
     assert upload(client, FERRY, FERRY | {"id": "twin"}) == {"stored": 2, "encoded": 1}
     assert upload(client, FERRY | {"tags": []}) == {"stored": 1, "encoded": 0}
-    (item,) = post(client, history=["twin"], k=1, encoder="pooled")["items"]
+    body = {"history": ["twin"], "k": 1, "encoder": "pooled", "collapse_duplicates": False}
+    (item,) = post(client, **body)["items"]
     assert item["id"] == "ferry"
     assert all(item[key] == FERRY[key] for key in ("category", "url", "published_at", "metadata"))
 

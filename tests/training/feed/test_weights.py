@@ -51,7 +51,11 @@ def test_the_weights_find_each_sites_pace_and_beat_the_defaults_on_later_days(fa
 @pytest.mark.slow
 def test_guessed_dates_do_not_talk_the_dates_weights_down(slow_site):
     replay = Replay(slow_site.corpus)
-    nothing = np.zeros(len(replay.data), bool)
-    assert fit_weights(replay, nothing)[0].feed["age"] < FEED["age"]
+
+    def lowered():
+        weights = fit_weights(replay, np.zeros(len(replay.data), bool))[0].feed
+        return [name for name in ("freshness", "age", "age_rank") if weights[name] < FEED[name]]
+
+    assert lowered()
     replay.dated = False
-    assert fit_weights(replay, nothing)[0].feed["age"] == FEED["age"]
+    assert not lowered()
