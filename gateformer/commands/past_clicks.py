@@ -61,7 +61,7 @@ def _is_sound(click: tuple[str, str, float], options: FileOptions) -> bool:
 def _event(user_id: str, article_id: str, seconds: float) -> dict[str, Any]:
     """Its id comes from all that it says, so that any file which repeats it adds nothing.
 
-    The time leads, so that the store's index of ids is written in order.
+    The time leads, so that the store's index of ids is written nearly in order.
     """
     digest = xxhash.xxh3_64_hexdigest(orjson.dumps((user_id, article_id)))
     return {

@@ -35,6 +35,8 @@ MATCHES = [("text", "id")] + [
     for field in ("id", "url")
 ]
 
+SPAN = 50_000
+
 Clicks = list[tuple[str, str, float]]
 """Each is a user_id, an article_id and seconds since 1970."""
 
@@ -46,14 +48,17 @@ def clicks_in_order(
     batch: int,
     articles: Sequence[tuple[str, str | None]] | None,
 ) -> Iterator[tuple[int, Iterator[Clicks]]]:
-    """How many distinct clicks there are, and batches of them, oldest first.
+    """How many distinct clicks there are, and batches of them, each reader's oldest first.
 
+    Each `SPAN` of the log is grouped by reader, so that a batch touches few pages of a store.
     Given ids and URLs, a click is matched to one as `fit` matches it, or is skipped.
     """
     with click_rows(paths, options, articles, timed=True) as table:
         ((count,),) = table.run(
-            """CREATE TABLE ordered AS SELECT user_id, id, seconds FROM log WHERE clicked
-            GROUP BY ALL ORDER BY seconds, min(row)"""
+            f"""CREATE TABLE ordered AS SELECT user_id, id, seconds FROM (
+                SELECT user_id, id, seconds, row_number() OVER (ORDER BY seconds, min(row)) AS place
+                FROM log WHERE clicked GROUP BY user_id, id, seconds)
+            ORDER BY (place - 1) // {SPAN}, user_id, place"""
         )
         rows = table.db.execute("FROM ordered")
         yield count, iter(lambda: rows.fetchmany(batch), [])

@@ -34,7 +34,14 @@ def clicked_ids(tmp_path, header, names, **options):
     return [int(id_) for _, id_, _ in clicks(path, options=FileOptions(**options))]
 
 
-def test_clicks_come_clean_distinct_and_oldest_first(tmp_path):
+def test_each_span_of_the_log_is_grouped_by_reader(tmp_path, monkeypatch):
+    monkeypatch.setattr("training.data.click_rows.SPAN", 4)
+    rows = [("ba"[number % 2], number, START + number) for number in reversed(range(7))]
+    found = clicks(write(tmp_path / "c.csv", HEADER, *rows))
+    assert [int(id_) for _, id_, _ in found] == [1, 3, 0, 2, 5, 4, 6]
+
+
+def test_clicks_come_clean_distinct_and_each_readers_oldest_first(tmp_path):
     path = write(
         tmp_path / "c.csv",
         HEADER,
@@ -48,9 +55,9 @@ def test_clicks_come_clean_distinct_and_oldest_first(tmp_path):
     )
     options = FileOptions()
     assert clicks(path, options=options) == [
+        ("7", "12", START + 2),
         ("b", f"{SITE}/a?p=1", START),
         ("b", "3", START + 1),
-        ("7", "12", START + 2),
     ]
     assert options.skipped == {
         "rows with no user_id": 4,
