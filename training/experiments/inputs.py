@@ -1,7 +1,9 @@
 """Where a baseline's article vectors come from. Each maps rows of articles [n] to [n, width]."""
 
+import math
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -10,6 +12,7 @@ from training.corpus import Corpus
 from training.data.dataset import Rows
 from training.experiments.heads import Additive
 
+GROUP = 64
 SHORTEST = 8
 """Funnel halves a sequence twice, so none may be shorter."""
 
@@ -67,6 +70,12 @@ class Tuned(nn.Module):
         self.top = nn.ModuleList([nn.Linear(network.config.hidden_size, width), Additive(width)])
 
     def forward(self, rows: Rows) -> Tensor:
+        """Articles of like length are read together, since padding would double the work."""
+        order = self.corpus.documents.lengths[rows].argsort(kind="stable")
+        groups = np.array_split(rows[order], math.ceil(len(rows) / GROUP))
+        return torch.cat([*map(self._read, groups)])[order.argsort()]
+
+    def _read(self, rows: Rows) -> Tensor:
         corpus = self.corpus
         if self.tokenizer:
             articles = (corpus.data.articles[row] for row in rows)
