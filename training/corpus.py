@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -39,6 +40,14 @@ class Corpus:
         """The same tokens and vectors, for another model around the same MFT and categories."""
         other = copy.copy(self)
         other.model = model
+        return other
+
+    def without(self, hidden: NDArray[np.bool_]) -> Self:
+        """In which these articles have no tokens, and are in no history. Their vectors stay."""
+        other, histories = copy.copy(self), self.data.histories
+        other.data = replace(self.data, histories=histories.where(~hidden[histories.values]))
+        other.gate_input = replace(self.gate_input, roles=self.gate_input.roles * ~hidden[:, None])
+        other._has_keyword = self._has_keyword & ~hidden
         return other
 
     def history(self, impression: int) -> Rows:

@@ -136,7 +136,7 @@ def _train(plan: Plan, stages: Stages) -> None:
     stages.encode(plan.previous)
     metric = stages.fit_pooled()
     if skip := corpus.model.gateformer.skip:
-        stages.distil(metric, stages.fit_gate(skip))
+        stages.distil(metric, stages.fit_gate(skip, metric))
     elif plan.previous:
         stages.fit_end_to_end()
 

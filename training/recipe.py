@@ -65,7 +65,7 @@ class Recipe(Section):
     mft: Schedule = Schedule(epochs=1, max_steps=50, learning_rate=2e-5, checks=1)
     pooled: Schedule = Schedule(epochs=3, max_steps=10_000, learning_rate=5e-5, checks=3)
     gate: Schedule = Schedule(
-        epochs=5, min_steps=100, max_steps=2000, batch=128, learning_rate=3e-3
+        epochs=5, min_steps=300, max_steps=2000, batch=128, learning_rate=3e-3
     )
     gateformer: ReaderSchedule = ReaderSchedule(
         epochs=5, max_steps=1000, batch=16, learning_rate=1e-3, warmup_steps=20, checks=1

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from model_store.config import ModelConfig
 from model_store.networks.pooling import masked_softmax, weighted_sum
@@ -31,7 +32,9 @@ class Gate(nn.Module):
 
     def forward(self, words: Tensor, roles: Tensor, lengths: Tensor) -> Selection:
         """words [B, N, L, d], roles [B, N, L], lengths [B]; histories are padded on the right."""
-        importance = self.importance(words, roles != PADDING, lengths)
+        return self.choose(self.importance(words, roles != PADDING, lengths), roles)
+
+    def choose(self, importance: Tensor, roles: Tensor) -> Selection:
         # A stable sort gives a tie to the earlier token, as every runtime does.
         selectable = roles == SELECTABLE
         ranked = importance.masked_fill(~selectable, -2).argsort(descending=True, stable=True)
@@ -52,6 +55,18 @@ class Gate(nn.Module):
         """Eq. 1: words [B, N, L, d] → [B, N, L, C]."""
         padded = (words * real[..., None]).flatten(0, 1).transpose(1, 2)
         return self.convolution(padded).relu().transpose(1, 2).unflatten(0, real.shape[:2])
+
+    def folded_context(self, table: Tensor, tokens: Tensor, real: Tensor) -> Tensor:
+        """`context`, with one product for each distinct token: tokens [N, L] → [N, L, C].
+
+        `table` holds the word vectors. Training uses this, since its batches repeat many tokens.
+        """
+        distinct, numbers = tokens.unique(return_inverse=True)
+        taps = functional.pad(self.fold(table[distinct]).float().flatten(0, 1), (0, 0, 1, 0))
+        neighbours = functional.pad((1 + numbers) * real, (1, 1)).unfold(1, 3, 1)
+        rows = (3 * neighbours - 2 + torch.arange(3, device=tokens.device)).clamp_min(0)
+        sums = functional.embedding_bag(rows.flatten(0, 1), taps, mode="sum", padding_idx=0)
+        return sums.relu().unflatten(0, tokens.shape)
 
     def articles(self, context: Tensor, real: Tensor) -> Tensor:
         """Eq. 2 → [B, N, C]."""

@@ -54,6 +54,11 @@ class Ragged:
     def only(self, rows: Rows) -> Self:
         return type(self)(self.values, self.starts[rows], self.ends[rows])
 
+    def where(self, kept: NDArray[np.bool_]) -> Self:
+        """Each list with only those of `values` that are kept."""
+        before = np.append(0, kept.cumsum())
+        return type(self)(self.values[kept], before[self.starts], before[self.ends])
+
     def repacked(self) -> Self:
         """With the lists end to end, and no other values."""
         offsets = np.append(0, self.lengths.cumsum())

@@ -6,19 +6,23 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from gateformer.errors import InputError
 from model_store.networks.gate import Gate
 from model_store.networks.transformer import Transformer
+from training.corpus import INFERENCE_BATCH
 from training.data.dataset import Rows
 from training.experiments.contender import Contender, Row, Scored
-from training.experiments.faithfulness import removal_effects
+from training.experiments.faithfulness import muting_effects
 from training.experiments.filters import Filter, restricted
 from training.experiments.gates import Unlearned, two_tower_task
+from training.experiments.personal import agreement, other_readers, own_lead
 from training.experiments.recall import Query, recalls
 from training.experiments.study import Study
 from training.runner.run import Run
+from training.stages.gate import select
 from training.stages.skip_path import fill_with_means
 from training.stages.stages import Stages
 
@@ -39,6 +43,8 @@ class Gated(Row):
     """Its class and its number of layers."""
     two_tower: bool = False
     end_to_end: bool = False
+    unseen: bool = False
+    """Whether most articles of the tests' histories are kept from its training."""
     explained: bool = False
 
     def build(self, study: Study, run: Run) -> Contender:
@@ -71,51 +77,69 @@ class GatedContender(Contender):
             )
 
     def train(self) -> None:
-        stages, row, skip = self._stages, self._row, self._reader.skip
-        known, worth = stages.corpus, torch.zeros(stages.corpus.gate_input.tokens.shape)
+        stages, row, skip, worth = self._stages, self._row, self._reader.skip, None
+        metric = stages.fit_pooled() if skip else None
+        if row.unseen:
+            self._hide(self._study.unseen())
+        known = stages.corpus
         if skip and (row.filter or row.two_tower):
             fill_with_means(skip, known)
-        elif skip:
-            worth = stages.fit_gate(skip)
+        elif skip and metric:
+            worth = stages.fit_gate(skip, metric)
         if row.two_tower:
             negatives = self._study.recipe.head.negatives
             stages.learn("head", two_tower_task(known, negatives, stages.fitted, stages.valid))
         if row.filter:
             stages.run.reseed("filter")
-            scores = row.filter(self._study, self._corpus)
-            rows = restricted(self._corpus.gate_input, scores, known.model.config.keywords)
-            self._corpus.gate_input, known.gate_input = rows, rows[: len(known.vectors)]
+            scores, keywords = row.filter(self._study, self._corpus), known.model.config.keywords
+            for corpus in (self._corpus, known):
+                rows = corpus.gate_input
+                corpus.gate_input = restricted(rows, scores[: len(rows)], keywords)
         if row.filter or row.two_tower:
             self._reader.gate.requires_grad_(False)
-            stages.recipe = replace(
-                stages.recipe, gateformer=replace(stages.recipe.gateformer, supervision=0)
-            )
-        if skip:
-            stages.distil(stages.fit_pooled(), worth)
+        if metric:
+            stages.distil(metric, worth)
         else:
             stages.fit_end_to_end()
             self._corpus.encode(np.arange(len(self._corpus.vectors)), progress=True)
 
+    def _hide(self, articles: NDArray[np.bool_]) -> None:
+        """From the gate, the skip path and the transformer, which could memorise them."""
+        stages = self._stages
+        stages.corpus = stages.corpus.without(articles)
+        left = stages.corpus.has_history()
+        stages.fitted, stages.valid = (rows[left[rows]] for rows in (stages.fitted, stages.valid))
+        if not len(stages.fitted) or not len(stages.valid):
+            raise InputError("too few histories are left without the tests' articles")
+
     def score(self, impressions: Rows) -> Scored:
-        corpus, queries = self._corpus, dict[bytes, Query]()
-
-        def encoder(histories: Any) -> Tensor:
-            batch = corpus.history_batch(histories)
-            with self._study.accelerator.autocast():
-                pooled, (_, places, _, beta) = self._reader(batch)
-            tokens = batch.tokens.gather(-1, places).flatten(1).cpu()
-            for history, *query in zip(
-                histories, tokens, beta.flatten(1).float().cpu(), strict=True
-            ):
-                queries[history.tobytes()] = query[0], query[1]
-            return pooled.vector.float()
-
-        readers = corpus.readers(encoder, impressions)
-        nothing = torch.zeros(1, dtype=torch.long), torch.zeros(1)
-        asked = [queries.get(corpus.history(row).tobytes(), nothing) for row in impressions]
-        measures = recalls(self._unfiltered, impressions, readers, corpus.vectors, asked)
+        corpus = self._corpus
+        histories = [*map(corpus.history, impressions)]
+        scored = self._scored(impressions, histories, histories)
         if self._row.explained:
-            measures |= removal_effects(corpus, impressions, self._study.recipe.sampled)
+            lent = self._scored(impressions, histories, other_readers(histories))
+            scored.measures |= own_lead(corpus.data, impressions, scored, lent)
+            scored.measures |= agreement(corpus, histories)
+            scored.measures |= muting_effects(corpus, impressions, self._study.recipe.sampled)
+        return scored
+
+    def _scored(self, impressions: Rows, histories: list[Rows], judges: list[Rows]) -> Scored:
+        """Each history's keywords are chosen by its judge's interest."""
+        corpus = self._corpus
+        readers = corpus.vectors.new_zeros(len(histories), corpus.model.config.width)
+        queries: list[Query] = [(torch.zeros(1, dtype=torch.long), torch.zeros(1))] * len(histories)
+        order = [int(n) for n in np.argsort([*map(len, histories)]) if len(histories[n])]
+        for start in range(0, len(order), INFERENCE_BATCH):
+            batch = order[start : start + INFERENCE_BATCH]
+            own = [histories[n] for n in batch]
+            inputs = corpus.history_batch(own)
+            with self._study.accelerator.autocast():
+                _, places, kept, beta = select(corpus, own, [judges[n] for n in batch])
+                readers[batch] = self._reader.read(inputs, places, kept, beta).vector.float()
+            tokens = inputs.tokens.gather(-1, places).flatten(1).cpu()
+            for n, words, weights in zip(batch, tokens, beta.flatten(1).float().cpu(), strict=True):
+                queries[n] = words, weights
+        measures = recalls(self._unfiltered, impressions, readers, corpus.vectors, queries)
         return Scored(corpus.slate_scores(readers, impressions), measures)
 
     def infer(self, history: Rows) -> object:

@@ -22,6 +22,9 @@ class Unlearned(Gate):
     def importance(self, words: Tensor, real: Tensor, lengths: Tensor) -> Tensor:
         return words.new_zeros(real.shape)
 
+    def folded_context(self, table: Tensor, tokens: Tensor, real: Tensor) -> Tensor:
+        return table.new_zeros(*real.shape, len(self.query))
+
 
 class Trans(Gate):
     """A transformer layer as wide as the convolution reads each article in its place."""
@@ -38,6 +41,10 @@ class Trans(Gate):
         mask = real.flatten(0, 1)
         mask = mask | ~mask.any(-1, keepdim=True)  # an article of padding alone would give NaN
         return self.layer(states, mask).unflatten(0, real.shape[:2])
+
+    def folded_context(self, table: Tensor, tokens: Tensor, real: Tensor) -> Tensor:
+        """Attention cannot be folded into tables."""
+        return self.context(table[tokens][None], real[None])[0]
 
 
 class Attn(Gate):

@@ -21,6 +21,9 @@ GATEFORMER: dict[str, Row] = {
     "no-transformer": Gated(transformer=(Absent, 0)),
     "no-layers": Gated(transformer=(Transformer, 0)),
     "first": Gated(filter=filters.first),
+    "unseen": Gated(unseen=True),
+    "unseen-no-transformer": Gated(unseen=True, transformer=(Absent, 0), versus="unseen"),
+    "unseen-first": Gated(unseen=True, filter=filters.first, versus="unseen"),
     "random": Gated(filter=filters.random),
     "bm25": Gated(filter=filters.rarest),
     "keybert": Gated(filter=filters.keybert),
@@ -35,7 +38,7 @@ GATEFORMER: dict[str, Row] = {
         for name, rule in (("gateformer", None), ("first", filters.first))
     },
     "entity": Gated(filter=filters.entity),
-    "end-to-end": Gated(end_to_end=True),
+    "end-to-end": Gated(end_to_end=True, versus="ebnr"),
     **{b.name: Baseline(head="naml", input=b, width=256) for b in BACKBONES},
 }
 

@@ -10,6 +10,7 @@ import numpy as np
 import orjson
 import torch
 from filelock import FileLock
+from numpy.typing import NDArray
 
 from gateformer.errors import InputError
 from model_store.config import Architecture, bounded
@@ -27,7 +28,7 @@ from training.stages.mft import mft_task
 Vectors = Literal["plm", "mtp", "mft"]
 """From the backbone as it is, adapted by masked tokens alone, or by field alignment too."""
 
-
+UNSEEN_SHARE = 0.8
 HEAD = ReaderSchedule(epochs=3, learning_rate=1e-3, checks=3, negatives=4)
 FINETUNE = replace(HEAD, epochs=1, learning_rate=2e-5, checks=2, clicks=1, distillation=0)
 
@@ -39,7 +40,7 @@ class StudyRecipe(Recipe):
     finetune: ReaderSchedule = FINETUNE
     """For a row that tunes a whole one on clicks."""
     sampled: int = bounded(1000, ge=1)
-    """Impressions of each test split on which an article is taken out of the history."""
+    """Impressions of each test split on which a keyword is muted."""
 
 
 class Corpora(NamedTuple):
@@ -83,6 +84,16 @@ class Study:
         """Of the training impressions. Cost is measured on it."""
         known = self._plain.known
         return known.history(int(self.fitted[known.data.histories.lengths[self.fitted].argmax()]))
+
+    def unseen(self) -> NDArray[np.bool_]:
+        """For each training article, whether it stands for one that is published after training.
+
+        They are most of what the tests' histories hold, and the same for every row and seed.
+        """
+        whole, known = self._plain.whole, len(self._plain.known.vectors)
+        read = np.concatenate([whole.history(row) for rows in self.tests.values() for row in rows])
+        drawn = np.random.default_rng(0).random(known) < UNSEEN_SHARE
+        return drawn & np.isin(np.arange(known), read)
 
     def fresh(self, architecture: Architecture) -> Corpora:
         """A new model around the backbone as it is, with no vectors yet."""

@@ -25,7 +25,12 @@ TABLES = {
             "citation_mrr": "MRR",
             "ndcg": "nDCG",
         },
-        "Fall in the top article's relevance when the history loses an article": {
+        "The lead of a reader's own interest over another's, in choosing keywords": {
+            "own_auc": "AUC",
+            **{f"own_sparse{depth}": f"sparse@{depth}" for depth in DEPTHS},
+            "agreement": "readers who get an article's commonest keywords, %",
+        },
+        "Fall in the top article's relevance when a keyword is muted": {
             "fall_largest": "the one that contributes most",
             "fall_random": "a random one",
             "fall_gap": "difference, paired",
@@ -41,7 +46,8 @@ def markdown(summary: dict[str, Any]) -> str:
         f"# The {summary['paper']} experiment",
         "",
         "Intervals are 95%, over impressions. ΔAUC is against `gateformer`, or the same head on"
-        " `mft`. In brackets are the paper's figures, from other data and hardware.",
+        " `mft`; for `unseen-*` it is against `unseen`, and for `end-to-end` against `ebnr`. In"
+        " brackets are the paper's figures, from other data and hardware.",
     ]
     tests = dict.fromkeys(test for row in rows.values() for test in row.get("tests", ()))
     for test in tests or ["no split"]:
@@ -72,8 +78,9 @@ def _table(rows: Results, test: str, columns: dict[str, str], every_row: bool) -
 
 def _cell(key: str, ours: Any, theirs: float | None) -> str:
     if isinstance(ours, tuple | list):
-        digits = 3 if key.startswith("fall") else 2 if key == "paired" else 1
-        text = f"{ours[0]:{'+' * (key == 'paired')}.{digits}f} ±{ours[1]:.{digits}f}"
+        paired = key.startswith(("paired", "own"))
+        digits = 3 if key.startswith("fall") else 2 if paired else 1
+        text = f"{ours[0]:{'+' * paired}.{digits}f} ±{ours[1]:.{digits}f}"
     else:
         text = "" if ours is None else f"{ours:,.0f}" if abs(ours) >= 100 else f"{ours:.3g}"
     return text if theirs is None else f"{text} [{theirs:g}]".strip()

@@ -7,9 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from training.corpus import Corpus
 from training.data.dataset import Rows
+
+CATALOGUE_RIVALS = 512
 
 
 class Contests(NamedTuple):
@@ -43,6 +46,22 @@ def click_loss(
     vectors = encode(distinct.cpu().numpy()) if encode else corpus.vectors[distinct]
     scores = (readers[contests.owners] @ vectors.T).gather(1, inverse)
     return contests.loss(scores / math.sqrt(readers.shape[1]))
+
+
+def catalogue_loss(corpus: Corpus, readers: Tensor, impressions: Rows) -> Tensor:
+    """The same loss, with rivals that are drawn from the whole catalogue.
+
+    A slate's articles were all good enough to be shown, so they cannot teach what is not.
+    """
+    data = corpus.data
+    clicks, mask = corpus.padded([data.slates[row][data.labels[row]] for row in impressions])
+    rivals = torch.randint(len(corpus.vectors), (CATALOGUE_RIVALS,)).to(corpus.device)
+    readers = readers / math.sqrt(readers.shape[1])
+    own = (corpus.vectors[clicks] * readers[:, None]).sum(-1)
+    is_click = ((rivals == clicks[..., None]) & mask[..., None]).any(1)
+    others = (readers @ corpus.vectors[rivals].T).masked_fill(is_click, -1e4).logsumexp(1)
+    losses = functional.softplus(others[:, None] - own) * mask
+    return (losses.sum(1) / mask.sum(1)).mean()
 
 
 def contests_of(corpus: Corpus, impressions: Rows, negatives: int | None) -> Contests:

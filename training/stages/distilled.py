@@ -12,12 +12,13 @@ from training.recipe import ReaderSchedule
 from training.runner.loop import Task, unfrozen
 from training.stages.clicks import click_loss
 from training.stages.coreading import CoReadingMetric
-from training.stages.gate import gate_loss
+from training.stages.gate import gate_loss, select
 from training.stages.pruning import copy_pruned
+from training.stages.worth import Worth
 
 PER_ARTICLE, PER_WEIGHT = 0.3, 0.1
 """Matching each article's vector and weight says more per step than matching their sum."""
-PRIOR_ARTICLES = 3.0
+PRIOR_ARTICLES = 2.0
 """A history of this many articles counts for half, and the head's bias for the rest."""
 SHORTENED = 0.3
 """The share of batches whose histories are cut short, since those cost little and say much."""
@@ -63,7 +64,7 @@ def distilled_task(
     corpus: Corpus,
     schedule: ReaderSchedule,
     metric: CoReadingMetric,
-    worth: Tensor,
+    worth: Worth | None,
     train: Rows,
     valid: Rows,
 ) -> Task:
@@ -71,7 +72,8 @@ def distilled_task(
     model, teacher = corpus.model, Teacher(corpus, metric)
     reader, articles = model.gateformer, corpus.shuffled_articles()
     copy_pruned(model.mft.transformer, reader.transformer)
-    reader.gate.requires_grad_(schedule.supervision > 0)
+    worth = worth if schedule.supervision else None
+    reader.gate.requires_grad_(bool(worth))
     with torch.no_grad():
         reader.head.weight[:, -model.config.width :] = teacher.head.weight
         reader.head.bias.copy_(teacher.head.bias)
@@ -89,7 +91,8 @@ def distilled_task(
         newest = int(torch.randint(1, 9, ())) if torch.rand(()) < SHORTENED else None
         histories = [varied(corpus.history(impression), newest) for impression in batch]
         inputs, taught = corpus.history_batch(histories), teacher.read(histories)
-        ours, selection = reader(inputs)
+        selection = select(corpus, histories)
+        ours = reader.read(inputs, selection.places, selection.kept, selection.beta)
         error = teacher.article_error(ours, reader.head.weight, selection.kept, taught)
         disagreement = 1 - teacher.agreement(ours.vector, taught.vector)
         shares = ours.weights.view_as(selection.kept).sum(-1)
@@ -97,9 +100,8 @@ def distilled_task(
         total = schedule.distillation * (
             disagreement + PER_ARTICLE * error + PER_WEIGHT * misweighed
         )
-        if schedule.supervision:
-            wanted = worth[corpus.padded(histories)[0]]
-            total += schedule.supervision * gate_loss(selection, wanted, inputs)
+        if worth:
+            total += schedule.supervision * gate_loss(corpus, worth, histories)
         if schedule.clicks and corpus.is_labelled(batch):
             total += schedule.clicks * click_loss(corpus, ours.vector, batch, schedule.negatives)
         return total

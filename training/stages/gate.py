@@ -1,41 +1,104 @@
-"""Teach the gate which tokens say most about their article. It needs no clicks."""
+"""Teach the gate which tokens say most about their article and its reader. It needs no clicks."""
 
 import numpy as np
-from torch import Tensor
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
 
 from model_store.networks.gate import Selection
-from model_store.networks.gateformer import Histories
-from model_store.tokens import SELECTABLE
+from model_store.tokens import PADDING
 from training.corpus import Corpus
 from training.data.dataset import Rows
 from training.runner.loop import Task
+from training.stages.worth import Worth
 
 GROUP = 8
-"""Articles that the gate reads together as one made-up history."""
+"""A batch has one reader for this many of its articles."""
+SHORTENED = 0.3
+"""The share of histories that are cut to their newest few articles, as new readers' are."""
+STRANGERS = 0.5
+"""How much the articles that a reader has not read count, beside those that they have."""
 
 
-def gate_task(corpus: Corpus, worth: Tensor) -> Task:
-    """A twentieth of the articles is held out to choose the checkpoint."""
-    articles = corpus.shuffled_articles()
+def gate_task(corpus: Corpus, worth: Worth, train: Rows, valid: Rows) -> Task:
+    """A twentieth of the articles is held out of the batches, to choose the checkpoint."""
+    gate, articles = corpus.model.gateformer.gate, corpus.shuffled_articles()
     held = articles[: max(1, len(articles) // 20)][:1000]
+    judges = [*map(corpus.history, valid[:: -(-len(valid) // 64)])]
+    start_as_mean(gate.lstm)
 
     def loss(batch: Rows) -> Tensor:
-        histories = grouped(batch)
-        inputs = corpus.history_batch(histories)
-        selection = corpus.model.gateformer.select(inputs)
-        return gate_loss(selection, worth[corpus.padded(histories)[0]], inputs)
+        readers = train[torch.randint(len(train), (-(-len(batch) // GROUP),)).numpy()]
+        return gate_loss(corpus, worth, [*map(shortened, readers)], batch)
 
-    parameters = {1.0: corpus.model.gateformer.gate.parameters()}
-    fitted = articles[len(held) :]
-    sizes = corpus.documents.lengths[fitted]
-    return Task("fit gate", fitted, loss, lambda: -float(loss(held)), parameters, sizes, "score")
+    def shortened(impression: int) -> Rows:
+        newest = int(torch.randint(1, 9, ())) if torch.rand(()) < SHORTENED else 0
+        return corpus.history(impression)[-newest:]
+
+    def validate() -> float:
+        return -float(gate_loss(corpus, worth, judges, held))
+
+    parameters = {1.0: gate.parameters()}
+    return Task("fit gate", articles[len(held) :], loss, validate, parameters, metric="score")
 
 
-def grouped(articles: Rows) -> list[Rows]:
-    return np.split(articles, range(GROUP, len(articles), GROUP))
+@torch.no_grad()
+def start_as_mean(lstm: nn.LSTM) -> None:
+    """Make the LSTM sum its inputs, and forget little.
+
+    From PyTorch's own start it halves its memory at each article, and never learns to see a reader.
+    """
+    into, over, bias, other_bias = lstm.parameters()
+    width = lstm.hidden_size
+    for parameter in (into, over, bias, other_bias):
+        parameter.zero_()
+    bias[:width], bias[width : 2 * width] = -2, 5  # the input gate, and the forget gate
+    into[2 * width : 3 * width] = torch.eye(width) - 1 / width
 
 
-def gate_loss(selection: Selection, worth: Tensor, inputs: Histories) -> Tensor:
-    """Pull every token's importance to its worth, since top-K gives the unchosen no gradient."""
-    errors = (selection.importance - worth[..., : inputs.roles.shape[-1]]).square()
-    return errors[inputs.roles == SELECTABLE].mean()
+def gate_loss(
+    corpus: Corpus, worth: Worth, histories: list[Rows], others: Rows | None = None
+) -> Tensor:
+    """Pull every token's importance to its worth, since top-K gives the unchosen no gradient.
+
+    Each reader judges every article of the batch, so that one article is seen through many eyes.
+    Only the order within an article matters, so a shift of all its tokens is no error.
+    """
+    articles = np.unique(np.concatenate(histories if others is None else [*histories, others]))
+    wanted = worth.of(histories, articles)
+    ours = importance(corpus, histories, articles)
+    errors = worth.centred(ours - wanted, articles).square().sum(-1)
+    read = torch.as_tensor(np.array([np.isin(articles, rows) for rows in histories]))
+    weights = (read / read.sum() + STRANGERS / read.numel()).to(corpus.device)
+    return (weights * errors).sum() / (
+        weights * worth.selectable[articles].sum(-1)
+    ).sum().clamp_min(1)
+
+
+def select(corpus: Corpus, histories: list[Rows], judges: list[Rows] | None = None) -> Selection:
+    """What `GateFormer.select` gives, in a fraction of the time.
+
+    With `judges`, each history's keywords are chosen by the interest of another one.
+    """
+    articles = np.unique(np.concatenate([*histories, *(judges or [])]))
+    numbers, mask = corpus.padded([articles.searchsorted(rows) for rows in histories])
+    roles = torch.as_tensor(corpus.gate_input.roles[articles], device=corpus.device)
+    readers = torch.arange(len(histories), device=corpus.device)[:, None]
+    own = importance(corpus, judges or histories, articles)[readers, numbers]
+    return corpus.model.gateformer.gate.choose(own, roles[numbers] * mask[..., None])
+
+
+def importance(corpus: Corpus, histories: list[Rows], articles: Rows) -> Tensor:
+    """Eq. 4 → [B, n, L]: each token of these articles, as each of these readers judges it.
+
+    `articles` is sorted and holds all that the histories do, so each is read only once.
+    """
+    reader, rows = corpus.model.gateformer, corpus.gate_input[articles]
+    tokens = torch.as_tensor(rows.tokens, dtype=torch.long, device=corpus.device)
+    real = torch.as_tensor(rows.roles != PADDING, device=corpus.device)
+    context = reader.gate.folded_context(reader.words.weight, tokens, real)
+    numbers, mask = corpus.padded([articles.searchsorted(history) for history in histories])
+    read = functional.embedding(numbers, reader.gate.articles(context, real))
+    interest = functional.normalize(reader.gate.interest(read, mask.sum(1)).float())
+    agreement = torch.einsum("bc,nlc->bnl", interest, context)
+    return agreement / context.norm(dim=-1).clamp_min(1e-12)

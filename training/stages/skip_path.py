@@ -3,13 +3,12 @@
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from model_store.networks.gateformer import SkipPath
 from model_store.tokens import SELECTABLE
 from training.corpus import Corpus
 from training.data.dataset import Rows
-from training.stages.gate import GROUP, grouped
+from training.stages.gate import GROUP, select
 
 SHRINKAGE = 2.0
 """How many articles' worth of evidence a word's prior counts for."""
@@ -17,6 +16,7 @@ PRIOR_RIDGE = 3.0
 ROW_RIDGE = 0.1
 ITERATIONS = 30
 COUNTED_HISTORIES = 5000
+HISTORIES_AT_ONCE = 64
 
 
 @torch.no_grad()
@@ -33,8 +33,9 @@ def fill_with_means(skip: SkipPath, corpus: Corpus) -> None:
 
     tokens = _column(corpus, corpus.gate_input.tokens)
     selectable = _column(corpus, corpus.gate_input.roles) == SELECTABLE
-    bags = _bags(tokens, selectable.float(), len(skip.words))
-    sums, counts = bags.T @ remainders, bags.T @ remainders.new_ones(len(remainders), 1)
+    articles = torch.arange(len(tokens), device=corpus.device)[:, None]
+    holders = _sparse(tokens, articles, selectable.float(), (len(skip.words), len(tokens)))
+    sums, counts = holders @ remainders, holders @ remainders.new_ones(len(remainders), 1)
     words = corpus.model.mft.words.weight
     words = words - words.mean(0)
     weighted = words * counts / (counts + SHRINKAGE)
@@ -44,57 +45,60 @@ def fill_with_means(skip: SkipPath, corpus: Corpus) -> None:
 
 
 @torch.no_grad()
-def token_worth(skip: SkipPath, corpus: Corpus) -> Tensor:
-    """[articles, L]: how far a token's row points toward its article's remainder; at most 1."""
-    categories = _column(corpus, corpus.gate_input.categories)
-    tokens = _column(corpus, corpus.gate_input.tokens)
-    selectable = _column(corpus, corpus.gate_input.roles) == SELECTABLE
-    directions = functional.normalize(corpus.vectors - skip.categories[categories])
-    worth = torch.stack([(skip.words[column] * directions).sum(1) for column in tokens.T], 1)
-    return worth / worth[selectable].max().clamp_min(1e-6)
-
-
-@torch.no_grad()
 def fit_to_keywords(skip: SkipPath, corpus: Corpus, impressions: Rows) -> None:
     """Ridge-regress each article's remainder on the rows of the keywords that the gate chooses.
 
-    The rows shrink toward their scaled means, which is all that an unchosen word has. An article
-    counts by the root of how often these impressions' histories hold it.
+    Those differ by reader, so an article is an example in each of these impressions' histories
+    that holds it, and once among strangers. Its examples count by the root of their number.
+    The rows shrink toward their scaled means, which is all that an unchosen word has.
     """
-    articles = corpus.shuffled_articles()
-    tokens, weights = [], []
-    for start in range(0, len(articles), 32 * GROUP):
-        inputs = corpus.history_batch(grouped(articles[start : start + 32 * GROUP]))
-        _, places, kept, beta = corpus.model.gateformer.select(inputs)
-        real = kept.any(-1)
-        tokens.append(inputs.tokens.gather(-1, places)[real])
-        weights.append(beta[real] / kept[real].sum(-1, keepdim=True))
+    shuffled = corpus.shuffled_articles()
     sample = impressions[:: -(-len(impressions) // COUNTED_HISTORIES)]
-    reads = np.bincount(np.concatenate([*map(corpus.history, sample)]), None, len(corpus.vectors))
-    emphasis = (1 + _column(corpus, reads[articles, None])) ** 0.25
-    chosen, numbers = torch.cat(tokens).unique(return_inverse=True)
-    bags = _bags(numbers, emphasis * torch.cat(weights), len(chosen))
-    categories = _column(corpus, corpus.gate_input.categories[articles])
-    remainders = emphasis * (corpus.vectors[articles] - skip.categories[categories])
+    histories = np.split(shuffled, range(GROUP, len(shuffled), GROUP))
+    articles, tokens, shares = _keywords(corpus, [*histories, *map(corpus.history, sample)])
+    weights = shares * articles.bincount()[articles, None].rsqrt()
 
-    guess = bags @ skip.words[chosen]
-    skip.words.mul_((guess * remainders).sum() / guess.square().sum().clamp_min(1e-12))
+    # The normal equations, `gram @ rows = wanted`, over the words that were chosen.
+    chosen, numbers = tokens.unique(return_inverse=True)
+    size, keywords = len(chosen), numbers.shape[1]
+    pairs = numbers.repeat_interleave(keywords, 1), numbers.repeat(1, keywords)
+    gram = _sparse(*pairs, (weights[:, :, None] * shares[:, None]).flatten(1), (size, size))
+    holders = _sparse(numbers, articles[:, None], weights, (size, len(corpus.vectors)))
+    categories = _column(corpus, corpus.gate_input.categories)
+    wanted = holders @ (corpus.vectors - skip.categories[categories])
+
+    means = skip.words[chosen]
+    skip.words.mul_((means * wanted).sum() / (means * (gram @ means)).sum().clamp_min(1e-12))
     start_rows = skip.words[chosen]
     # Jacobi steps, each row's scaled by its sum in the normal equations, which always converge.
-    ridge = ROW_RIDGE / corpus.model.config.keywords**2
-    scale = bags.T @ (bags @ start_rows.new_ones(len(start_rows), 1)) + ridge
+    ridge = ROW_RIDGE / keywords**2
+    scale = gram @ start_rows.new_ones(size, 1) + ridge
     rows = start_rows.clone()
     for _ in range(ITERATIONS):
-        rows += (bags.T @ (remainders - bags @ rows) - ridge * (rows - start_rows)) / scale
+        rows += (wanted - gram @ rows - ridge * (rows - start_rows)) / scale
     skip.words[chosen] = rows
 
 
-def _bags(tokens: Tensor, weights: Tensor, vocabulary: int) -> Tensor:
-    """Tokens and their weights [articles, n] as a sparse matrix [articles, vocabulary]."""
-    real = weights > 0
-    places = torch.stack([real.nonzero()[:, 0], tokens[real]])
-    shape = (len(tokens), vocabulary)
-    return torch.sparse_coo_tensor(places, weights[real], shape, check_invariants=True).coalesce()
+def _keywords(corpus: Corpus, histories: list[Rows]) -> tuple[Tensor, Tensor, Tensor]:
+    """Every article of these histories [n], its keywords [n, K], and their shares of its vector."""
+    histories, found = sorted(histories, key=len), []
+    all_tokens = _column(corpus, corpus.gate_input.tokens)
+    for start in range(0, len(histories), HISTORIES_AT_ONCE):
+        batch = histories[start : start + HISTORIES_AT_ONCE]
+        _, places, kept, beta = select(corpus, batch)
+        real = kept.any(-1)
+        articles = corpus.padded(batch)[0][real]
+        shares = beta[real] / kept[real].sum(-1, keepdim=True)
+        found.append((articles, all_tokens[articles].gather(-1, places[real]), shares))
+    articles, tokens, shares = map(torch.cat, zip(*found, strict=True))
+    return articles, tokens, shares
+
+
+def _sparse(rows: Tensor, columns: Tensor, values: Tensor, shape: tuple[int, int]) -> Tensor:
+    """The first three broadcast together. Values at one place add up."""
+    real = values > 0
+    places = torch.stack([rows.expand_as(real)[real], columns.expand_as(real)[real]])
+    return torch.sparse_coo_tensor(places, values[real], shape, check_invariants=True).coalesce()
 
 
 def _column(corpus: Corpus, values: object) -> Tensor:

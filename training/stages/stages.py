@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from torch import Tensor
 
 from model_store.bundle import Bundle
 from model_store.networks.gateformer import SkipPath
@@ -19,7 +18,8 @@ from training.stages.frozen import encode_unseen
 from training.stages.gate import gate_task
 from training.stages.mft import mft_task
 from training.stages.pooled import pooled_task
-from training.stages.skip_path import fill_with_means, fit_to_keywords, token_worth
+from training.stages.skip_path import fill_with_means, fit_to_keywords
+from training.stages.worth import Worth
 
 
 @dataclass
@@ -64,15 +64,15 @@ class Stages:
                 self.learn("pooled", pooled_task(corpus, metric, self.fitted, self.valid))
         return metric
 
-    def fit_gate(self, skip: SkipPath) -> Tensor:
+    def fit_gate(self, skip: SkipPath, metric: CoReadingMetric) -> Worth:
         """Returns each token's worth, which the gate was taught."""
         with self.run.stage("gate"):
             fill_with_means(skip, self.corpus)
-            worth = token_worth(skip, self.corpus)
-            self.learn("gate", gate_task(self.corpus, worth))
+            worth = Worth(self.corpus, skip, metric, self.fitted)
+            self.learn("gate", gate_task(self.corpus, worth, self.fitted, self.valid))
         return worth
 
-    def distil(self, metric: CoReadingMetric, worth: Tensor) -> None:
+    def distil(self, metric: CoReadingMetric, worth: Worth | None) -> None:
         """Fit the skip path, and then the transformer, to the keywords that the gate chooses."""
         corpus, schedule = self.corpus, self.recipe.gateformer
         assert corpus.model.gateformer.skip
