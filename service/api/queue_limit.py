@@ -29,7 +29,7 @@ class QueueLimit:
         if depth < self._size:
             return False
         now = self._clock()
-        if now - self._refused_at >= CALM_SECONDS:
+        if not self.flooded:
             self._size, self._entered, self._window_began = self._most, 0, now
             if depth < self._size:
                 return False

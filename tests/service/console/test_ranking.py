@@ -4,6 +4,7 @@ import json
 import math
 import random
 import time
+from urllib.parse import parse_qs
 
 import pytest
 from playwright.sync_api import expect
@@ -32,6 +33,20 @@ def test_each_item_gives_the_services_reason_and_the_demo_is_marked(visit):
     expect(page.locator("#feed .reason")).to_have_text([item["reason"] for item in answer["items"]])
     expect(page.locator("#feed time")).to_have_count(10)
     expect(page.get_by_text("its traffic are simulated")).to_be_visible()
+
+
+def test_the_demo_lights_one_headline_for_two_readers_as_the_service_does(visit, service):
+    page = settled(visit(READ))
+    page.get_by_text("See one headline as two readers get it").click()
+    readers = page.locator("#two-readers li")
+    expect(readers).to_have_count(2)
+    assert len({*readers.locator("q").all_text_contents()}) == 1
+    lit = [reader.locator("mark").all_text_contents() for reader in readers.all()]
+    assert lit[0] != lit[1]
+    for reader, words in zip(readers.all(), lit, strict=True):
+        history = parse_qs(reader.get_by_role("link").get_attribute("href")[1:])["read"]
+        last = service.post("/explain", json={"history": history}).json()["history"][-1]
+        assert {*words} == {k["word"] for k in last["keywords"] if k["field"] == "title"}
 
 
 def test_each_ranker_can_be_chosen_and_back_undoes_it(visit):

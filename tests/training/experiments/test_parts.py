@@ -1,6 +1,7 @@
 """The heads, gates, filters and measurements that the rows are made of."""
 
 import copy
+import dataclasses
 
 import numpy as np
 import pytest
@@ -12,10 +13,12 @@ from training.data.mind import read_split
 from training.experiments import gates, tables
 from training.experiments.backbones import synthesise
 from training.experiments.baselines import HEADS
-from training.experiments.faithfulness import removal_effects
+from training.experiments.faithfulness import muting_effects
 from training.experiments.filters import restricted
+from training.experiments.personal import agreement, other_readers
 from training.experiments.recall import bm25, recalls
 from training.stages.frozen import encoded_corpus
+from training.stages.skip_path import fill_with_means
 
 
 @pytest.fixture(scope="module")
@@ -80,10 +83,42 @@ def test_recall_finds_a_click_by_its_own_vector_or_words_and_never_by_a_tie(corp
     assert {values.mean() for values in blind.values()} == {0}
 
 
-def test_the_article_that_contributes_most_matters_more_than_a_random_one(corpus):
-    gap = removal_effects(corpus, np.arange(300), 200)["fall_gap"]
+def test_the_keyword_that_contributes_most_matters_more_than_a_random_one(corpus):
+    gap = muting_effects(corpus, np.arange(300), 200)["fall_gap"]
     assert len(gap) == 200
     assert gap.mean() > 3 * gap.std() / np.sqrt(len(gap))
+
+
+def test_all_readers_agree_under_a_gate_that_does_not_read_them(corpus):
+    histories = [corpus.history(row) for row in range(8)]
+    assert agreement(corpus, histories)["agreement"].mean() < 90
+    blind = corpus.read_by(copy.deepcopy(corpus.model))
+    blind.model.gateformer.gate = gates.Global(corpus.model.config)
+    assert {*agreement(blind, histories)["agreement"]} == {100}
+
+
+def test_each_reader_is_lent_the_interest_of_another_who_has_read_something():
+    histories = [np.arange(n) for n in (3, 0, 1, 2, 0, 5)]
+    lent = [len(history) for history in other_readers(histories)]
+    assert sorted(lent) == [0, 0, 1, 2, 3, 5]
+    assert [n == len(own) for n, own in zip(lent, histories, strict=True)] == [0, 1, 0, 0, 1, 0]
+
+
+def test_hidden_articles_reach_no_history_and_no_row_of_the_skip_path(corpus):
+    hidden = np.random.default_rng(0).random(len(corpus.vectors)) < 0.5
+    rest = corpus.without(hidden)
+    for row in range(50):
+        assert [*rest.history(row)] == [a for a in corpus.data.histories[row] if not hidden[a]]
+    assert sorted(rest.shuffled_articles()) == [*np.flatnonzero(~hidden)]
+
+    def rows(tokens):
+        rest.gate_input = dataclasses.replace(rest.gate_input, tokens=tokens)
+        fill_with_means(skip := copy.deepcopy(corpus.model.gateformer.skip), rest)
+        return skip.words
+
+    tokens = corpus.gate_input.tokens
+    assert torch.equal(rows(tokens), rows(np.where(hidden[:, None], 7, tokens)))
+    assert not torch.equal(rows(tokens), rows(np.where(hidden[:, None], tokens, 7)))
 
 
 def test_an_articles_text_stays_text_in_the_report():

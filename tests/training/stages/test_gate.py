@@ -1,0 +1,93 @@
+"""The gate's lessons, and the quick way in which training runs it."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+
+from model_store.networks.gate import Gate
+from training.data.mind import read_split
+from training.experiments.gates import Attn, Trans, Unlearned
+from training.stages.coreading import learn_metric
+from training.stages.frozen import encoded_corpus
+from training.stages.gate import gate_task, select, start_as_mean
+from training.stages.skip_path import fill_with_means, fit_to_keywords
+from training.stages.worth import Worth
+
+IMPRESSIONS = np.arange(300)
+
+
+@pytest.fixture(scope="module")
+def trained(bundle, split):
+    return encoded_corpus(bundle, read_split(split))
+
+
+@pytest.fixture
+def corpus(trained):
+    torch.manual_seed(0)
+    return trained.read_by(copy.deepcopy(trained.model))
+
+
+@pytest.mark.parametrize("kind", [Gate, Trans, Attn, Unlearned])
+def test_training_selects_what_the_reference_does(corpus, kind):
+    corpus.model.gateformer.gate = kind(corpus.model.config)
+    rng = np.random.default_rng(0)
+    histories = [rng.integers(40, size=length) for length in (1, 50, 7, 2)]
+    inputs = corpus.history_batch(histories)
+    ours, reference = select(corpus, histories), corpus.model.gateformer.select(inputs)
+    assert torch.equal(ours.kept, reference.kept)
+    assert torch.equal(ours.places[ours.kept], reference.places[ours.kept])
+    assert torch.allclose(ours.beta, reference.beta, atol=1e-5)
+
+
+def test_the_lstm_starts_by_remembering_the_oldest_article():
+    start_as_mean(lstm := torch.nn.LSTM(8, 8))
+    states, _ = lstm(torch.cat([torch.eye(8)[:1], torch.zeros(49, 8)]))
+    assert states[-1, 0] > 0.7 * states[0, 0] > 0
+
+
+def test_the_gate_learns_to_choose_what_is_worth_most_to_this_reader(corpus):
+    reader = corpus.model.gateformer
+    reader.gate = Gate(corpus.model.config)
+    fill_with_means(reader.skip, corpus)
+    # The tiny backbone's word vectors are random. A pretrained one's carry meaning, as these do.
+    reader.words.weight.copy_(torch.nn.functional.normalize(reader.skip.words))
+    worth = Worth(corpus, reader.skip, learn_metric(corpus, IMPRESSIONS), IMPRESSIONS)
+    task = gate_task(corpus, worth, IMPRESSIONS[:200], IMPRESSIONS[200:])
+    optimiser = torch.optim.Adam(reader.gate.parameters(), 3e-3)
+    for batch in np.random.default_rng(0).choice(task.examples, (200, 128)):
+        optimiser.zero_grad()
+        task.loss(batch).backward()
+        optimiser.step()
+
+    histories = [*map(corpus.history, IMPRESSIONS[200:])]
+
+    def earned(judges):
+        places = select(corpus, histories, judges).places
+        return np.array(
+            [
+                float(worth.of([history], history)[0].gather(1, own[: len(history)]).mean())
+                for history, own in zip(histories, places, strict=True)
+            ]
+        )
+
+    lead = earned(histories) - earned([*histories[1:], histories[0]])
+    assert lead.mean() > 5 * lead.std() / np.sqrt(len(lead))
+
+
+def test_the_skip_path_is_fitted_to_the_keywords_that_readers_get(corpus):
+    reader, histories = corpus.model.gateformer, [*map(corpus.history, IMPRESSIONS)]
+    inputs, (rows, real) = corpus.history_batch(histories), corpus.padded(histories)
+    _, places, kept, beta = reader.select(inputs)
+
+    def similarity():
+        words = beta[..., None] * reader.skip.words[inputs.tokens.gather(-1, places)]
+        words = words.sum(2) / kept.sum(-1, keepdim=True).clamp_min(1)
+        vectors = reader.skip.categories[inputs.categories] + words
+        return torch.cosine_similarity(vectors[real], corpus.vectors[rows[real]]).mean()
+
+    fill_with_means(reader.skip, corpus)
+    before = similarity()
+    fit_to_keywords(reader.skip, corpus, IMPRESSIONS)
+    assert similarity() > before + 0.1
