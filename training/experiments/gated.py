@@ -22,7 +22,7 @@ from training.experiments.personal import agreement, other_readers, own_lead
 from training.experiments.recall import Query, recalls
 from training.experiments.study import Study
 from training.runner.run import Run
-from training.stages.gate import select
+from training.stages.selection import select
 from training.stages.skip_path import fill_with_means
 from training.stages.stages import Stages
 

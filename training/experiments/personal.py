@@ -9,7 +9,7 @@ from training.corpus import Corpus
 from training.data.dataset import Dataset, Rows
 from training.experiments.contender import Measures, Scored
 from training.experiments.recall import DEPTHS
-from training.stages.gate import select
+from training.stages.selection import select
 
 LONG_TITLE = 10
 """Words. A shorter title leaves the gate little to choose from."""

@@ -12,8 +12,9 @@ from training.recipe import ReaderSchedule
 from training.runner.loop import Task, unfrozen
 from training.stages.clicks import click_loss
 from training.stages.coreading import CoReadingMetric
-from training.stages.gate import gate_loss, select
+from training.stages.gate import gate_loss
 from training.stages.pruning import copy_pruned
+from training.stages.selection import select
 from training.stages.worth import Worth
 
 PER_ARTICLE, PER_WEIGHT = 0.3, 0.1

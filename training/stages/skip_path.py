@@ -8,7 +8,7 @@ from model_store.networks.gateformer import SkipPath
 from model_store.tokens import SELECTABLE
 from training.corpus import Corpus
 from training.data.dataset import Rows
-from training.stages.gate import GROUP, select
+from training.stages.selection import select
 
 SHRINKAGE = 2.0
 """How many articles' worth of evidence a word's prior counts for."""
@@ -17,6 +17,8 @@ ROW_RIDGE = 0.1
 ITERATIONS = 30
 COUNTED_HISTORIES = 5000
 HISTORIES_AT_ONCE = 64
+STRANGERS = 8
+"""Articles that are read together as one made-up history."""
 
 
 @torch.no_grad()
@@ -54,7 +56,7 @@ def fit_to_keywords(skip: SkipPath, corpus: Corpus, impressions: Rows) -> None:
     """
     shuffled = corpus.shuffled_articles()
     sample = impressions[:: -(-len(impressions) // COUNTED_HISTORIES)]
-    histories = np.split(shuffled, range(GROUP, len(shuffled), GROUP))
+    histories = np.split(shuffled, range(STRANGERS, len(shuffled), STRANGERS))
     articles, tokens, shares = _keywords(corpus, [*histories, *map(corpus.history, sample)])
     weights = shares * articles.bincount()[articles, None].rsqrt()
 

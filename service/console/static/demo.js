@@ -1,66 +1,42 @@
 // What only the demo has: a banner which says that it is simulated, and one headline as two readers get it.
 
-import { encoded } from "./address.js";
 import { call, newestOnly } from "./api.js";
 import { byId, fill, h } from "./dom.js";
 
+const HEADLINE = "Cyclists will race past the vineyards, and the stage winner gets a barrel of wine";
 const READERS = [
-  { section: "business", hue: 255 },
-  { section: "health", hue: 155 },
+  { topic: "cycling", hue: 255 },
+  { topic: "wine", hue: 358 },
 ];
-const SHOWN_SECTIONS = ["technology", "politics"];
-const HISTORY = 8;
-const TRIED = 12;
+const HISTORY = 6;
 
 export function markIfSimulated(articles) {
   if (articles.some(({ metadata }) => metadata.simulated_traffic)) byId("simulated").hidden = false;
 }
 
-async function newest(category, limit, signal) {
-  const { articles } = await call("GET", `articles?${new URLSearchParams({ category, limit })}`, { signal });
-  return articles.map(({ id }) => id);
-}
-
-/** Of some new headlines, the one whose keywords differ most between the readers. */
-async function mostDivided(signal) {
-  const histories = await Promise.all(READERS.map(({ section }) => newest(section, HISTORY, signal)));
-  const ids = await Promise.all(SHOWN_SECTIONS.map((section) => newest(section, TRIED, signal)));
-  const readings = [];
-  for (const id of ids.flat()) {
-    const views = histories.map(async (earlier) => {
-      const read = [...earlier, id];
-      const { history } = await call("POST", "explain", { body: { history: read, k: 1 }, signal });
-      const { title, keywords } = history.at(-1);
-      return { read, title, keywords: keywords.filter(({ field }) => field === "title") };
-    });
-    readings.push(await Promise.all(views));
-  }
-  const alone = (one, other) => one.keywords.filter(({ word }) => !other.keywords.some((k) => k.word === word)).length;
-  const difference = ([one, other]) => (1 + alone(one, other)) * (1 + alone(other, one));
-  return readings.sort((a, b) => difference(b) - difference(a))[0];
+/** The headline as it is read after some stories on one topic. */
+async function reading({ topic, hue }, signal) {
+  const earlier = Array.from({ length: HISTORY }, (_, index) => `${topic}-${index + 1}`);
+  const body = { history: [...earlier, { title: HEADLINE }], k: 1 };
+  const { history } = await call("POST", "explain", { body, signal });
+  return h("li", {}, `After ${HISTORY} stories on ${topic}`, h("q", {}, lit(history.at(-1), hue)));
 }
 
 function lit({ title, keywords }, hue) {
-  const points = [...title]; // offsets count code points
   let done = 0;
   const pieces = keywords
     .toSorted((a, b) => a.start - b.start)
     .map(({ word, start, end }) => {
-      const before = points.slice(done, start).join("");
+      const before = title.slice(done, start);
       done = end;
       return [before, h("mark", { "--hue": hue }, word)];
     });
-  return [pieces, points.slice(done).join("")];
-}
-
-function reading(view, { section, hue }) {
-  const href = `#${encoded(view.read.map((id) => ["read", id]))}`;
-  return h("li", {}, h("a", { href }, `A reader of ${section}`), h("q", {}, lit(view, hue)));
+  return [pieces, title.slice(done)];
 }
 
 const compare = newestOnly(
-  mostDivided,
-  (views = []) => fill(byId("two-readers"), views.map((view, index) => reading(view, READERS[index]))),
+  (signal) => Promise.all(READERS.map((reader) => reading(reader, signal))),
+  (readings) => fill(byId("two-readers"), readings),
   (error) => fill(byId("two-readers"), h("li", {}, error.message)),
 );
 

@@ -4,7 +4,6 @@ import json
 import math
 import random
 import time
-from urllib.parse import parse_qs
 
 import pytest
 from playwright.sync_api import expect
@@ -40,13 +39,13 @@ def test_the_demo_lights_one_headline_for_two_readers_as_the_service_does(visit,
     page.get_by_text("See one headline as two readers get it").click()
     readers = page.locator("#two-readers li")
     expect(readers).to_have_count(2)
-    assert len({*readers.locator("q").all_text_contents()}) == 1
-    lit = [reader.locator("mark").all_text_contents() for reader in readers.all()]
-    assert lit[0] != lit[1]
-    for reader, words in zip(readers.all(), lit, strict=True):
-        history = parse_qs(reader.get_by_role("link").get_attribute("href")[1:])["read"]
-        last = service.post("/explain", json={"history": history}).json()["history"][-1]
-        assert {*words} == {k["word"] for k in last["keywords"] if k["field"] == "title"}
+    (title,) = {*readers.locator("q").all_text_contents()}
+    for reader, topic in zip(readers.all(), ("cycling", "wine"), strict=True):
+        history = [*(f"{topic}-{number}" for number in range(1, 7)), {"title": title}]
+        answer = service.post("/explain", json={"history": history}).json()
+        assert answer["unknown_ids"] == []
+        lit = reader.locator("mark").all_text_contents()
+        assert sorted(lit) == sorted(k["word"] for k in answer["history"][-1]["keywords"])
 
 
 def test_each_ranker_can_be_chosen_and_back_undoes_it(visit):

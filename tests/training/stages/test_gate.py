@@ -11,7 +11,8 @@ from training.data.mind import read_split
 from training.experiments.gates import Attn, Trans, Unlearned
 from training.stages.coreading import learn_metric
 from training.stages.frozen import encoded_corpus
-from training.stages.gate import gate_task, select, start_as_mean
+from training.stages.gate import gate_task, start_as_mean
+from training.stages.selection import select
 from training.stages.skip_path import fill_with_means, fit_to_keywords
 from training.stages.worth import Worth
 
