@@ -70,6 +70,8 @@ def fit(plan: Plan, models: Path, device: torch.device) -> Bundle | None:
             validation = _validate(corpus, before, valid)
         with run.stage("feed"):
             weights, feed = _fit_feed(plan, corpus, before, valid)
+        if not plan.held_out:  # a split that was given may be scored again
+            stages.catch_up()
         held_back = None if plan.promote else "--no-promote was given"
         if plan.previous and validation["gateformer"]["auc"] < validation["previous"]["auc"]:
             held_back = "it validates worse than the previous model"

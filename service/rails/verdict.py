@@ -15,7 +15,8 @@ def conclusion(variants: Sequence[VariantFigures]) -> tuple[str | None, str]:
     """The leader, if there is one, and a sentence."""
     control, *others = variants
     if not others:
-        earned = f"{control.clicks:,} clicks from {control.impressions:,} impressions"
+        counts = (control.clicks, "click"), (control.impressions, "impression")
+        earned = " from ".join(f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in counts)
         return None, f"This rail earned {earned}, and has no variants to compare."
     if _is_unfair(variants):
         return None, "No variant can be said to lead, since the readers are not split as planned."

@@ -78,7 +78,7 @@ class GatedContender(Contender):
 
     def train(self) -> None:
         stages, row, skip, worth = self._stages, self._row, self._reader.skip, None
-        metric = stages.fit_pooled() if skip else None
+        metric, whole = stages.fit_pooled() if skip else None, replace(stages)
         if row.unseen:
             self._hide(self._study.unseen())
         known = stages.corpus
@@ -99,6 +99,7 @@ class GatedContender(Contender):
             self._reader.gate.requires_grad_(False)
         if metric:
             stages.distil(metric, worth)
+            whole.catch_up()
         else:
             stages.fit_end_to_end()
             self._corpus.encode(np.arange(len(self._corpus.vectors)), progress=True)
@@ -185,6 +186,7 @@ class WholeArticlesContender(Contender):
     def train(self) -> None:
         if self._name == "pooled":
             self._stages.fit_pooled()
+            self._stages.catch_up()
 
     def score(self, impressions: Rows) -> Scored:
         corpus = self._corpus

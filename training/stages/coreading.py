@@ -15,7 +15,7 @@ from training.corpus import Corpus
 from training.data.dataset import Rows
 
 MOST_HISTORIES = 50_000
-RIDGE = 2.0
+RIDGE = 3.0
 """Added to each direction's variance, in units of the mean variance."""
 POWER = 0.3
 """A direction is stretched by its correlation within readers, to this power."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+import torch
 
 from model_store.bundle import Bundle
 from model_store.networks.gateformer import SkipPath
@@ -11,6 +12,7 @@ from training.data.dataset import Rows
 from training.recipe import Recipe
 from training.runner.loop import Task, train
 from training.runner.run import Run
+from training.stages.appeal import appeal
 from training.stages.coreading import CoReadingMetric, learn_metric
 from training.stages.distilled import distilled_task
 from training.stages.end_to_end import end_to_end_task
@@ -80,6 +82,21 @@ class Stages:
             fit_to_keywords(corpus.model.gateformer.skip, corpus, self.fitted)
             task = distilled_task(corpus, schedule, metric, worth, self.fitted, self.valid)
             self.learn("gateformer", task)
+
+    @torch.no_grad()
+    def catch_up(self) -> None:
+        """Add what was clicked on the validation days, which are the nearest to tomorrow.
+
+        From here on, those days can judge nothing.
+        """
+        corpus, model = self.corpus, self.corpus.model
+        if corpus.is_labelled(self.fitted):
+            change = appeal(corpus, np.append(self.fitted, self.valid)) - appeal(
+                corpus, self.fitted
+            )
+            for head in (model.pooled.head, model.gateformer.head):
+                if head.normalise:
+                    head.bias += change
 
     def fit_end_to_end(self) -> None:
         with self.run.stage("gateformer"):
