@@ -24,6 +24,7 @@ from training.feed.weights import fit_weights
 from training.recipe import Recipe
 from training.runner.carbon import Meter
 from training.runner.run import Run, new_accelerator, progress_folder
+from training.stages.appeal import add_appeal
 from training.stages.backbone import pretrained, with_frozen_mft
 from training.stages.stages import Stages
 from training.stages.vocabulary import backbone_warning
@@ -70,8 +71,8 @@ def fit(plan: Plan, models: Path, device: torch.device) -> Bundle | None:
             validation = _validate(corpus, before, valid)
         with run.stage("feed"):
             weights, feed = _fit_feed(plan, corpus, before, valid)
-        if not plan.held_out:  # a split that was given may be scored again
-            stages.catch_up()
+        # A split that was given is never learned, since it may be scored again.
+        late_appeal = [] if plan.held_out else stages.catch_up()
         held_back = None if plan.promote else "--no-promote was given"
         if plan.previous and validation["gateformer"]["auc"] < validation["previous"]["auc"]:
             held_back = "it validates worse than the previous model"
@@ -89,6 +90,7 @@ def fit(plan: Plan, models: Path, device: torch.device) -> Bundle | None:
             "carbon": meter.read(accelerator.num_processes)._asdict(),
             "held_back": held_back,
             "backbone_warning": warning,
+            "late_appeal": late_appeal,
         }
         model = corpus.model
         encoded = encodings(model.config, corpus.vectors.cpu().numpy(), corpus.gate_input)
@@ -144,7 +146,10 @@ def _train(plan: Plan, stages: Stages) -> None:
 
 
 def _previous_corpus(previous: Bundle, corpus: Corpus) -> Corpus:
+    """As it was before it caught up with its validation days, which may be among ours."""
     model = Networks.load(previous.config, previous.path / WEIGHTS, corpus.device)
+    if late := previous.manifest.training.get("late_appeal"):
+        add_appeal(model, -corpus.vectors.new_tensor(late))
     before = Corpus(corpus.data, model, previous.tokenizer)
     before.vectors = corpus.vectors
     return before

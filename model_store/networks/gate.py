@@ -74,7 +74,7 @@ class Gate(nn.Module):
 
     def interest(self, articles: Tensor, lengths: Tensor) -> Tensor:
         """Eq. 3 → [B, C]."""
-        states, _ = self.lstm(articles)
+        states = recur(self.lstm, articles)
         return states[torch.arange(states.shape[0], device=states.device), lengths - 1]
 
     def fold(self, words: Tensor) -> Tensor:
@@ -86,3 +86,13 @@ class Gate(nn.Module):
         tables = torch.einsum("vd,cdw->vwc", words, self.convolution.weight).contiguous()
         tables[:, 1] += self.convolution.bias  # type: ignore[arg-type]
         return tables
+
+
+def recur(network: nn.RNNBase, inputs: Tensor) -> Tensor:
+    """The states [B, N, C], in the weights' own type even under mixed precision.
+
+    Asked for bfloat16, cuDNN would run in float16, whose gradients vanish with no loss scaling. On
+    a CPU, bfloat16 is too coarse for a memory that fades by under 1% a step.
+    """
+    with torch.autocast(inputs.device.type, enabled=False):
+        return network(inputs.to(next(network.parameters()).dtype))[0]

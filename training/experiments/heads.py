@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor, nn
 
+from model_store.networks.gate import recur
 from model_store.networks.pooling import masked_softmax, weighted_sum
 
 ATTENTION_HEADS = 4
@@ -47,7 +48,7 @@ class Recurrent(nn.Module):
         self.gru = nn.GRU(width, width, batch_first=True)
 
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:
-        return self.gru(states)[0][torch.arange(len(states)), mask.sum(1) - 1]
+        return recur(self.gru, states)[torch.arange(len(states)), mask.sum(1) - 1]
 
 
 class Sequential(nn.Module):

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from model_store.networks.networks import Networks
 from training.corpus import Corpus
 from training.data.dataset import Rows
 
@@ -36,3 +37,11 @@ def appeal(corpus: Corpus, impressions: Rows) -> Tensor:
     covariance /= covariance.diagonal().mean().clamp_min(1e-12)
     covariance.diagonal().add_(RIDGE)
     return torch.linalg.solve(covariance, lead)
+
+
+@torch.no_grad()
+def add_appeal(model: Networks, change: Tensor) -> None:
+    """To both reader encoders, bar one that was trained end to end and so has no bias."""
+    for head in (model.pooled.head, model.gateformer.head):
+        if head.normalise:
+            head.bias.add_(change)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-import torch
 
 from model_store.bundle import Bundle
 from model_store.networks.gateformer import SkipPath
@@ -12,7 +11,7 @@ from training.data.dataset import Rows
 from training.recipe import Recipe
 from training.runner.loop import Task, train
 from training.runner.run import Run
-from training.stages.appeal import appeal
+from training.stages.appeal import add_appeal, appeal
 from training.stages.coreading import CoReadingMetric, learn_metric
 from training.stages.distilled import distilled_task
 from training.stages.end_to_end import end_to_end_task
@@ -83,20 +82,17 @@ class Stages:
             task = distilled_task(corpus, schedule, metric, worth, self.fitted, self.valid)
             self.learn("gateformer", task)
 
-    @torch.no_grad()
-    def catch_up(self) -> None:
-        """Add what was clicked on the validation days, which are the nearest to tomorrow.
+    def catch_up(self) -> list[float]:
+        """Add the appeal of the validation days, which are the nearest to tomorrow, and return it.
 
-        From here on, those days can judge nothing.
+        From here on, those days cannot judge the model.
         """
-        corpus, model = self.corpus, self.corpus.model
-        if corpus.is_labelled(self.fitted):
-            change = appeal(corpus, np.append(self.fitted, self.valid)) - appeal(
-                corpus, self.fitted
-            )
-            for head in (model.pooled.head, model.gateformer.head):
-                if head.normalise:
-                    head.bias += change
+        corpus, fitted = self.corpus, self.fitted
+        if not corpus.is_labelled(fitted):
+            return []
+        change = appeal(corpus, np.append(fitted, self.valid)) - appeal(corpus, fitted)
+        add_appeal(corpus.model, change)
+        return change.tolist()
 
     def fit_end_to_end(self) -> None:
         with self.run.stage("gateformer"):

@@ -92,3 +92,12 @@ def test_the_skip_path_is_fitted_to_the_keywords_that_readers_get(corpus):
     before = similarity()
     fit_to_keywords(reader.skip, corpus, IMPRESSIONS)
     assert similarity() > before + 0.1
+
+
+@pytest.mark.parametrize("kind", [torch.float32, torch.bfloat16])
+def test_the_lstm_runs_in_float32_under_mixed_precision(corpus, kind):
+    gate, lengths = corpus.model.gateformer.gate, torch.tensor([50, 3])
+    articles = torch.rand(2, 50, corpus.model.config.channels).to(kind)
+    with torch.autocast("cpu", torch.bfloat16):
+        mixed = gate.interest(articles, lengths)
+    assert torch.equal(mixed, gate.interest(articles.float(), lengths))
