@@ -23,7 +23,9 @@ def schema(
 ) -> Figures:
     key = secrets.token_hex()
     secret = {"GATEFORMER_WRITE_KEY": key, "GATEFORMER_TOKEN_SECRET": secrets.token_hex()}
-    with site.redis(), site.service("", 1, None, **secret) as server:
+    # Or the public routes would refuse most requests before reading them.
+    unlimited = {"GATEFORMER_ADDRESS_RATE": "1000000000", "GATEFORMER_NEW_READERS": "1000000000"}
+    with site.redis(), site.service("", 1, None, **secret, **unlimited) as server:
         options = f"--seed 1 -n {examples} --phases {phases} --checks {','.join(CHECKS)} --no-color"
         options += " --generation-database none --suppress-health-check all --request-timeout 120"
         command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]
