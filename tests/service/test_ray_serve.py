@@ -36,6 +36,7 @@ def cluster(bundle, redis_url, tmp_path_factory):
         "HOME": str(home),
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this keeps a node on loopback
+        "RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S": "60",  # a busy machine misses the usual 5
         "GATEFORMER_WRITE_KEY": "editor",
     }
     with tempfile.TemporaryDirectory() as short:  # a socket's path has at most 107 bytes

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 
-from model_store.bundle import Bundle
+from model_store.bundle import MANIFEST, Bundle
 from model_store.feed.weights import FEED, Weights
 from training import evaluate, fit, pipeline
 from training.feed.pages import verdict
@@ -80,6 +80,9 @@ def test_a_model_whose_feed_is_clearly_worse_is_not_promoted(
 ):
     models = shutil.copytree(unfitted.path.parent, tmp_path / "models")
     blind = Weights(feed=dict.fromkeys(FEED, 0) | {"relevance": 1})
+    by_date = Weights(feed=blind.feed | {"relevance": 0.01, "age": 1})
+    manifest = unfitted.manifest.model_copy(update={"weights": by_date})
+    (models / unfitted.path.name / MANIFEST).write_text(manifest.model_dump_json())
     monkeypatch.setattr(pipeline, "fit_weights", lambda *_: (blind, blind))
     printed = run(fit, capsys, *fast_site.flags, "--from", models, "--out", models)
     assert "Not promoted: its feed is clearly worse" in printed
