@@ -93,8 +93,8 @@ def main(argv: Sequence[str], prog: str) -> None:
 def export(store: Store, out: Path) -> Exported:
     """The events are sorted and joined on disk, so they may be larger than memory."""
     with (
-        written_whole(out / ARTICLES) as article_file,
-        written_whole(out / CLICKS) as click_file,
+        written_whole(out / ARTICLES, private=True) as article_file,
+        written_whole(out / CLICKS, private=True) as click_file,
         tempfile.TemporaryDirectory(prefix="gateformer-") as folder,
         scratch_database() as db,
     ):
