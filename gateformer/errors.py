@@ -1,5 +1,6 @@
 """Errors that are the user's to fix, and the way a command reports them."""
 
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,9 +9,21 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
+# Control characters, and those that turn the direction of the rest of the line.
+UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
 
 class InputError(Exception):
     """A file, flag or setting is wrong. The message says which, where, and what to do."""
+
+
+def harmless(text: str) -> str:
+    """Of the same length, so that a keyword's offsets still hold."""
+    return UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "\ufffd", text)
+
+
+def warn(message: str) -> None:
+    print(f"warning: {harmless(message)}", file=sys.stderr)
 
 
 def describe(error: "ValidationError") -> str:

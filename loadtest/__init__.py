@@ -1,1 +1,1 @@
-"""Benchmarks, the baselines that they compare with, and a locust file."""
+"""Benchmarks, drills, the GPU's checks and a locust file, and the servers and traffic they use."""

@@ -59,8 +59,8 @@ def measure(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
     import torch
     from threadpoolctl import threadpool_limits
 
-    from loadtest import catalogues, feeds, inference, throughput
-    from loadtest.workload import Workload
+    from loadtest.benchmarks import catalogues, feeds, inference, throughput
+    from loadtest.benchmarks.workload import Workload
 
     workload = Workload.prepare(bundle, data, folder / "models")
     source = Workload.prepare(bundle, larger, folder / "larger") if larger else workload

@@ -12,7 +12,7 @@ import gateformer
 from gateformer.client import Client, ServiceError
 from gateformer.commands import tables
 from gateformer.commands.connection import READ_KEY, URL_HELP, WRITE_KEY, connection
-from gateformer.errors import InputError
+from gateformer.errors import InputError, warn
 from gateformer.wire.schemas import Recommendations
 
 KEY_VARIABLES = WRITE_KEY, READ_KEY
@@ -44,7 +44,7 @@ def recommend(argv: Sequence[str], prog: str) -> None:
             if error.status != 403:
                 raise
             answer = source.recommend(**query)
-            tables.warn(f"no reasons are shown: {error.detail}")
+            warn(f"no reasons are shown: {error.detail}")
     tables.print_feed(answer)
 
 

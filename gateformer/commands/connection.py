@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from gateformer.client import DEFAULT_URL, Client, ServiceError
-from gateformer.commands import tables
-from gateformer.errors import InputError
+from gateformer.errors import InputError, harmless, warn
 
 URL_HELP = f"ask this service (GATEFORMER_URL, or {DEFAULT_URL})"
 READ_KEY, WRITE_KEY = "GATEFORMER_READ_KEY", "GATEFORMER_WRITE_KEY"
@@ -21,7 +20,7 @@ def connection(url: str | None, *variables: str, instead: str = "--url") -> Iter
     try:
         with warnings.catch_warnings(), Client(url, key=key) as client:
             warnings.simplefilter("always", RuntimeWarning)  # as the client calls a degraded answer
-            warnings.showwarning = lambda message, *_, **__: tables.warn(str(message))
+            warnings.showwarning = lambda message, *_, **__: warn(str(message))
             yield client
     except ServiceError as error:
         advice = {
@@ -29,4 +28,4 @@ def connection(url: str | None, *variables: str, instead: str = "--url") -> Iter
             401: f"; set {' or '.join(variables)}",
             403: f"; set {WRITE_KEY}",
         }
-        raise InputError(tables.harmless(f"{error}{advice.get(error.status, '')}")) from None
+        raise InputError(harmless(f"{error}{advice.get(error.status, '')}")) from None

@@ -11,12 +11,12 @@ from typing import BinaryIO, NamedTuple
 
 import orjson
 
+from gateformer.files.tables import scratch_database
 from model_store.files import written_whole
 from service.flags import add_flags, from_flags
 from service.settings import StoreSettings
 from service.stores import open_existing_store
 from service.stores.base import TABLES, Store, TableRows
-from training.data.tables import scratch_database
 
 ARTICLES, CLICKS = "articles.jsonl", "clicks.jsonl"
 

@@ -11,17 +11,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from gateformer.client import DEFAULT_URL, Client, ServiceError
-from gateformer.commands.feeds.entries import is_url
-from gateformer.commands.feeds.feed import MAX_FEED_BYTES, USER_AGENT, Feed
-from gateformer.commands.feeds.json_feed import is_json_feed
 from gateformer.commands.past_clicks import load_clicks
 from gateformer.errors import InputError
+from gateformer.files.articles import read_articles
+from gateformer.files.feeds.entries import is_url
+from gateformer.files.feeds.feed import MAX_FEED_BYTES, USER_AGENT, Feed
+from gateformer.files.feeds.json_feed import is_json_feed
+from gateformer.files.flags import add_file_flags, file_options
+from gateformer.files.formats import READERS
+from gateformer.files.paths import UNPACKERS
 from gateformer.wire.article import Article
 from gateformer.wire.schemas import ArticlesStored
-from training.data.articles import read_articles
-from training.data.files import UNPACKERS
-from training.data.flags import add_file_flags, file_options
-from training.data.formats import READERS
 
 BATCH_ARTICLES, BATCH_BYTES = 250, 4 * 2**20
 KEY_VARIABLE = "GATEFORMER_WRITE_KEY"

@@ -12,9 +12,9 @@ import xxhash
 from tqdm import tqdm
 
 from gateformer.client import Client
+from gateformer.files.click_rows import clicks_in_order
+from gateformer.files.tables import FileOptions
 from gateformer.wire.article import MAX_ID, Article
-from training.data.click_rows import clicks_in_order
-from training.data.tables import FileOptions
 
 BATCH = 1000
 """Redis serves nobody else while it stores one."""

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from rich.table import Table
 from rich.text import Text
 
-from gateformer.commands.tables import harmless, new_console, new_table, warn
+from gateformer.commands.tables import new_console, new_table
+from gateformer.errors import harmless, warn
 from gateformer.wire.rails import Clicks, Lift, Rail, RailList, Report
 
 NONE = "-"

@@ -10,7 +10,7 @@ from pathlib import Path
 from gateformer.client import Client
 from gateformer.commands import rail_tables, tables
 from gateformer.commands.connection import URL_HELP, WRITE_KEY, connection
-from gateformer.errors import InputError
+from gateformer.errors import InputError, harmless
 from gateformer.options import ReportOptions
 from gateformer.wire.rails import Rail, RailBody
 
@@ -99,7 +99,7 @@ def _read_rail(file: str) -> RailBody:
 
 def _delete(client: Client, args: argparse.Namespace) -> None:
     client.delete_rail(args.name)
-    print(f"Deleted the rail {tables.harmless(args.name)} and its reports.")
+    print(f"Deleted the rail {harmless(args.name)} and its reports.")
 
 
 def _report(client: Client, args: argparse.Namespace) -> None:
@@ -118,6 +118,6 @@ def _report(client: Client, args: argparse.Namespace) -> None:
 def _print_csv(text: str) -> None:
     """A file gets the service's own bytes, with the mark without which Excel garbles accents."""
     if sys.stdout.isatty():
-        print(*map(tables.harmless, text.removesuffix("\r\n").split("\r\n")), sep="\n")
+        print(*map(harmless, text.removesuffix("\r\n").split("\r\n")), sep="\n")
     else:
         sys.stdout.buffer.write(text.encode("utf-8-sig"))

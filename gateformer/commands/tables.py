@@ -12,21 +12,11 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from gateformer.errors import harmless, warn
 from gateformer.wire.schemas import ExplainedItem, Explanation, Item, ReadArticle, Recommendations
 
 KEYWORD = "bold black on yellow"
 PIPED_WIDTH = 120
-# Control characters, and those that turn the direction of the rest of the line.
-UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-
-
-def harmless(text: str) -> str:
-    """Of the same length, so that a keyword's offsets still hold."""
-    return UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "\ufffd", text)
-
-
-def warn(message: str) -> None:
-    print(f"warning: {harmless(message)}", file=sys.stderr)
 
 
 def print_json(answer: BaseModel, indent: int | None = None) -> None:

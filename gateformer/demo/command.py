@@ -17,12 +17,12 @@ from pathlib import Path
 import xxhash
 
 from gateformer.client import Client, ServiceError
-from gateformer.commands.feeds.feed import Feed
 from gateformer.demo.courier.website import Website
 from gateformer.demo.live import LiveSite
 from gateformer.demo.simulation import Simulation
 from gateformer.errors import InputError
 from gateformer.extras import require
+from gateformer.files.feeds.feed import Feed
 from model_store.bundle import CURRENT, Bundle
 from model_store.files import written_whole
 from service import server

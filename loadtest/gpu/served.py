@@ -12,10 +12,10 @@ import numpy as np
 import orjson
 
 from gateformer.errors import InputError
+from loadtest.benchmarks.throughput import UNLIMITED
+from loadtest.benchmarks.workload import Workload
 from loadtest.processes import Server, started
-from loadtest.throughput import UNLIMITED
 from loadtest.traffic import connections, saturated_rate
-from loadtest.workload import Workload
 from model_store.bundle import Bundle
 from training.data.mind import read_split
 from training.metrics import impression_metrics

@@ -1,1 +1,1 @@
-"""Readers of articles and impressions, and the columns that they fill."""
+"""MIND and click logs as histories and slates, in the columns that training reads."""

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gateformer.files.click_rows import click_rows
+from gateformer.files.paths import Paths
+from gateformer.files.tables import FileOptions, Table
 from gateformer.wire.article import Article
-from training.data.click_rows import click_rows
 from training.data.dataset import Dataset, Ragged
-from training.data.files import Paths
-from training.data.tables import FileOptions, Table
 
 # Ids become 64-bit hashes to stay small.
 EVENTS = """

@@ -7,7 +7,7 @@ from pathlib import Path
 import duckdb
 
 from gateformer.errors import InputError
-from training.data.tables import scratch_database
+from gateformer.files.tables import scratch_database
 
 
 def main(argv: Sequence[str], prog: str) -> None:

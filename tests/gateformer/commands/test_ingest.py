@@ -14,7 +14,7 @@ import pytest
 from gateformer import cli
 from gateformer.commands.past_clicks import BATCH
 from gateformer.demo.newspaper import stories
-from tests.gateformer.commands.test_feeds import FERRY, rss
+from tests.gateformer.files.test_feeds import FERRY, rss
 from tests.servers import eventually, free_port, post, report, running, served, upload
 
 

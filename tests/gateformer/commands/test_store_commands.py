@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 
 from gateformer import cli
 from gateformer.commands.export import export
+from gateformer.files.articles import read_articles
+from gateformer.files.tables import FileOptions
 from gateformer.wire.article import Article
 from service.stores import open_store
 from service.stores.base import Event, Retention
 from tests.servers import ids, post, report, upload
-from training.data.articles import read_articles
 from training.data.click_log import read_clicks
-from training.data.tables import FileOptions
 
 
 @pytest.fixture

@@ -3,10 +3,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gateformer.errors import InputError
+from gateformer.files.tables import FileOptions
 from gateformer.wire.article import Article
 from training.data.click_log import read_clicks
 from training.data.negatives import with_negatives
-from training.data.tables import FileOptions
 
 START, DAY = 1_700_000_000, 86_400
 ARTICLES = [Article(id=f"{number:02}", title="t") for number in range(40)]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from loadtest.workload import Workload, interleaved, median_ms
+from loadtest.benchmarks.workload import Workload, interleaved, median_ms
 from model_store import flops
 from model_store.bundle import Bundle
 from model_store.config import Backbone

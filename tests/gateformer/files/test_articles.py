@@ -4,9 +4,9 @@ import json
 import pytest
 
 from gateformer.errors import InputError
+from gateformer.files.articles import read_articles
+from gateformer.files.tables import FileOptions
 from gateformer.wire.article import MAX_ABSTRACT, MAX_TAGS, Article
-from training.data.articles import read_articles
-from training.data.tables import FileOptions
 
 # A column, and pairs of what an export holds there and what it means.
 CELLS = {

@@ -15,9 +15,9 @@ import orjson
 from python_calamine import CalamineError, CalamineWorkbook
 
 from gateformer.errors import InputError
-from training.data.columns import Columns, key_of
-from training.data.documents import records_of
-from training.data.files import not_encoded, text_of
+from gateformer.files.columns import Columns, key_of
+from gateformer.files.documents import records_of
+from gateformer.files.paths import not_encoded, text_of
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 30

@@ -1,7 +1,7 @@
 """Times as people's files hold them. One that could mean two things is refused."""
 
-from training.data.formats import literal
-from training.data.tables import ODD, Table
+from gateformer.files.formats import literal
+from gateformer.files.tables import ODD, Table
 
 # Each rewrites a way of saying the same thing. What is ISO or a number already is spared them.
 TIDYING = [

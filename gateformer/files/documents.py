@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from gateformer.errors import InputError
-from training.data.columns import Columns
+from gateformer.files.columns import Columns
 
 EACH = "[]"
 """In a place such as `.data.posts[]`, as jq writes it: every item of a list."""

@@ -14,10 +14,10 @@ import aiohttp
 import httpx
 import orjson
 
-from loadtest import throughput
+from loadtest.benchmarks import throughput
+from loadtest.benchmarks.workload import Workload
 from loadtest.processes import Server, started
 from loadtest.traffic import send
-from loadtest.workload import Workload
 from model_store.bundle import MANIFEST, Bundle
 
 CLICKED, SHOWN, LEAD, CALLS_A_SECOND = 0.2, 10, 500, 10

@@ -12,11 +12,10 @@ import socksio
 from pydantic import ValidationError
 
 from gateformer.client import naming_the_proxy, proxy_options
-from gateformer.commands.feeds.entries import Channel, as_article, is_url
-from gateformer.commands.feeds.json_feed import is_json_feed, read_json
-from gateformer.commands.feeds.xml_feed import former_ids, read_xml
-from gateformer.commands.tables import harmless
-from gateformer.errors import InputError, describe
+from gateformer.errors import InputError, describe, harmless
+from gateformer.files.feeds.entries import Channel, as_article, is_url
+from gateformer.files.feeds.json_feed import is_json_feed, read_json
+from gateformer.files.feeds.xml_feed import former_ids, read_xml
 from gateformer.wire.article import MAX_ID, Article
 
 MAX_FEED_BYTES, MAX_FETCH_SECONDS = 32 * 2**20, 120

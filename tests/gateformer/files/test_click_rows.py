@@ -5,11 +5,11 @@ import duckdb
 import pytest
 
 from gateformer.errors import InputError
+from gateformer.files.click_rows import clicks_in_order
+from gateformer.files.tables import FileOptions
 from gateformer.wire.article import Article
 from training.data.click_log import read_clicks
-from training.data.click_rows import clicks_in_order
 from training.data.flags import add_data_flags, read_data
-from training.data.tables import FileOptions
 
 HEADER, START = "user_id,article_id,timestamp", 1_700_000_000
 SITE = "https://paper.example"
@@ -35,7 +35,7 @@ def clicked_ids(tmp_path, header, names, **options):
 
 
 def test_each_span_of_the_log_is_grouped_by_reader(tmp_path, monkeypatch):
-    monkeypatch.setattr("training.data.click_rows.SPAN", 4)
+    monkeypatch.setattr("gateformer.files.click_rows.SPAN", 4)
     rows = [("ba"[number % 2], number, START + number) for number in reversed(range(7))]
     found = clicks(write(tmp_path / "c.csv", HEADER, *rows))
     assert [int(id_) for _, id_, _ in found] == [1, 3, 0, 2, 5, 4, 6]

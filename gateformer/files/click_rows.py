@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from gateformer.errors import InputError
-from training.data.event_types import click_test
-from training.data.files import Paths
-from training.data.tables import ODD, FileOptions, Table, table_of
-from training.data.times import parse_times
+from gateformer.files.event_types import click_test
+from gateformer.files.paths import Paths
+from gateformer.files.tables import ODD, FileOptions, Table, table_of
+from gateformer.files.times import parse_times
 
 CLICK_COLUMNS = [
     *("user_id", "article_id", "timestamp"),

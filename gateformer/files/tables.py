@@ -1,6 +1,5 @@
 """Files of any kind as one DuckDB table of clean text, with a tally of the rows passed over."""
 
-import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -12,11 +11,11 @@ from typing import Any, NoReturn
 import duckdb
 import orjson
 
-from gateformer.errors import InputError
-from training.data.cleaners import cleaned
-from training.data.columns import Columns
-from training.data.files import Paths, files_of
-from training.data.formats import REPEATED_HEADER, Sheet, Source, literal, nested, sheets_of
+from gateformer.errors import InputError, harmless, warn
+from gateformer.files.cleaners import cleaned
+from gateformer.files.columns import Columns
+from gateformer.files.formats import REPEATED_HEADER, Sheet, Source, literal, nested, sheets_of
+from gateformer.files.paths import Paths, files_of
 
 MEMORY_LIMIT = "2GB"
 ODD, EMPTY = "odd rows", "empty rows"
@@ -70,10 +69,6 @@ def table_of(
             raise InputError(f"{name} is empty")
         with _reading(name):
             yield table
-
-
-def warn(message: str) -> None:
-    print(f"warning: {message}", file=sys.stderr)
 
 
 @contextmanager
@@ -171,8 +166,7 @@ class Table:
         return [self._message(*row) for row in first]
 
     def _message(self, sheet: int, line: int, cause: str) -> str:
-        harmless = "".join(letter if letter.isprintable() else " " for letter in cause)
-        return f"{self._sheets[sheet]} {line}: {harmless}"
+        return f"{self._sheets[sheet]} {line}: {harmless(cause)}"
 
     def _cells(self, path: Path, sheet: Sheet) -> dict[str, str]:
         """An expression for each of our columns that the sheet has."""

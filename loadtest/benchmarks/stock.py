@@ -18,7 +18,7 @@ from onnxruntime.quantization.shape_inference import quant_pre_process
 from onnxruntime.transformers.optimizer import optimize_model
 from torch import Tensor, nn
 
-from loadtest.workload import interleaved
+from loadtest.benchmarks.workload import interleaved
 from model_store.bundle import ENCODINGS, WEIGHTS, Bundle
 from model_store.networks.gateformer import Histories
 from model_store.networks.networks import Networks

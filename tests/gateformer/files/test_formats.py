@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gateformer.errors import InputError
+from gateformer.files.articles import read_articles
+from gateformer.files.tables import FileOptions
 from gateformer.wire.article import Article
-from training.data.articles import read_articles
-from training.data.tables import FileOptions
 
 EXPECTED = [
     Article(

@@ -12,8 +12,8 @@ import orjson
 from numpy.typing import NDArray
 
 from gateformer.wire.article import Article
+from loadtest.benchmarks.workload import Workload, interleaved, median_ms
 from loadtest.processes import eventually, pinned, started
-from loadtest.workload import Workload, interleaved, median_ms
 from model_store.bundle import ENCODINGS, Bundle
 from model_store.writer import write_bundle
 from service.catalogue.catalogue import Catalogue

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from training.data.markup import plain_text, without_markup
+from gateformer.files.markup import plain_text, without_markup
 
 
 @pytest.mark.parametrize(

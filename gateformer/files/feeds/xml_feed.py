@@ -7,8 +7,8 @@ from typing import Any
 
 import feedparser
 
-from gateformer.commands.feeds.entries import Channel, Entry, digest, host, is_url
-from training.data.markup import plain_text
+from gateformer.files.feeds.entries import Channel, Entry, digest, host, is_url
+from gateformer.files.markup import plain_text
 
 DATES = ("published", "wp_post_date_gmt", "updated")
 NO_BASE = "urn:none"

@@ -6,7 +6,7 @@ from typing import Any
 
 import litserve
 
-from loadtest.stock import EAGER, Ranker
+from loadtest.benchmarks.stock import EAGER, Ranker
 
 
 class Baseline(litserve.LitAPI):  # type: ignore[misc]

@@ -4,9 +4,9 @@ import re
 import shlex
 
 from gateformer.errors import InputError
-from training.data.columns import key_of
-from training.data.formats import literal
-from training.data.tables import ODD, Table
+from gateformer.files.columns import key_of
+from gateformer.files.formats import literal
+from gateformer.files.tables import ODD, Table
 
 THING = "(article|story|item|content|post|news|rec|recommendation|widget|teaser)?"
 EVENTS = {

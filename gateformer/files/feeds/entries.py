@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from urllib.parse import urljoin, urlsplit
 
-from gateformer.commands.feeds.dates import read_date
+from gateformer.files.feeds.dates import read_date
 from gateformer.wire.article import MAX_ABSTRACT, MAX_LABEL, MAX_METADATA_BYTES, MAX_TAGS, Article
 
 

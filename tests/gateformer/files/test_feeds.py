@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gateformer import Client, ServiceError, cli
-from gateformer.commands.feeds.feed import Feed
 from gateformer.errors import InputError
+from gateformer.files.feeds.feed import Feed
 from gateformer.wire.article import Article
 
 FERRY = """<item><guid isPermaLink="false">17</guid><title>Ferry &amp; café</title>

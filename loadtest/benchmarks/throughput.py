@@ -13,10 +13,10 @@ import numpy as np
 import orjson
 import torch
 
-from loadtest import stock
+from loadtest.benchmarks import stock
+from loadtest.benchmarks.workload import Workload, interleaved
 from loadtest.processes import Server, pinned, started
 from loadtest.traffic import at_fixed_rate, connections, saturated_rate
-from loadtest.workload import Workload, interleaved
 
 P99_LIMIT = 0.1
 BISECTIONS = 6
@@ -52,7 +52,7 @@ def baselines(workload: Workload, folder: Path) -> tuple[dict[str, Command], dic
         times[engines.pop(stock.COMPILED)] = f"not measured: {str(error).splitlines()[0]}"
     servers = {f"eager, LitServe, batch {b}": litserve(b, wait) for b, wait in LITSERVE_BATCHES}
     for name, engine in engines.items():
-        servers[f"{name}, FastAPI"] = "loadtest.fastapi_baseline", "--engine", engine
+        servers[f"{name}, FastAPI"] = "loadtest.benchmarks.fastapi_baseline", "--engine", engine
         for batch in (1, 4):
             flags = "--engine", engine, "--fast-queue"
             servers[f"{name}, LitServe, batch {batch}"] = *litserve(batch, 0), *flags
@@ -60,7 +60,7 @@ def baselines(workload: Workload, folder: Path) -> tuple[dict[str, Command], dic
 
 
 def litserve(batch: int, wait: float) -> Command:
-    return "loadtest.litserve_baseline", "--batch", batch, "--wait", wait
+    return "loadtest.benchmarks.litserve_baseline", "--batch", batch, "--wait", wait
 
 
 def against(

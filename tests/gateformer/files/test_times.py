@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gateformer.errors import InputError
-from training.data.articles import read_articles
-from training.data.tables import FileOptions
+from gateformer.files.articles import read_articles
+from gateformer.files.tables import FileOptions
 
 MOMENT = datetime(2024, 4, 23, 14, 30, tzinfo=UTC)
 SPELLINGS = [

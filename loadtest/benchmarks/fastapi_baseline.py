@@ -7,7 +7,7 @@ import orjson
 import uvicorn
 from fastapi import FastAPI, Request, Response
 
-from loadtest.stock import EAGER, Ranker
+from loadtest.benchmarks.stock import EAGER, Ranker
 
 
 def main() -> None:

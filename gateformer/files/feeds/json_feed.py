@@ -4,8 +4,8 @@ import json
 import re
 from typing import Any
 
-from gateformer.commands.feeds.entries import Channel, Entry, is_url
-from training.data.markup import plain_text
+from gateformer.files.feeds.entries import Channel, Entry, is_url
+from gateformer.files.markup import plain_text
 
 VERSION = re.compile(rb'"version"\s*:\s*"https?:[\\/]+jsonfeed\.org')
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from training.data.formats import literal
+from gateformer.files.formats import literal
 
 IDS = {"id", "user_id", "article_id", "impression_id", "request_id"}
 TIMES = {"timestamp", "published_at", "expires_at"}

@@ -8,14 +8,14 @@ from typing import Any
 import orjson
 from pydantic import ValidationError
 
-from gateformer.errors import InputError, describe
+from gateformer.errors import InputError, describe, warn
+from gateformer.files.columns import key_of
+from gateformer.files.markup import without_markup
+from gateformer.files.paths import Paths
+from gateformer.files.tables import ODD, FileOptions, table_of
+from gateformer.files.times import parse_times
 from gateformer.wire.article import MAX_ABSTRACT, MAX_TAGS, Article, moment
 from model_store.config import label_key
-from training.data.columns import key_of
-from training.data.files import Paths
-from training.data.markup import without_markup
-from training.data.tables import ODD, FileOptions, table_of, warn
-from training.data.times import parse_times
 
 ARTICLE_COLUMNS = [*Article.model_fields, "status"]
 UNPUBLISHED = "(auto-)?draft|pending|private|future|scheduled|inherit|trash|deleted|unpublished"

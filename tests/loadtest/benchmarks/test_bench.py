@@ -8,9 +8,10 @@ import httpx
 import pytest
 from aiohttp import web
 
-from loadtest import catalogues, feeds, inference, plot, stock, throughput
+from loadtest import plot
+from loadtest.benchmarks import catalogues, feeds, inference, stock, throughput
+from loadtest.benchmarks.workload import Workload
 from loadtest.processes import started
-from loadtest.workload import Workload
 from service.runtimes.cascade import EXACT_UP_TO, Cascade
 from service.runtimes.onnx import OnnxRuntime
 from tests.servers import free_port, post
@@ -29,7 +30,11 @@ def others(workload, tmp_path_factory):
     assert {"float32", "fused_int8_products"} < times.keys()
     return {
         "eager, LitServe": throughput.litserve(4, 0),
-        "onnx, FastAPI": ("loadtest.fastapi_baseline", "--engine", export.with_stem("float32")),
+        "onnx, FastAPI": (
+            "loadtest.benchmarks.fastapi_baseline",
+            "--engine",
+            export.with_stem("float32"),
+        ),
     }
 
 

@@ -1,0 +1,1 @@
+"""Speed against the baselines. `python -m loadtest.bench` runs these."""
