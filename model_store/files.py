@@ -1,11 +1,12 @@
 """Write a file so that it appears whole or not at all."""
 
 import os
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
+
+from gateformer.scratch import scratch_folder
 
 
 @contextmanager
@@ -16,14 +17,11 @@ def written_whole(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
             yield file
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    aside = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
-    try:
-        aside.touch(0o600 if private else 0o666, exist_ok=False)
+    with scratch_folder(path.parent) as folder:
+        (aside := folder / path.name).touch(0o600 if private else 0o666)
         with aside.open("wb") as file:
             yield file
         publish(aside, path)
-    finally:
-        aside.unlink(missing_ok=True)
 
 
 def publish(aside: Path, path: Path) -> None:
