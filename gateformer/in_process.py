@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
 
 from pydantic import BaseModel, ValidationError
@@ -13,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from gateformer.errors import InputError, describe, naming_the_extra
 from gateformer.hidden import HiddenPackages
 from gateformer.options import ArticleLike, History, QueryOptions, as_json
+from gateformer.scratch import scratch_folder
 from gateformer.wire.schemas import ArticleBatch, ArticlesStored, Explanation, Recommendations
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ def load(
         from service.stores import open_existing_store
 
         shared = bool(state or redis)
-        state = state or resources.enter_context(TemporaryDirectory(prefix="gateformer-"))
+        state = state or resources.enter_context(scratch_folder())
         folder = Path(state).expanduser()
         if shared:
             open_existing_store(folder, redis, namespace).close()

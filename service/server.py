@@ -8,7 +8,6 @@ import os
 import signal
 import socket
 import sys
-import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -17,6 +16,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from gateformer.errors import InputError, one_line_errors
+from gateformer.scratch import scratch_folder
 from model_store.bundle import Bundle
 from service.flags import add_flags, from_flags
 from service.settings import Settings
@@ -60,10 +60,10 @@ def serve(settings: Settings) -> None:
     # uvicorn drains and then raises the signal again, which would skip the clean-up below.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with ExitStack() as stack:
-        shared = stack.enter_context(tempfile.TemporaryDirectory(prefix="gateformer-"))
-        (Path(shared) / "started").touch()
+        shared = stack.enter_context(scratch_folder())
+        (shared / "started").touch()
         config = uvicorn.Config(
-            Worker(settings, Path(shared), os.getpid()),
+            Worker(settings, shared, os.getpid()),
             factory=True,
             workers=settings.worker_count,
             access_log=False,
@@ -83,9 +83,9 @@ def serve(settings: Settings) -> None:
         if config.workers == 1:
             uvicorn.Server(config).run(listeners)
         else:
-            os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = str(shared)
             uvicorn.supervisors.Multiprocess(config, sockets=listeners).run()
-        if (Path(shared) / "failed").exists():
+        if (shared / "failed").exists():
             sys.exit(1)
 
 

@@ -3,7 +3,6 @@
 import argparse
 import shlex
 import sys
-import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import BinaryIO, NamedTuple
 import orjson
 
 from gateformer.files.tables import scratch_database
+from gateformer.scratch import scratch_folder
 from model_store.files import written_whole
 from service.flags import add_flags, from_flags
 from service.settings import StoreSettings
@@ -95,10 +95,10 @@ def export(store: Store, out: Path) -> Exported:
     with (
         written_whole(out / ARTICLES, private=True) as article_file,
         written_whole(out / CLICKS, private=True) as click_file,
-        tempfile.TemporaryDirectory(prefix="gateformer-") as folder,
+        scratch_folder() as folder,
         scratch_database() as db,
     ):
-        with (raw := Path(folder) / "events.jsonl").open("wb") as event_file:
+        with (raw := folder / "events.jsonl").open("wb") as event_file:
             articles = _unload(store.dump(), article_file, event_file)
         db.execute(EVENTS, {"file": str(raw)})
         ((events, undated),) = db.execute(

@@ -5,7 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
@@ -18,6 +17,7 @@ from gateformer.commands.export import ARTICLES, CLICKS
 from gateformer.commands.ingest import duration
 from gateformer.errors import InputError
 from gateformer.extras import require
+from gateformer.scratch import scratch_folder
 from model_store import pointer
 from model_store.bundle import Bundle
 from model_store.retraining import Result, Retraining
@@ -97,8 +97,7 @@ def _retrain(args: argparse.Namespace, store: StoreSettings) -> None:
 
 def _export_and_fit(args: argparse.Namespace, store: StoreSettings) -> Result:
     models: Path = args.model
-    with tempfile.TemporaryDirectory(prefix="gateformer-") as name:
-        folder = Path(name)
+    with scratch_folder() as folder:
         # A variable, since a Redis URL may hold a password and every user can read a flag.
         where = {"GATEFORMER_STATE": str(store.state), "GATEFORMER_REDIS": store.redis or ""}
         where["GATEFORMER_NAMESPACE"] = store.namespace

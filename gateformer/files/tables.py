@@ -1,6 +1,5 @@
 """Files of any kind as one DuckDB table of clean text, with a tally of the rows passed over."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -16,6 +15,7 @@ from gateformer.files.cleaners import cleaned
 from gateformer.files.columns import Columns
 from gateformer.files.formats import REPEATED_HEADER, Sheet, Source, literal, nested, sheets_of
 from gateformer.files.paths import Paths, files_of
+from gateformer.scratch import scratch_folder
 
 MEMORY_LIMIT = "2GB"
 ODD, EMPTY = "odd rows", "empty rows"
@@ -44,8 +44,8 @@ class FileOptions:
 def scratch_database() -> Iterator[duckdb.DuckDBPyConnection]:
     """It is on disk and spills there, so a file may be larger than memory."""
     with (
-        tempfile.TemporaryDirectory(prefix="gateformer-") as folder,
-        duckdb.connect(Path(folder) / "work.duckdb", config={"memory_limit": MEMORY_LIMIT}) as db,
+        scratch_folder() as folder,
+        duckdb.connect(folder / "work.duckdb", config={"memory_limit": MEMORY_LIMIT}) as db,
     ):
         db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         db.execute("SET asof_loop_join_threshold = 0")  # the loop join is quadratic
@@ -58,11 +58,11 @@ def table_of(
 ) -> Iterator["Table"]:
     files, columns = files_of(paths), Columns(required, optional, options.renamed)
     name = f"{files[0]}" + f" and {len(files) - 1} more" * (len(files) > 1)
-    with scratch_database() as db, tempfile.TemporaryDirectory(prefix="gateformer-") as folder:
+    with scratch_database() as db, scratch_folder() as folder:
         table = Table(db, name, columns, options)
         for file in files:
             with _reading(file):
-                source = Source(file, options.encoding, columns, db, Path(folder) / "rows.jsonl")
+                source = Source(file, options.encoding, columns, db, folder / "rows.jsonl")
                 for sheet in sheets_of(source):
                     table.append(file, sheet)
         if not table.headers:
