@@ -47,7 +47,7 @@ ENV GATEFORMER_DEVICE=cuda NVIDIA_DRIVER_CAPABILITIES=compute,utility
 FROM base AS train
 COPY --from=build-train /opt/venv /opt/venv
 # It may run as the owner of /models, who has no name or home here. torch asks for both.
-ENV USER=gateformer HOME=/tmp NUMBA_CACHE_DIR=/tmp/compiled
+ENV USER=gateformer HOME=/tmp
 HEALTHCHECK NONE
 CMD ["gateformer", "retrain", "--every", "24h"]
 
