@@ -1,16 +1,19 @@
 """Which version in a models folder is current, and which were current before it."""
 
+import os
 import re
-import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
+import orjson
 from filelock import FileLock
 
 from gateformer.errors import InputError
+from gateformer.scratch import scratch_folder
 from model_store.files import written_whole
 
-CURRENT, EARLIER, LOCK = "CURRENT", "EARLIER", ".lock"
+CURRENT, EARLIER, LOCK, MANIFEST = "CURRENT", "EARLIER", ".lock", "manifest.json"
 DATED = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
 
 
@@ -45,25 +48,38 @@ def move_back(models: Path, check: Callable[[Path], object]) -> str:
 
 
 def versions(models: Path) -> list[str]:
-    """The folders that still have the name that fit gave them, oldest first."""
-    folders = (path for path in models.glob("*/") if not path.is_symlink())
-    return sorted(path.name for path in folders if DATED.fullmatch(path.name))
+    """The names of the folders that hold a version, in the order in which fit made them."""
+    folders = (path.parent for path in models.glob(f"[!.]*/{MANIFEST}"))
+    return [path.name for path in sorted(folders, key=lambda path: (_made_as(path), path.name))]
 
 
 def prune(models: Path, keep: int) -> list[str]:
-    """Remove all `versions` but the newest, the current, and the one that a rollback needs."""
-    with FileLock(models / LOCK):
+    """Remove all but the newest, the current, the one that a rollback needs, and the renamed."""
+    with FileLock(models / LOCK), scratch_folder(models) as discarded:
         needed = {current(models), *earlier(models)[-1:]}
-        old = [name for name in versions(models)[:-keep] if name not in needed]
+        dated = filter(DATED.fullmatch, versions(models))
+        ours = [name for name in dated if not (models / name).is_symlink()]
+        old = [name for name in ours[:-keep] if name not in needed]
         for name in old:
-            # Renamed first, so that a crash leaves no half of a version. Fit clears what is left.
-            shutil.rmtree((models / name).rename(models / f".{name}.partial"))
+            (models / name).rename(discarded / name)  # so that a crash leaves no half of a version
         return old
 
 
+def _made_as(folder: Path) -> str:
+    """The name that fit gave it, which begins with the time."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return str(orjson.loads((folder / MANIFEST).read_bytes())["version"])
+    return folder.name if DATED.fullmatch(folder.name) else ""
+
+
 def _names(path: Path) -> list[str]:
+    """The folders that a file names, as they are called now."""
     text = path.read_text("utf-8-sig", "replace") if path.is_file() else ""
-    return [line.strip() for line in text.replace("\0", "\ufffd").splitlines() if line.strip()]
+    names = [line.strip() for line in text.replace("\0", "\ufffd").splitlines() if line.strip()]
+    if gone := {name for name in names if not os.path.isdir(path.parent / name)}:
+        now = {_made_as(path.parent / name): name for name in versions(path.parent)}
+        return [now.get(name, name) if name in gone else name for name in names]
+    return names
 
 
 def _write(path: Path, names: list[str]) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gateformer.errors import InputError
 from model_store import pointer
-from model_store.bundle import MANIFEST, Bundle
+from model_store.bundle import Bundle
 
 
 def main(argv: Sequence[str], prog: str) -> None:
@@ -22,7 +22,7 @@ def main(argv: Sequence[str], prog: str) -> None:
         parser.error("promote takes a version, and list and rollback take none")
 
     models: Path = args.model
-    versions = sorted(path.parent.name for path in models.glob(f"[!.]*/{MANIFEST}"))
+    versions = pointer.versions(models)
     if not versions:
         raise InputError(f"--model {models}: no versions are there; give the folder that fit wrote")
     if args.action == "list":

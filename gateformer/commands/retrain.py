@@ -110,7 +110,7 @@ def _export_and_fit(args: argparse.Namespace, store: StoreSettings) -> Result:
             "fit",
             files | {"from": models, "out": models, "config": args.config, "device": args.device},
         )
-    written = max({*pointer.versions(models)} - {*before})
+    written = [name for name in pointer.versions(models) if name not in before][-1]
     return (
         "held_back" if Bundle.open(models / written).manifest.training["held_back"] else "promoted"
     )

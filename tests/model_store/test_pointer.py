@@ -1,3 +1,4 @@
+import json
 import tempfile
 from pathlib import Path
 
@@ -15,6 +16,7 @@ def test_pruning_spares_the_newest_the_current_a_rollback_and_other_folders(prom
         models = Path(folder)
         for name in [*NAMES, "baseline"]:
             (models / name).mkdir()
+            (models / name / pointer.MANIFEST).write_text(json.dumps({"version": name}))
         for name in promotions:
             pointer.move(models, name)
         before = [name for name in promotions if name != promotions[-1]][-1:]
