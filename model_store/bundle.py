@@ -5,7 +5,7 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
 from gateformer.errors import InputError, describe
+from gateformer.scratch import scratch_folder
 from gateformer.wire.article import Article
 from model_store import pointer
 from model_store.config import ModelConfig
@@ -27,8 +28,7 @@ from model_store.tokens import ArticleTokenizer, Floats
 
 FORMAT = 2
 
-CURRENT = pointer.CURRENT
-MANIFEST = "manifest.json"
+CURRENT, MANIFEST = pointer.CURRENT, pointer.MANIFEST
 WEIGHTS = "weights.safetensors"
 GATE_TABLES = "gate_tables.npy"
 TOKENIZER = "tokenizer.json"
@@ -87,10 +87,29 @@ class Bundle:
             raise InputError(f"{path / MANIFEST} is damaged: {error!r}") from None
 
     def verify(self) -> Self:
-        for name, expected in self.manifest.checksums.items():
-            if not (self.path / name).is_file() or checksum(self.path / name) != expected:
-                raise InputError(f"{self.path / name} is missing or damaged; copy the bundle again")
+        for name in self.manifest.checksums:
+            self._check(name, self.path)
         return self
+
+    def copy(self, folder: Path) -> None:
+        """Each file is checked as it lies in `folder`, since the original may be changing."""
+        for name in self.manifest.checksums:
+            if (self.path / name).is_file() and Path(name).name == name:
+                shutil.copyfile(self.path / name, folder / name)
+            self._check(name, folder)
+        as_read = self.manifest.model_copy(update={"format": FORMAT})
+        (folder / MANIFEST).write_text(as_read.model_dump_json(), "utf-8")
+
+    def held_from(self, folder: Path) -> Self:
+        """Read from a `copy`. All but its path is opened now, and outlives the folder."""
+        held = replace(self, path=folder)
+        _ = held.tokenizer, held._tensors, held._arrays, held._articles
+        return held
+
+    @cached_property
+    def identity(self) -> str:
+        """Bundles that share it give the same answers, whatever their folders are called."""
+        return xxhash.xxh3_128_hexdigest(self.manifest.model_dump_json(exclude={"format"}).encode())
 
     @property
     def config(self) -> ModelConfig:
@@ -104,18 +123,43 @@ class Bundle:
 
     def weight(self, name: str) -> Floats:
         """A tensor of the model, memory-mapped so that workers share it."""
-        offset, shape = tensor_places(self.path / WEIGHTS)[name]
-        return np.asarray(np.memmap(self.path / WEIGHTS, np.float32, "r", offset, shape))
+        return self._tensors[name]
 
     def array(self, name: str) -> NDArray[Any]:
-        return np.asarray(np.load(self.path / name, mmap_mode="r"))
+        return self._arrays[name]
 
     def articles(self) -> Iterator[Article]:
         return map(Article.model_validate_json, self.article_bodies())
 
     def article_bodies(self) -> list[bytes]:
         """The training articles as JSON, in the order of the rows of `ENCODINGS`."""
-        return (self.path / ARTICLES).read_bytes().splitlines()
+        return bytes(self._articles).splitlines()
+
+    def _check(self, name: str, folder: Path) -> None:
+        path = folder / name
+        if not path.is_file() or checksum(path) != self.manifest.checksums[name]:
+            raise InputError(f"{self.path / name} is missing or damaged; copy the bundle again")
+
+    @cached_property
+    def _tensors(self) -> dict[str, Floats]:
+        data = _mapped(self.path / WEIGHTS)
+        return {
+            name: np.ndarray(shape, np.float32, data, offset)
+            for name, (offset, shape) in tensor_places(self.path / WEIGHTS).items()
+        }
+
+    @cached_property
+    def _arrays(self) -> dict[str, NDArray[Any]]:
+        names = GATE_TABLES, ENCODINGS
+        return {name: np.asarray(np.load(self.path / name, mmap_mode="r")) for name in names}
+
+    @cached_property
+    def _articles(self) -> memoryview:
+        return _mapped(self.path / ARTICLES)
+
+
+def _mapped(path: Path) -> memoryview:
+    return np.memmap(path, mode="r").data if path.stat().st_size else memoryview(b"")
 
 
 def tensor_places(path: Path) -> dict[str, tuple[int, tuple[int, ...]]]:
@@ -139,14 +183,12 @@ def checksum(path: Path) -> str:
 def new_version(models: Path, promote: bool) -> Iterator[tuple[Path, str]]:
     """A folder to fill and its version. It appears in `models` only if the block succeeds."""
     version = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-    aside = models / f".{version}.partial"
-    aside.mkdir(parents=True)
-    try:
+    models.mkdir(parents=True, exist_ok=True)
+    with scratch_folder(models) as scratch:
+        (aside := scratch / version).mkdir()
         yield aside, version
         for path in aside.iterdir():
             path.chmod(aside.stat().st_mode & 0o666)  # safetensors ignores the umask
         publish(aside, models / version)
-        if promote:
-            pointer.move(models, version)
-    finally:
-        shutil.rmtree(aside, ignore_errors=True)
+    if promote:
+        pointer.move(models, version)

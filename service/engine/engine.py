@@ -29,7 +29,7 @@ from service.engine.follower import Follower
 from service.engine.lookups import Lookups
 from service.engine.promotions import Promotions
 from service.engine.queue import Queue
-from service.engine.served_model import Memory, ServedModel
+from service.engine.served_model import Memory, ServedModel, first_bundle
 from service.engine.store_watch import StoreWatch
 from service.engine.upkeep import Upkeep
 from service.engine.write_signal import WriteSignal
@@ -69,7 +69,7 @@ class Engine:
         self._settings, self._shared = settings, shared
         self._common = shared if workers > 1 else None
         self._signal = WriteSignal(shared / "writes" if shared else None)
-        bundle = Bundle.open(settings.model)
+        bundle = first_bundle(settings.model, self._common)
         with ExitStack() as opened:
             self.store = open_store(settings.state, settings.redis, settings.namespace)
             opened.callback(self.store.close)
@@ -83,7 +83,7 @@ class Engine:
             opened.callback(self.follower.close)
             opened.callback(self.upkeep.stop)
             self.lookups = Lookups(self.store, memory, self.follower)
-            self.promotions = Promotions(settings.model, bundle.path, self._switch, self.metrics)
+            self.promotions = Promotions(settings.model, bundle, self._switch, self.metrics)
             with self._loading_turn():
                 self._load()
             self._announce(model, 1)
@@ -246,12 +246,12 @@ class Engine:
                     raise
                 time.sleep(POLL_SECONDS)
 
-    def _switch(self, version: Path) -> bool:
+    def _switch(self, bundle: Bundle) -> bool:
         """False if now is not the time."""
         if self.follower.stale:
             return False
         with suppress(Timeout), self._loading_turn(timeout=0):
-            old, new = self.model, self._open(Bundle.open(version))
+            old, new = self.model, self._open(bundle)
             if not any(self.upkeep.stopping.is_set() for _ in self.follower.switch(new)):
                 self._announce(old, 0)
                 self._announce(new, 1)

@@ -1,11 +1,16 @@
 """One version of the model as a worker serves it: all that a promotion replaces, in one piece."""
 
+import errno
 import logging
+import shutil
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from gateformer.errors import InputError
+from gateformer.scratch import scratch_folder
 from model_store.bundle import Bundle
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.site import Site
@@ -22,6 +27,7 @@ from service.stores.base import Store, StoredArticle, pages
 from service.telemetry.metrics import Metrics
 
 MOST_REPLAYED = 50_000
+COPIES = "bundles"
 log = logging.getLogger("gateformer")
 
 
@@ -36,12 +42,12 @@ class ServedModel:
         shared: Path | None = None,
     ) -> None:
         """Checked and warm. `shared` is the folder through which several workers share memory."""
-        self.bundle, self._store, self._queue = bundle.verify(), store, queue
-        self.runtime = load_runtime(bundle, settings.runtime, settings.device)
+        self._store, self._queue = store, queue
+        with _own_copy(bundle, shared) as self.bundle:
+            self.runtime = load_runtime(self.bundle, settings.runtime, settings.device)
         self.recommender = Recommender(self.runtime, metrics, settings, shared)
         self._snapshots = Snapshots(shared) if shared and settings.device == "cpu" else None
         self.encodings = Encodings(self.runtime, store, metrics)
-        bundle.tokenizer  # noqa: B018  # loaded now, so that no reader waits for it
         queue.call(self.runtime.warm_up, slow=True).result()
         queue.call(partial(warm_up, self.runtime), slow=True).result()
 
@@ -68,7 +74,7 @@ class ServedModel:
             yield catalogue
         if snapshots:
             try:
-                snapshots.save(self.bundle.manifest.version, catalogue, position)
+                snapshots.save(self.bundle.identity, catalogue, position)
             except OSError as error:
                 log.warning("each worker keeps a catalogue of its own: %s", error)
             else:
@@ -76,7 +82,7 @@ class ServedModel:
 
     def _from(self, snapshots: Snapshots) -> Catalogue | None:
         """Brought up to date, unless the change log is too long for that, or is broken."""
-        if not (found := snapshots.open(self.bundle.manifest.version)):
+        if not (found := snapshots.open(self.bundle.identity)):
             return None
         (catalogue, position), head, ids = found, self._store.head(), set[str]()
         if head.number - position.number > MOST_REPLAYED:
@@ -90,6 +96,38 @@ class ServedModel:
         catalogue.remove(ids)
         catalogue.put(self.read_articles([*ids]))
         return catalogue
+
+
+def first_bundle(models: Path, shared: Path | None) -> Bundle:
+    """A worker that replaces another joins the rest, whatever state `models` is in just now."""
+    copies = shared.glob(f"{COPIES}/*") if shared else []
+    return Bundle.open(next(iter(copies), models))
+
+
+@contextmanager
+def _own_copy(bundle: Bundle, shared: Path | None) -> Iterator[Bundle]:
+    """Weights are mapped, so whatever wrote to the original would crash us or change our answers.
+
+    Workers come one at a time and map the same copy. What is mapped outlives its folder.
+    """
+    with scratch_folder(shared) as scratch:
+        folder = shared / COPIES / bundle.identity if shared else scratch / "bundle"
+        if not all((folder / name).is_file() for name in bundle.manifest.checksums):
+            try:
+                (aside := scratch / "partial").mkdir()
+                bundle.copy(aside)
+            except OSError as error:
+                if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                    raise
+                raise InputError(
+                    f"{scratch.parent} has no room for a copy of {bundle.path}; free some, or set"
+                    " TMPDIR, and then start or promote again"
+                ) from None
+            if shared:
+                shutil.rmtree(folder.parent, ignore_errors=True)
+                folder.parent.mkdir()
+            aside.rename(folder)
+        yield bundle.held_from(folder)
 
 
 @dataclass

@@ -23,7 +23,7 @@ class Snapshots:
     def __init__(self, shared: Path) -> None:
         self._folder = shared / "catalogues"
 
-    def save(self, version: str, catalogue: Catalogue, position: Position) -> None:
+    def save(self, identity: str, catalogue: Catalogue, position: Position) -> None:
         """The catalogue holds every change up to `position`. It replaces any other snapshot."""
         shutil.rmtree(self._folder, ignore_errors=True)  # what is mapped stays until it is let go
         (folder := self._folder / "partial").mkdir(parents=True)
@@ -40,12 +40,12 @@ class Snapshots:
                 pickle.dump((catalogue, position), file, 5, buffer_callback=inline)
             for number, array in enumerate(arrays):
                 _write_sparse(folder / f"{number:03}.array", array.raw())
-            folder.rename(self._folder / version)
+            folder.rename(self._folder / identity)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def open(self, version: str) -> tuple[Catalogue, Position] | None:
-        if not (folder := self._folder / version).is_dir():
+    def open(self, identity: str) -> tuple[Catalogue, Position] | None:
+        if not (folder := self._folder / identity).is_dir():
             return None
         with (folder / STATE).open("rb") as file:
             return pickle.load(file, buffers=map(_mapped, sorted(folder.glob("*.array"))))

@@ -45,7 +45,7 @@ class ReaderEncoder:
         self._runtime, self._metrics, self._config = runtime, metrics, runtime.bundle.config
         self._pooled = PooledReader(runtime.bundle)
         self._known = ReaderCache(cache_size, self._config.width, shared)
-        self._version = runtime.bundle.manifest.version.encode()
+        self._version = runtime.bundle.identity.encode()
         self._inline: LRUCache[bytes, Floats] = LRUCache(INLINE_VECTORS)
 
     def encode(self, readers: Sequence[ReaderState]) -> None:

@@ -174,6 +174,7 @@ def test_a_killed_run_leaves_the_bundle_alone_and_resumes_to_the_same_weights(
     with running([*command, models], stderr=subprocess.DEVNULL) as process:
         eventually(lambda: list(models.glob(".resume/*/fit GateFormer")))
         process.kill()
+    assert [path.stat().st_mode & 0o777 for path in models.glob(".resume/*/")] == [0o700]
     assert Bundle.open(models).verify().manifest == bundle.manifest
     printed = subprocess.check_output([*command, models], text=True)
     assert 0 < int(printed.split("GateFormer: resuming at step ")[1].split()[0]) < 150

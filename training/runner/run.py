@@ -82,9 +82,10 @@ def progress_folder(accelerator: Accelerator, models: Path, fingerprint: str) ->
                 held.enter_context(FileLock(folder.parent / "lock", timeout=0))
             except Timeout:
                 raise InputError(f"another fit is writing to {models}") from None
-            for stale in {*models.glob(".resume/*/"), *models.glob(".*.partial")} - {folder}:
+            for stale in {*models.glob(".resume/*/")} - {folder}:
                 shutil.rmtree(stale)
             folder.mkdir(exist_ok=True)
+            folder.chmod(0o700)  # what is saved was learned from readers
             held.callback(_remove_unless_saved, folder)
         accelerator.wait_for_everyone()
         if not folder.is_dir():

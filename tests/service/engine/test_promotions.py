@@ -1,15 +1,22 @@
 import json
+import os
 import shutil
 import weakref
+from contextlib import closing
 
+import psutil
 import pytest
 
 from gateformer import cli
 from gateformer.wire.article import Article
+from loadtest.processes import eventually
+from model_store import bundle as files
 from model_store import pointer
 from model_store.bundle import MANIFEST, WEIGHTS, Bundle
+from service.engine.engine import Engine
 from service.engine.served_model import ServedModel
-from tests.servers import ids, post, report, upload
+from service.settings import EngineSettings
+from tests.servers import ids, post, report, served, upload
 
 FERRY = {"id": "ferry", "title": "Night ferry returns"}
 
@@ -119,3 +126,110 @@ def test_a_version_that_cannot_load_leaves_the_old_one_serving_and_says_so(start
     command(models, "promote", "c")
     answer = follow(client)
     assert (answer["model_version"], answer["degraded"]) == ("c", [])
+
+
+def test_a_renamed_version_keeps_its_place_in_time_and_in_the_rollbacks(models):
+    command(models, "promote", "b")
+    (models / "a").rename(models / "keep-january")
+    (models / "b").rename(models / "keep-february")
+    assert Bundle.open(models).manifest.version == "b"
+    command(models, "promote", "latest")
+    assert pointer.current(models) == "d"
+    for folder in ("keep-february", "keep-january"):
+        command(models, "rollback")
+        assert pointer.current(models) == folder
+
+
+def settled(client):
+    """Files that have changed are tried once they have stood still from one look to the next."""
+    follow(client)
+    return follow(client)
+
+
+@pytest.mark.parametrize("named", ["", "a"])
+def test_a_bundle_copied_over_the_served_one_changes_nothing_until_whole(start, models, named):
+    client = start(model=models / named)
+    first = follow(client)
+    *parts, last = sorted((models / "c").iterdir())
+    for part in parts:
+        shutil.copyfile(part, models / "a" / part.name)
+        answer = settled(client)
+        assert (answer["model_version"], answer["items"]) == ("a", first["items"])
+    assert answer["degraded"] == ["stale_model"]
+    shutil.copyfile(last, models / "a" / last.name)
+    answer, expected = settled(client), follow(start(model=models / "c"))
+    assert (answer["model_version"], answer["degraded"]) == ("c", [])
+    assert answer["items"] == expected["items"]
+
+
+def test_nothing_is_read_from_the_models_folder_once_a_version_is_loaded(start, models, bundle):
+    client, other = start(model=models), start(model=models / "c")
+    upload(other, FERRY, next(bundle.articles()).model_dump(mode="json") | {"id": "again"})
+    shutil.rmtree(models)
+    settled(client)
+    client.engine.follower.poll()
+    answer, expected = (post(c, "/explain", history=["ferry", "again"]) for c in (client, start()))
+    assert (answer["items"], answer["degraded"]) == (expected["items"], [])
+
+
+def test_a_version_that_arrives_after_current_is_loaded_and_not_hashed_meanwhile(
+    start, models, monkeypatch
+):
+    client, hashed, checksum = start(model=models), [], files.checksum
+    monkeypatch.setattr(files, "checksum", lambda path: hashed.append(path.name) or checksum(path))
+    source = (models / "c").rename(models.parent / "c")
+    pointer.move(models, "c")
+    assert settled(client)["degraded"] == ["stale_model"]
+    shutil.copytree(source, models / "c")
+    for size in range(3):
+        os.truncate(models / "c" / WEIGHTS, size)
+        follow(client)
+    assert hashed == []
+    for _ in range(3):
+        assert follow(client)["model_version"] == "a"
+    assert hashed.count(WEIGHTS) == 1
+    shutil.copy2(source / WEIGHTS, models / "c")
+    answer = settled(client)
+    assert (answer["model_version"], answer["degraded"]) == ("c", [])
+
+
+@pytest.mark.slow
+def test_workers_map_one_copy_outlive_a_cp_and_leave_nothing_after_kill_9(models, tmp_path):
+    (scratch := tmp_path / "tmp").mkdir()
+    flags = "--model", models, "--state", tmp_path / "state"
+    env = os.environ | {"TMPDIR": str(scratch)}
+    others = set(psutil.Process().children(recursive=True))
+    with served(*flags, "--workers", 2, env=env) as client:
+        processes = set(psutil.Process().children(recursive=True)) - others
+
+        def mapped():
+            maps = (part.path for process in processes for part in process.memory_maps())
+            return [path for path in maps if WEIGHTS in path]
+
+        eventually(lambda: len(mapped()) == 2)
+        assert len(set(mapped())) == 1
+        first = post(client, history=["wine-1"])["items"]
+        for path in (models / "a").iterdir():
+            os.truncate(path, 0)
+        assert post(client, history=["wine-1"])["items"] == first
+        upload(client, FERRY)
+        shutil.copytree(models / "c", models / "a", dirs_exist_ok=True)
+        eventually(lambda: post(client, history=["ferry"])["model_version"] == "c")
+        assert all(process.status() != psutil.STATUS_ZOMBIE for process in processes)
+        for process in processes:
+            process.kill()
+    assert list(scratch.glob("gateformer-*/"))
+    with served(*flags, "--workers", 1, env=env):
+        pass
+    assert list(scratch.glob("*gateformer*")) == []
+
+
+def test_a_worker_is_replaced_while_the_current_version_is_half_copied(models, tmp_path):
+    (shared := tmp_path / "shared").mkdir()
+    settings = EngineSettings(model=models, state=tmp_path / "state")
+    Engine(settings, shared, workers=2).close()
+    pointer.move(models, "c")
+    os.truncate(models / "c" / WEIGHTS, 5)
+    with closing(Engine(settings, shared, workers=2)) as engine:
+        engine.promotions.follow()
+        assert (engine.version, engine.degraded) == ("a", ["stale_model"])
