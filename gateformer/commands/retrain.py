@@ -101,7 +101,8 @@ def _export_and_fit(args: argparse.Namespace, store: StoreSettings) -> Result:
         # A variable, since a Redis URL may hold a password and every user can read a flag.
         where = {"GATEFORMER_STATE": str(store.state), "GATEFORMER_REDIS": store.redis or ""}
         where["GATEFORMER_NAMESPACE"] = store.namespace
-        _step("export", {"out": folder}, env=os.environ | where, stdout=subprocess.DEVNULL)
+        env = os.environ | {"TMPDIR": str(folder)}  # so that a killed step leaves nothing either
+        _step("export", {"out": folder}, env=env | where, stdout=subprocess.DEVNULL)
         if not (folder / CLICKS).stat().st_size:
             raise InputError("the store holds no clicks yet; report some, or use ingest --clicks")
         before = pointer.versions(models)
@@ -109,6 +110,7 @@ def _export_and_fit(args: argparse.Namespace, store: StoreSettings) -> Result:
         _step(
             "fit",
             files | {"from": models, "out": models, "config": args.config, "device": args.device},
+            env=env,
         )
     written = [name for name in pointer.versions(models) if name not in before][-1]
     return (
