@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from model_store.bundle import Bundle
     from service.runtimes.base import Runtime
+
+# Unless told before it is imported, ONNX Runtime reports to Microsoft and leaves files in TMPDIR.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 
 def load_runtime(bundle: Bundle, name: str = "onnx", device: str = "cpu") -> Runtime:

@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import shutil
@@ -198,6 +199,7 @@ def test_workers_map_one_copy_outlive_a_cp_and_leave_nothing_after_kill_9(models
     (scratch := tmp_path / "tmp").mkdir()
     flags = "--model", models, "--state", tmp_path / "state"
     env = os.environ | {"TMPDIR": str(scratch)}
+    del env["ORT_DISABLE_TELEMETRY"]  # which importing the service has set here
     others = set(psutil.Process().children(recursive=True))
     with served(*flags, "--workers", 2, env=env) as client:
         processes = set(psutil.Process().children(recursive=True)) - others
@@ -221,7 +223,7 @@ def test_workers_map_one_copy_outlive_a_cp_and_leave_nothing_after_kill_9(models
     assert list(scratch.glob("gateformer-*/"))
     with served(*flags, "--workers", 1, env=env):
         pass
-    assert list(scratch.glob("*gateformer*")) == []
+    assert list(scratch.iterdir()) == []
 
 
 def test_a_worker_is_replaced_while_the_current_version_is_half_copied(models, tmp_path):
@@ -233,3 +235,16 @@ def test_a_worker_is_replaced_while_the_current_version_is_half_copied(models, t
     with closing(Engine(settings, shared, workers=2)) as engine:
         engine.promotions.follow()
         assert (engine.version, engine.degraded) == ("a", ["stale_model"])
+
+
+def test_with_no_room_for_its_copy_a_version_is_refused_with_advice(
+    start, models, monkeypatch, caplog
+):
+    def no_room(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    client = start(model=models)
+    monkeypatch.setattr(shutil, "copyfile", no_room)
+    command(models, "promote", "c")
+    assert follow(client)["degraded"] == ["stale_model"]
+    assert "set TMPDIR" in caplog.text
