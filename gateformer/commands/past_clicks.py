@@ -14,7 +14,7 @@ from tqdm import tqdm
 from gateformer.client import Client
 from gateformer.files.click_rows import clicks_in_order
 from gateformer.files.tables import FileOptions
-from gateformer.wire.article import MAX_ID, Article
+from gateformer.wire.article import MAX_ID, Article, moment
 
 BATCH = 1000
 """Redis serves nobody else while it stores one."""
@@ -71,6 +71,6 @@ def _event(user_id: str, article_id: str, seconds: float) -> dict[str, Any]:
         "type": "click",
         "user_id": user_id,
         "article_id": article_id,
-        "at": seconds,
+        "at": moment(seconds),
         "event_id": f"{round(seconds * 1000):x}-{digest}",
     }

@@ -1,9 +1,8 @@
 """The article: one schema for training files, bundles, stores and the API."""
 
 import hashlib
-import re
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Annotated, Any
 
 import orjson
@@ -18,16 +17,15 @@ from pydantic import (
 )
 
 from gateformer.wire import TEXT_FIELDS
+from gateformer.wire.times import DAY, EPOCH, in_utc, read_time, unless_unset
 
 MAX_ID, MAX_ABSTRACT, MAX_LABEL, MAX_TAGS = 2048, 20_000, 256, 100
 MAX_METADATA_BYTES, MAX_METADATA_DEPTH = 4096, 32
-COMPACT_TIME = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[012])[0-3]\d)(?:(\d{6})|T(\d{4}.*))?")
-"""ISO 8601's basic form. As an epoch, 20240413 would be a day in 1970."""
 
 
 def moment(seconds: float) -> datetime:
     """Unlike `fromtimestamp`, it takes times before 1970 on every platform."""
-    return datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)
+    return EPOCH + timedelta(seconds=seconds)
 
 
 def _digits(value: Any) -> Any:
@@ -40,30 +38,14 @@ def _depth(value: Any) -> int:
     return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
 
 
-def _compact(value: Any) -> Any:
-    if type(value) in (str, int) and (found := COMPACT_TIME.fullmatch(str(value))):
-        return datetime.fromisoformat(f"{found[1]}T{found[2] or found[3] or '00'}")
-    return value
-
-
-def _unless_unset(time: datetime | None) -> datetime | None:
-    """Go and .NET send the first day of the year 1 for a time that was never set."""
-    return _in_utc(time) if time and time.year > 1 else None
-
-
-def _in_utc(moment: datetime) -> datetime:
-    try:
-        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-    except OverflowError:
-        raise ValueError("the time is out of range in UTC") from None
+def _read(value: Any) -> Any:
+    return read_time(str(value)) if type(value) in (str, int, float) else value
 
 
 Id = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID), BeforeValidator(_digits)]
 Label = Annotated[str, StringConstraints(max_length=MAX_LABEL)]
-Moment = Annotated[datetime, BeforeValidator(_compact), AfterValidator(_in_utc)]
-OptionalMoment = Annotated[
-    datetime | None, BeforeValidator(_compact), AfterValidator(_unless_unset)
-]
+Moment = Annotated[datetime, BeforeValidator(_read), AfterValidator(in_utc)]
+OptionalMoment = Annotated[datetime | None, BeforeValidator(_read), AfterValidator(unless_unset)]
 
 
 class Article(BaseModel):
@@ -85,6 +67,17 @@ class Article(BaseModel):
     @classmethod
     def _null_is_absent(cls, value: Any, info: Any) -> Any:
         return cls.model_fields[info.field_name].get_default() if value is None else value
+
+    @field_validator("published_at")
+    @classmethod
+    def _zero_is_undated(cls, time: datetime | None) -> datetime | None:
+        """Zero may have been written in any zone's local time."""
+        return time if time and abs(time.timestamp()) >= DAY else None
+
+    @field_validator("expires_at")
+    @classmethod
+    def _zero_is_never(cls, time: datetime | None) -> datetime | None:
+        return time if time and time.timestamp() >= DAY else None
 
     @field_validator("title")
     @classmethod
