@@ -15,7 +15,6 @@ from gateformer.options import (
     QueryOptions,
     RailOptions,
     ReportOptions,
-    UploadOptions,
     as_json,
 )
 from gateformer.wire import schemas
@@ -82,10 +81,10 @@ def article(article_id: str | int) -> Call[Article]:
 
 
 def put_articles(
-    articles: Iterable[ArticleLike], *, only_new: bool = False, **options: Unpack[UploadOptions]
+    articles: Iterable[ArticleLike], *, only_new: bool = False, keep_deleted: bool = False
 ) -> Call[schemas.ArticlesStored]:
     """Add or replace whole articles, all or none. With `only_new`, a known id is a 412."""
-    body = as_json(articles=articles, **options)
+    body = as_json(articles=articles, keep_deleted=keep_deleted)
     return Call("PUT", "/articles", _as(schemas.ArticlesStored), body, not only_new, only_new)
 
 

@@ -59,11 +59,6 @@ class ReportOptions(TypedDict, total=False):
     articles: int
 
 
-class UploadOptions(TypedDict, total=False):
-    keep_deleted: bool
-    former_ids: Mapping[str, str]
-
-
 def as_json(**fields: Any) -> bytes:
     try:
         return to_json(fields, fallback=_plain)

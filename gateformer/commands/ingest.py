@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 
 from gateformer.client import DEFAULT_URL, Client, ServiceError
@@ -20,8 +21,9 @@ from gateformer.files.feeds.json_feed import is_json_feed
 from gateformer.files.flags import add_file_flags, file_options
 from gateformer.files.formats import READERS
 from gateformer.files.paths import UNPACKERS
-from gateformer.wire.article import Article
+from gateformer.wire.article import Article, moment
 from gateformer.wire.schemas import ArticlesStored
+from gateformer.wire.times import DAY, read_time
 
 BATCH_ARTICLES, BATCH_BYTES = 250, 4 * 2**20
 KEY_VARIABLE = "GATEFORMER_WRITE_KEY"
@@ -40,10 +42,14 @@ def main(argv: Sequence[str], prog: str) -> None:
     add("--url", default=default, help="the service (GATEFORMER_URL, or %(default)s)")
     add("--every", type=duration, metavar="5m", help="keep reading, at this interval in s, m or h")
     add("--user-agent", type=header, default=USER_AGENT, metavar="TEXT", help="for fetching feeds")
+    seen = "once, after ids changed: never load what is older than this and is not yet stored"
+    add("--seen-until", type=read_time, metavar="TIME", help=seen)
     add_file_flags(parser)
     args = parser.parse_args(argv)
     if not args.sources and (args.every or not args.clicks):
         parser.error("give a feed or a file of articles; without --every, --clicks alone will do")
+    if args.seen_until and args.every:
+        parser.error("--seen-until is for one run; give it without --every")
     with Client(args.url, key=os.environ.get(KEY_VARIABLE), timeout=300, retries=4) as client:
         sources = [Source(name, args, client) for name in args.sources]
         loaded = [source.load() for source in sources]
@@ -84,8 +90,10 @@ class Source:
         try:
             is_feed = _is_feed(self._name)
             articles = self._feed.read() if is_feed else self._read_table()
+            if self._args.seen_until:
+                self._mark_seen(articles, self._args.seen_until)
             changed = [article for article in articles if self._sent.get(article.id) != article]
-            polled = is_feed or self._args.every is not None
+            polled = is_feed or bool(self._args.every or self._args.seen_until)
             answers = [self._upload(batch, polled) for batch in _batches(changed)]
         except (InputError, OSError) as error:
             self._feed.conditions = {}  # or a "not modified" would hide what was never stored
@@ -106,12 +114,27 @@ class Source:
         return articles
 
     def _upload(self, batch: list[Article], polled: bool) -> ArticlesStored:
-        former = self._feed.former_ids
-        moved = {article.id: former[article.id] for article in batch if article.id in former}
         with _advising():
-            if polled:
-                return self._client.put_articles(batch, keep_deleted=True, former_ids=moved)
-            return self._client.put_articles(batch)
+            return self._client.put_articles(batch, keep_deleted=polled)
+
+    def _mark_seen(self, articles: list[Article], until: datetime) -> None:
+        """The service knows these stories by other ids, so it must take their own for deleted."""
+        for article in articles:
+            if article.published_at and article.published_at > until:
+                continue
+            with _advising():
+                if not self._is_held(article.id):
+                    expired = article.model_copy(update={"expires_at": moment(2 * DAY)})
+                    self._client.put_articles([expired], only_new=True)
+                    self._client.delete_article(article.id)
+
+    def _is_held(self, article_id: str) -> bool:
+        try:
+            return bool(self._client.article(article_id))
+        except ServiceError as error:
+            if error.status != 404:
+                raise
+        return False
 
 
 def _is_feed(name: str) -> bool:

@@ -40,9 +40,6 @@ class Pins(Strict):
 class ArticleBatch(Strict):
     articles: list[Article] = Field(max_length=1000)
     keep_deleted: bool = Field(False, description="Leave out those that an editor deleted.")
-    former_ids: dict[str, Id] = Field(
-        {}, description="By an article's id, another that it keeps if the store knows it by that."
-    )
 
     @field_validator("articles")
     @classmethod

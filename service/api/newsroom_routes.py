@@ -42,7 +42,7 @@ async def put_articles(
     """Add or replace whole articles, all or none. They can be recommended once this returns."""
     engine, admission = engine_of(request), admission_of(request)
     only_new = is_create_only(request)
-    if body.keep_deleted or body.former_ids:
+    if body.keep_deleted:
         polled = partial(engine.put_polled, body, only_new=only_new)
         return as_json((await admission.use_store("uploads", polled)).model_dump())
     put = partial(engine.put_articles, body.articles, only_new=only_new)

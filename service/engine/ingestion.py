@@ -35,8 +35,7 @@ class Encodings:
         self, batch: ArticleBatch, clock: Callable[[], float], only_new: bool
     ) -> ArticlesStored:
         """For a source that sends its articles again and again, and knows nothing of the store."""
-        articles = self._as_known(batch.articles, batch.former_ids)
-        guarded = [article.id for article in articles] if batch.keep_deleted else []
+        articles, guarded = batch.articles, [article.id for article in batch.articles]
         deleted = self._store.deleted(guarded)
         uploads, encoded = self._uploads([a for a in articles if a.id not in deleted])
         deleted |= self._store.deleted(guarded)  # an editor may have come during the encoding
@@ -79,15 +78,6 @@ class Encodings:
         return [
             s if s.encoding else s._replace(encoding=found[lacking[s.id].text_hash]) for s in stored
         ]
-
-    def _as_known(self, articles: list[Article], former_ids: dict[str, str]) -> list[Article]:
-        """Each under its former id, if the store holds or has deleted that and not its own."""
-        moved = {a.id: former_ids[a.id] for a in articles if a.id in former_ids}
-        ids = [*moved, *moved.values()]
-        known = {a.id for a in self._store.articles(ids, self.encoder)} | self._store.deleted(ids)
-        kept = {id_: old for id_, old in moved.items() if old in known and id_ not in known}
-        renamed = (a.model_copy(update={"id": kept.get(a.id, a.id)}) for a in articles)
-        return list({article.id: article for article in renamed}.values())
 
     def _uploads(self, articles: Sequence[Article]) -> tuple[list[Upload], int]:
         texts = [article.text_hash for article in articles]

@@ -15,8 +15,8 @@ from gateformer.client import naming_the_proxy, proxy_options
 from gateformer.errors import InputError, describe, harmless
 from gateformer.files.feeds.entries import Channel, as_article, is_url
 from gateformer.files.feeds.json_feed import is_json_feed, read_json
-from gateformer.files.feeds.xml_feed import former_ids, read_xml
-from gateformer.wire.article import MAX_ID, Article
+from gateformer.files.feeds.xml_feed import read_xml
+from gateformer.wire.article import Article
 
 MAX_FEED_BYTES, MAX_FETCH_SECONDS = 32 * 2**20, 120
 CONDITIONS = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}
@@ -30,8 +30,6 @@ class Feed:
     user_agent: str = USER_AGENT
     conditions: dict[str, str] = field(default_factory=dict)
     """Headers that ask the server for the feed only if it has changed since the last read."""
-    former_ids: dict[str, str] = field(default_factory=dict)
-    """By the id of an article of the last read, the other that version 0.1.0 gave it."""
 
     def read(self) -> list[Article]:
         """Empty when the server says that nothing changed. Each entry passed over is reported."""
@@ -41,7 +39,7 @@ class Feed:
         if fetched is None:
             return []
         content, content_type, address = fetched
-        channel, former = self._parse(content, content_type, address)
+        channel = self._parse(content, content_type)
         if channel.broken_line:
             self._warn(f"line {channel.broken_line}:", "broken XML, read as far as possible")
         if withheld := Counter(entry.withheld for entry in channel.entries if entry.withheld):
@@ -49,7 +47,6 @@ class Feed:
             self._warn("skipped what is no published story:", kinds)
 
         articles: dict[str, Article] = {}
-        self.former_ids = {}
         for row, entry in enumerate(channel.entries):
             if entry.withheld:
                 continue
@@ -61,16 +58,14 @@ class Feed:
                 continue
             if articles.setdefault(article.id, article) != article:
                 warn("skipped: its id is repeated")
-            elif former and former[row] != article.id and len(former[row]) <= MAX_ID:
-                self.former_ids[article.id] = former[row]
         return list(articles.values())
 
-    def _parse(self, content: bytes, content_type: str, address: str) -> tuple[Channel, list[str]]:
+    def _parse(self, content: bytes, content_type: str) -> Channel:
         try:
             if is_json_feed(content):
-                return read_json(content), []
+                return read_json(content)
             if channel := read_xml(content, content_type):
-                return channel, former_ids(content, content_type, address, Path(self.source).name)
+                return channel
         except Exception as error:  # feedparser raises many kinds, and documents none
             raise InputError(f"cannot read {self.source}: {error}") from error
         raise InputError(f"{self.source} is not an RSS or Atom feed, nor a JSON Feed")

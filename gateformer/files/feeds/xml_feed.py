@@ -7,7 +7,7 @@ from typing import Any
 
 import feedparser
 
-from gateformer.files.feeds.entries import Channel, Entry, digest, host, is_url
+from gateformer.files.feeds.entries import Channel, Entry, is_url
 from gateformer.files.markup import plain_text
 
 DATES = ("published", "wp_post_date_gmt", "updated")
@@ -19,7 +19,8 @@ SHORTCODE = re.compile(r"\[(?:/[\w-]+|[\w-]+ [^\[\]=]*=[^\[\]]*|gallery|embed\][
 
 def read_xml(content: bytes, content_type: str) -> Channel | None:
     """None if it is no such feed."""
-    parsed = _parsed(content, content_type, NO_BASE)
+    headers = {"content-type": content_type, "content-location": NO_BASE}
+    parsed = feedparser.parse(io.BytesIO(CHARACTER.sub(_legal, content)), response_headers=headers)
     if not parsed.get("version"):
         return None
     atom = parsed.version.startswith("atom")
@@ -28,24 +29,6 @@ def read_xml(content: bytes, content_type: str) -> Channel | None:
     line = getattr(parsed.get("bozo_exception"), "getLineNumber", None)
     feed = parsed.feed
     return Channel(feed.get("title", ""), feed.get("link", ""), entries, line() if line else None)
-
-
-def former_ids(content: bytes, content_type: str, address: str, file_name: str) -> list[str]:
-    """Each entry's id in version 0.1.0, which made it from the feed's address or file name."""
-    parsed = _parsed(content, content_type, address)
-    site = host(parsed.feed.get("link") or address) or file_name
-    ids = []
-    for item in parsed.entries:
-        detail = item.get("title_detail") or {"type": "text/plain", "value": ""}
-        words = detail["value"] if detail["type"] == "text/plain" else plain_text(detail["value"])
-        own = item.get("id") or item.get("link") or digest(" ".join(words.split()))
-        ids.append(own if ":" in own else f"{site}:{own}")
-    return ids
-
-
-def _parsed(content: bytes, content_type: str, base: str) -> Any:
-    headers = {"content-type": content_type, "content-location": base}
-    return feedparser.parse(io.BytesIO(CHARACTER.sub(_legal, content)), response_headers=headers)
 
 
 def _legal(reference: re.Match[bytes]) -> bytes:

@@ -57,22 +57,27 @@ def stored_titles(service):
     return {a["id"]: a["title"] for a in service.get("/articles").json()["articles"]}
 
 
-def test_a_feed_keeps_what_the_store_knows_of_its_stories(service, site, tmp_path, capsys):
-    """Their former ids, and that an editor deleted them."""
+def test_stories_known_by_other_ids_neither_double_nor_return(service, site, tmp_path, capsys):
     items = [
         f'<item><guid isPermaLink="false">{n}</guid><title>Story {n}</title>'
-        f"<link>https://courier.example/{n}</link></item>"
-        for n in range(4)
+        f"<pubDate>2024-04-0{n + 1}</pubDate></item>"
+        for n in range(5)
     ]
-    site.pages["/rss"] = f'<rss version="2.0"><channel>{"".join(items)}</channel></rss>'.encode()
-    former = site.url.removeprefix("http://")
-    upload(service, *({"id": f"{former}:{n}", "title": "Before"} for n in (0, 1)))
-    service.delete(f"/articles/{former}:1")
-    service.ingest(f"{site.url}/rss")
+    site.pages["/rss"] = rss(*items, "<item><guid>urn:undated</guid><title>Undated</title></item>")
+    upload(
+        service, *({"id": id_, "title": "Before"} for id_ in ("a:0", "a:1", "courier.example:2"))
+    )
+    service.delete("/articles/a:1")
+    service.ingest(f"{site.url}/rss", "--seen-until", "2024-04-03")
+    assert stored_titles(service)["courier.example:2"] == "Story 2"
     service.delete("/articles/courier.example:2")
     service.ingest(f"{site.url}/rss")
-    assert capsys.readouterr().out.endswith("2 stored, 0 encoded, 2 left out as deleted\n")
-    assert stored_titles(service) == {f"{former}:0": "Story 0", "courier.example:3": "Story 3"}
+    assert capsys.readouterr().out.endswith("2 stored, 0 encoded, 4 left out as deleted\n")
+    assert stored_titles(service) == {
+        "a:0": "Before",
+        "courier.example:3": "Story 3",
+        "courier.example:4": "Story 4",
+    }
 
     (tmp_path / "back.csv").write_text("id,title\ncourier.example:2,Corrected\n")
     service.ingest(tmp_path / "back.csv")

@@ -146,27 +146,23 @@ def test_whatever_one_entry_holds_the_next_is_read(tmp_path_factory, tag, data):
 
 
 @pytest.mark.parametrize(
-    ("channel", "inside", "id_", "former"),
+    ("channel", "inside", "id_"),
     [
-        ("<link>https://c.example/</link>", "<guid>7</guid>", "c.example:7", "http://{}/7"),
-        ("<link>https://c.example/</link>", "<link>/a</link>", "c.example:/a", "http://{}/a"),
+        ("<link>https://c.example/</link>", "<guid>7</guid>", "c.example:7"),
+        ("<link>https://c.example/</link>", "<link>/a</link>", "c.example:/a"),
         (
             "<link>/</link>",
             '<guid isPermaLink="false">7</guid><link>https://c.example/a</link>',
             "c.example:7",
-            "{}:7",
         ),
-        ("", "<guid>urn:7</guid>", "urn:7", None),
+        ("", "<guid>urn:7</guid>", "urn:7"),
     ],
 )
-def test_an_id_is_the_same_from_any_address_and_the_former_one_is_known(
-    site, read, channel, inside, id_, former
-):
+def test_an_id_is_the_same_from_any_address(site, read, channel, inside, id_):
     page = f'<rss version="2.0"><channel>{channel}{item(inside)}</channel></rss>'.encode()
     site.pages |= {"/rss": page, "/en/news/rss": page}
     feeds = [Feed(site.url + path) for path in site.pages]
     assert {found[0].id for found in [read(page), *(feed.read() for feed in feeds)]} == {id_}
-    assert feeds[0].former_ids.get(id_) == (former and former.format(site.url[7:]))
 
 
 def test_feeds_that_name_no_site_do_not_share_ids(read):
