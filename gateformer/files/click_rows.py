@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from gateformer.errors import InputError
 from gateformer.files.event_types import click_test
 from gateformer.files.paths import Paths
+from gateformer.files.stand_ins import skip_anonymous
 from gateformer.files.tables import ODD, FileOptions, Table, table_of
 from gateformer.files.times import parse_times
 
@@ -79,6 +80,7 @@ def click_rows(
     with table_of(paths, CLICK_COLUMNS[:required], CLICK_COLUMNS[required:], options) as table:
         clicked = click_test(table)
         table.skip("rows with no user_id", "user_id IS NULL")
+        skip_anonymous(table)
         table.skip("rows with no article_id", "article_id IS NULL")
         seconds, times = "kept.row::DOUBLE", ""
         if "timestamp" in table.headers:
