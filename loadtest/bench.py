@@ -36,7 +36,6 @@ def main(argv: Sequence[str] | None = None, prog: str = "python -m loadtest.benc
     add("--data", type=Path, required=True, metavar="DIR", help="a MIND split")
     add("--json", action="store_true")
     add("--full", action="store_true", help="add feeds by user_id, stages and growth")
-    add("--released", type=Path, metavar="DIR", help="for --full: a checkout of commit 0c3bb0b")
     add("--only", nargs="+", metavar="STEP", help="run these steps alone, as named in the output")
     add("--catalogue", type=Path, metavar="FILE", help="a larger news.tsv, for --full")
     args = parser.parse_args(argv)
@@ -79,12 +78,7 @@ def measure(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
         bundle_of = cache(lambda size: catalogues.bundle_of(source, size, folder / str(size)))
         steps |= {
             "feeds": lambda: feeds.by_user_id(
-                workload,
-                bundle_of(WORKER_CATALOGUE),
-                folder,
-                STORED_READERS,
-                SECONDS,
-                args.released,
+                workload, bundle_of(WORKER_CATALOGUE), folder, STORED_READERS, SECONDS
             ),
             "stages": lambda: inference.stages(workload, READERS),
             "catalogues": lambda: {

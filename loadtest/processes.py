@@ -109,13 +109,10 @@ def started(
     probe: str = "/readyz",
     core: int | None = 0,
     variables: Mapping[str, str] = {},
-    checkout: Path | None = None,
 ) -> Iterator[Server]:
-    """With a `checkout`, the module is the one there."""
     port = free_port()
-    python = [sys.executable, "-P"] if checkout else [sys.executable]
-    variables = {**variables, "PYTHONPATH": str(checkout)} if checkout else variables
-    command, url = [*python, "-m", module, "--port", port, *flags], f"http://127.0.0.1:{port}"
+    url = f"http://127.0.0.1:{port}"
+    command = [sys.executable, "-m", module, "--port", port, *flags]
     with (
         httpx.Client(trust_env=False) as client,
         running(

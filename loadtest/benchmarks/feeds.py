@@ -2,10 +2,9 @@
 
 import asyncio
 import random
-import shutil
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from loadtest.benchmarks import throughput
 from loadtest.benchmarks.workload import Workload
 from loadtest.processes import Server, started
 from loadtest.traffic import send
-from model_store.bundle import MANIFEST, Bundle
+from model_store.bundle import Bundle
 
 CLICKED, SHOWN, LEAD, CALLS_A_SECOND = 0.2, 10, 500, 10
 """The share of feeds whose reader has a new click; the impressions reported with it; how many feeds
@@ -26,7 +25,7 @@ before its own it is sent; and how often events are."""
 
 
 class Readers:
-    """One server's visitors. Every server gets the same ones, in the same order."""
+    """A site's visitors, in the same order on every run."""
 
     def __init__(self, histories: list[list[str]], articles: list[str]) -> None:
         self._histories, self._articles = histories, articles
@@ -84,51 +83,16 @@ class Readers:
 
 
 def by_user_id(
-    workload: Workload,
-    bundle: Bundle,
-    folder: Path,
-    readers: int,
-    seconds: float,
-    released: Path | None,
+    workload: Workload, bundle: Bundle, folder: Path, readers: int, seconds: float
 ) -> dict[str, Any]:
-    """`released` is a checkout of the first release. It runs as it comes, and also with a reader
-    cache that holds everyone."""
     real = [body["history"][-50:] for body in workload.requests() if body["history"]]
     articles, rng = [a.id for a in workload.corpus.data.articles[:2000]], random.Random(0)
     histories = [[*real[n % len(real)][1:], rng.choice(articles)] for n in range(readers)]
-    setups: dict[str, tuple[Path | None, tuple[object, ...]]] = {
-        throughput.OURS: (None, ("--model", bundle.path))
-    }
-    if released:
-        model = "--model", _in_format_1(bundle, folder / "released")
-        setups["released"] = released, model
-        setups["released, every reader cached"] = released, (*model, "--reader-cache", 10 * readers)
-    servers, visitors = {}, {}
-    with ExitStack() as stack:
-        for name, (checkout, flags) in setups.items():
-            flags += "--state", folder / name, "--workers", 1, *throughput.UNLIMITED
-            servers[name] = server = stack.enter_context(
-                started("service", *flags, checkout=checkout)
-            )
-            visitors[server.url] = Readers(histories, articles)
-            visitors[server.url].settle(server)
-            server.freeze()
-
-        def load(session: aiohttp.ClientSession, url: str) -> Any:
-            return visitors[url].load(session, url)
-
-        saturated = throughput.saturated_rates(servers, load, seconds)
-        results = throughput.capacities(servers, saturated, load, seconds)
-    ours, *others = (result["rps"] for result in results.values())
-    ratios = {
-        f"vs_{n}": throughput.ratio(ours, r) for n, r in zip([*results][1:], others, strict=True)
-    }
-    return {"readers": readers, "saturated_rps": saturated, "servers": results} | ratios
-
-
-def _in_format_1(bundle: Bundle, folder: Path) -> Path:
-    """The networks and the encodings are the same. Only the manifest differs."""
-    fields: dict[str, Any] = bundle.manifest.model_dump(mode="json") | {"format": 1, "live": {}}
-    del fields["weights"], fields["config"]["common_words"]
-    (shutil.copytree(bundle.path, folder) / MANIFEST).write_bytes(orjson.dumps(fields))
-    return folder
+    visitors = Readers(histories, articles)
+    flags = "--model", bundle.path, "--state", folder / "feeds", "--workers", 1
+    with started("service", *flags, *throughput.UNLIMITED) as server:
+        visitors.settle(server)
+        servers = {throughput.OURS: server}
+        saturated = throughput.saturated_rates(servers, visitors.load, seconds)
+        results = throughput.capacities(servers, saturated, visitors.load, seconds)
+    return {"readers": readers, "saturated_rps": saturated, "servers": results}

@@ -88,7 +88,7 @@ def test_every_figure_is_measured_and_drawn(workload, others, tmp_path, monkeypa
     monkeypatch.setattr(throughput, "BISECTIONS", 1)
     figures = {
         "throughput": throughput.against(others, workload, tmp_path, 0.3),
-        "feeds": feeds.by_user_id(workload, workload.bundle, tmp_path, 20, 0.3, None),
+        "feeds": feeds.by_user_id(workload, workload.bundle, tmp_path, 20, 0.3),
         "stages": inference.stages(workload, 3),
         "catalogues": {500: catalogues.request_times(workload, workload, 500, 10)},
     }
