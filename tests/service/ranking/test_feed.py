@@ -61,7 +61,6 @@ def test_a_score_is_relevance_plus_its_terms_and_orders_the_page(client, clock, 
     asked = {"user_id": "u1", "current": most_read, "ranker": ranker, "k": 30}
     items = post(client, "/explain", **asked)["items"]
     for item in items:
-        assert {"trend", "freshness"} <= item["terms"].keys()
         assert item["score"] == pytest.approx(item["relevance"] + sum(item["terms"].values()))
     scores = [item["score"] for item in items]
     assert (
@@ -72,6 +71,21 @@ def test_a_score_is_relevance_plus_its_terms_and_orders_the_page(client, clock, 
     used = {name for item in items for name, value in item["terms"].items() if value}
     assert bool(used) == (ranker != "relevance")
     assert ranker != "feed" or used >= FEED.keys() - {"relevance"}
+
+
+def test_trend_and_freshness_follow_uptake_and_age_and_are_zero_where_unused(client, clock):
+    dated(client, clock, taken=0, ignored=12)
+    events = [
+        {"type": kind, "user_id": f"u{n}", "article_id": id_}
+        for n in range(20)
+        for kind, id_ in [("impression", "taken"), ("click", "taken"), ("impression", "ignored")]
+    ]
+    post(client, "/events", events=events)
+    feed, plain = terms(client), terms(client, ranker="relevance")
+    assert feed["taken"]["trend"] > 0 > feed["ignored"]["trend"]
+    assert feed["taken"]["freshness"] == pytest.approx(2 * feed["ignored"]["freshness"])
+    assert feed["ignored"]["freshness"] > 0
+    assert plain["taken"]["trend"] == plain["taken"]["freshness"] == 0
 
 
 @pytest.mark.parametrize("seed", range(3))

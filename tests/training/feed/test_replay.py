@@ -51,8 +51,13 @@ def test_training_and_serving_compute_the_same_terms_and_page(
 
 def test_a_replay_never_sees_the_click_that_it_is_asked_about(fast_site):
     data = fast_site.corpus.data
-    first = next(Replay(fast_site.corpus).moments(np.array([data.times.argmin()])))
-    assert not first.scene.counts.totals(first.clock).any()
+    asked, firsts = spread(np.flatnonzero(page_views(data))[20:], 40), 0
+    for then in Replay(fast_site.corpus).moments(asked):
+        earlier = {e["article_id"] for e in fast_site.events if e["timestamp"] < then.clock}
+        counted = then.signals(np.arange(len(data.articles))).counts.any(axis=(0, 1))
+        assert {data.articles[row].id for row in np.flatnonzero(counted)} == earlier
+        firsts += any(data.articles[row].id not in earlier for row in then.clicked)
+    assert firsts, "only an article's first click would show in what is compared"
 
 
 @pytest.mark.parametrize("seed", range(5))
