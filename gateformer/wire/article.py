@@ -42,9 +42,15 @@ def _read(value: Any) -> Any:
     return read_time(str(value)) if type(value) in (str, int, float) else value
 
 
+def _is_set(time: datetime) -> datetime:
+    if time.year == 1:
+        raise ValueError("that stands for no time; give one, or leave the field out")
+    return in_utc(time)
+
+
 Id = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID), BeforeValidator(_digits)]
 Label = Annotated[str, StringConstraints(max_length=MAX_LABEL)]
-Moment = Annotated[datetime, BeforeValidator(_read), AfterValidator(in_utc)]
+Moment = Annotated[datetime, BeforeValidator(_read), AfterValidator(_is_set)]
 OptionalMoment = Annotated[datetime | None, BeforeValidator(_read), AfterValidator(unless_unset)]
 
 

@@ -40,7 +40,7 @@ def month_and_numbers(text: str) -> tuple[int, list[str]]:
     tokens = TOKEN.findall(text.casefold())
     is_english = all(token.isdecimal() or token in ENGLISH for token in tokens)
     names = ENGLISH if is_english else _names()
-    month, numbers = 0, []
+    month, numbers = 0, list[str]()
     while tokens:
         phrases = (" ".join(tokens[:length]) for length in range(LONGEST_NAME, 0, -1))
         if name := next((phrase for phrase in phrases if phrase in names), None):
