@@ -142,7 +142,7 @@ class ApiSettings(Variables):
 
 class Settings(ApiSettings, EngineSettings):
     host: str = Field("127.0.0.1", description="the address to listen on")
-    no_auth: bool = Field(False, description="listen beyond loopback though no key is set")
+    no_auth: bool = Field(False, description="serve other machines though no key is set")
     port: int = Field(8000, ge=1, le=65_535, description="the port to listen on")
     workers: int | None = Field(
         None, ge=1, description="processes; by default one per core up to 8, and one on a GPU"

@@ -101,7 +101,8 @@ def start(bundle, tmp_path, clock):
         def start(**settings):
             settings = Settings(**defaults | settings)
             engine = Engine(settings, clock=clock)
-            client = stack.enter_context(TestClient(create_app(engine, settings)))
+            app = create_app(engine, settings)
+            client = stack.enter_context(TestClient(app, "http://127.0.0.1"))
             client.engine = engine
             return client
 

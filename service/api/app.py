@@ -19,13 +19,13 @@ from service.api import (
     ranking_routes,
     reference,
 )
-from service.api.access import RULES, Keys
+from service.api.access import RULES, Keys, NoKeys
 from service.api.admission import Admission
 from service.api.middleware import RequestMiddleware
 from service.api.shortcut import Shortcut
 from service.engine.engine import Engine
 from service.public.callers import Callers
-from service.settings import ApiSettings
+from service.settings import Settings
 from service.telemetry.logs import flush_log
 
 
@@ -37,7 +37,7 @@ class App(FastAPI):
             [(problems.Problem, "serialization")], ref_template="#/components/schemas/{model}"
         )
         document["components"]["schemas"] |= schemas["$defs"]
-        if self.state.keys:
+        if isinstance(self.state.access, Keys):
             document["components"]["securitySchemes"] = {
                 "key": {"type": "http", "scheme": "bearer"}
             }
@@ -48,7 +48,7 @@ class App(FastAPI):
         return document
 
 
-def create_app(engine: Engine, settings: ApiSettings) -> FastAPI:
+def create_app(engine: Engine, settings: Settings) -> FastAPI:
     """The engine is closed when the application shuts down."""
 
     admission = Admission(engine, settings)
@@ -70,8 +70,8 @@ def create_app(engine: Engine, settings: ApiSettings) -> FastAPI:
         redoc_url=None,
         responses=problems.documented(),
     )
-    app.state.engine, app.state.keys = engine, Keys(settings)
-    app.state.admission = admission
+    app.state.engine, app.state.admission = engine, admission
+    app.state.access = Keys(settings) if settings.keys else NoKeys(settings)
     routers = [r.router for r in (ranking_routes, newsroom_routes, rail_routes, probe_routes)]
     routers += [public_routes.router] if settings.token_secret else []
     for router in routers:

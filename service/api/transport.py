@@ -1,4 +1,4 @@
-"""What every route shares: checking a key, reading a body and writing JSON."""
+"""What every route shares: checking the caller, reading a body and writing JSON."""
 
 import asyncio
 import codecs
@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.requests import ClientDisconnect
 
-from service.api.access import RULES, Keys
+from service.api.access import RULES
 from service.api.admission import Admission
 from service.catalogue.answers import check_size
 from service.engine.engine import Engine
@@ -37,14 +37,13 @@ register_url_convertor("any", AnyText())
 
 
 class Route(APIRoute):
-    """Checks the caller's key, and then parses the body straight from bytes into its model.
+    """Checks who calls, and then parses the body straight from bytes into its model.
 
     An endpoint with a body is `async (request, body) -> Response`. FastAPI still documents it,
     but its general dependency solver stays off the hot path.
     """
 
     most_bytes = MAX_BODY_BYTES
-    # Any web page can make a browser post a form or plain text here, but not JSON.
     media_types: tuple[str, ...] = ("application/json",)
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
@@ -54,10 +53,8 @@ class Route(APIRoute):
         general = super().get_route_handler()
 
         async def handle(request: Request) -> Response:
-            keys: Keys = request.app.state.keys
-            if keys and needed:
-                authorization = request.headers.get("authorization", "")
-                request.scope["trusted"] = keys.admit(authorization, needed)
+            if needed:
+                request.scope["trusted"] = request.app.state.access.admit(request, needed)
             if model is None:
                 if (
                     request.scope["query_string"]
@@ -80,7 +77,7 @@ class Route(APIRoute):
 
 def is_trusted(request: Request) -> bool:
     """Whether the caller has the write key, or needs none."""
-    return request.scope.get("trusted", not request.app.state.keys)
+    return request.scope.get("trusted", False)
 
 
 async def _read_body(request: Request, most: int, media_types: tuple[str, ...]) -> bytes:

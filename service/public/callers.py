@@ -15,6 +15,7 @@ READERS_SHARE = 0.2
 """Of what an address may do."""
 EVENTS_PER_CALL = 10
 """So many events count as one more call, since each takes room in the store."""
+FOREIGN_PAGE = "this page's origin is not in --cors-origins"
 log = logging.getLogger("gateformer")
 
 
@@ -33,9 +34,8 @@ class Callers:
 
     def admit(self, request: Request) -> None:
         """Before the body is read. Another site's page spends none of its visitor's allowance."""
-        origin = request.headers.get("origin")
-        if origin and self._origins.isdisjoint((origin, "*")) and not _is_own(request, origin):
-            raise HTTPException(403, "this page's origin is not in --cors-origins")
+        if is_foreign_page(request, self._origins):
+            raise HTTPException(403, FOREIGN_PAGE)
         self._charge_address(request, self._addresses, "calls from this address")
 
     def admit_events(self, request: Request, count: int) -> None:
@@ -71,11 +71,14 @@ class Callers:
         _refuse_for(seconds, what)
 
 
-def _is_own(request: Request, origin: str) -> bool:
-    """A proxy may change Host, but a browser says for itself that the page is from here."""
+def is_foreign_page(request: Request, allowed: set[str]) -> bool:
+    """Whether it has an `Origin` that is neither allowed nor the service's own."""
     headers = request.headers
+    if not (origin := headers.get("origin")) or not allowed.isdisjoint((origin, "*")):
+        return False
+    # A proxy may change Host, but a browser says for itself that the page is from here.
     same_host = origin.partition("://")[2] == headers.get("host")
-    return same_host or headers.get("sec-fetch-site") == "same-origin"
+    return not same_host and headers.get("sec-fetch-site") != "same-origin"
 
 
 def _refuse_for(seconds: float, what: str) -> None:

@@ -31,7 +31,7 @@ def connected(server):
 
 
 def head(route, body, more=""):
-    return f"{route} HTTP/1.1\r\nHost: a\r\nContent-Length: {len(body)}\r\n{more}\r\n".encode()
+    return f"{route} HTTP/1.1\r\nHost: [::1]\r\nContent-Length: {len(body)}\r\n{more}\r\n".encode()
 
 
 def test_sigterm_refuses_new_connections_and_finishes_the_write_in_hand(server, start, tmp_path):
@@ -99,6 +99,15 @@ def test_endless_headers_and_what_is_not_http_get_a_problem(server):
         with connected(server) as connection, connection.makefile("rb") as reply:
             connection.sendall(sent)
             assert json.loads(reply.read().partition(b"\r\n\r\n")[2])["status"] == status
+
+
+def test_with_no_keys_a_proxy_that_adds_no_header_is_known_by_its_http_version(server):
+    """These are the bytes of nginx with a bare `proxy_pass`."""
+    for path, status in [("/pins", b"403"), ("/healthz", b"200")]:
+        with connected(server) as connection:
+            sent = f"GET {path} HTTP/1.0\r\nHost: 127.0.0.1:8000\r\nConnection: close\r\n\r\n"
+            connection.sendall(sent.encode())
+            assert connection.recv(4096).split()[1] == status
 
 
 def test_an_address_beyond_loopback_is_refused_without_keys(bundle, tmp_path, monkeypatch):

@@ -140,7 +140,7 @@ function refusal({ status, headers }, problem, key) {
   const findings = (problem?.errors ?? []).map(plainly);
   const what = {
     401: key ? "The service does not know this key." : "This service needs a key.",
-    403: `This key is not enough${detail}.`,
+    403: key && `This key is not enough${detail}.`,
     413: "This is too large to send.",
     422: findings.map(({ field, message }) => (field ? `${field}: ${message}` : message)).join(" "),
     429: "The service is too busy.",

@@ -1,9 +1,15 @@
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
 import pytest
 from fastapi import APIRouter
 
 from gateformer.wire.article import moment
 from service.api.transport import Route
-from tests.servers import post, report, upload
+from tests.browser import chromium
+from tests.servers import eventually, post, report, served, upload
 
 KEYS = {"read_key": "r-secret", "events_key": "e-secret", "write_key": "w-secret"}
 OPEN = {"/healthz", "/readyz", "/openapi.json", "/", "/console", "/widget.js"}
@@ -15,6 +21,28 @@ ALLOWED = {
     },
     "e-secret": {"POST /events"},
 }
+CLICK = json.dumps({"events": [{"type": "click", "user_id": "mallory", "article_id": "wine-1"}]})
+NOT_DIRECT = [
+    *({"Host": host} for host in ("recs.example", "192.0.2.1:8000", "", "[", "a@localhost")),
+    *({"Host": f"{local}.other.example:8000"} for local in ("localhost", "127.0.0.1")),
+    {"Forwarded": "for=192.0.2.1"},
+    {"X-Forwarded-For": "127.0.0.1"},
+    {"X-Forwarded-Proto": "https"},
+    {"Via": "1.1 edge"},
+    *({name: "192.0.2.1"} for name in ("X-Real-IP", "CF-Connecting-IP", "True-Client-IP")),
+    {"Origin": "https://recs.example", "Sec-Fetch-Site": "same-origin"},
+]
+FORGERIES = """async ([address, click]) => {
+  const untyped = new Blob([click]);
+  for (const how of [{}, { referrerPolicy: "no-referrer" }, { mode: "cors" }]) {
+    const options = { method: "POST", mode: "no-cors", body: untyped, ...how };
+    await fetch(address, options).catch(() => {});
+  }
+  navigator.sendBeacon(address, untyped);
+  document.body.innerHTML = `<iframe name=sink></iframe>
+    <form method=post enctype=text/plain target=sink action="${address}"></form>`;
+  document.forms[0].submit();
+}"""
 
 
 def bearer(key):
@@ -95,3 +123,94 @@ def test_to_the_read_key_an_embargoed_article_is_one_that_does_not_exist(start, 
     assert all(now != then for now, then in zip(sights("w-secret"), before, strict=True))
     clock.now += 60
     assert all(now != then for now, then in zip(sights("r-secret"), before, strict=True))
+
+
+def guarded_routes(client):
+    routes = every_route(client.app)
+    return [(m, path) for m, path in routes if path not in OPEN and "/public/" not in path]
+
+
+def test_with_no_keys_no_route_serves_a_foreign_host_or_a_proxy(start):
+    client = start(token_secret="s" * 32)
+    for method, path in guarded_routes(client):
+        for headers in NOT_DIRECT:
+            answer = client.request(method, path, headers=headers)
+            assert answer.status_code == 403, (method, path, headers)
+            assert "GATEFORMER_WRITE_KEY" in answer.json()["detail"]
+
+
+def test_with_no_keys_this_machine_is_served_under_each_of_its_names(start):
+    client = start(host="Desk")
+    for host in ("LocalHost:9", "localhost.", "recs.localhost", "[::1]:80", "127.0.1.1", "desk:80"):
+        assert client.get("/pins", headers={"Host": host}).is_success, host
+
+
+def test_with_no_keys_what_is_meant_for_all_is_served_through_a_proxy(start):
+    client = start(token_secret="s" * 32)
+    client.put("/rails/home", json={"public": True})
+    for headers in NOT_DIRECT:
+        client.headers = headers
+        assert all(client.get(path).is_success for path in ("/healthz", "/readyz", "/widget.js"))
+        assert post(client, "/public/recommend", rail="home")["items"]
+
+
+@pytest.mark.parametrize("settings", [{"no_auth": True}, {"write_key": "w"}])
+def test_a_key_or_no_auth_serves_any_host_and_proxy(start, settings):
+    client = start(**settings)
+    # The last is the console, over plain HTTP, behind a proxy that rewrites Host.
+    for headers in [*NOT_DIRECT, {"Origin": "http://recs.internal"}]:
+        assert client.post("/recommend", json={}, headers=headers | bearer("w")).is_success
+
+
+@pytest.mark.parametrize("no_auth", [False, True])
+def test_with_no_keys_only_programs_and_the_named_and_own_pages_write(start, no_auth):
+    client = start(cors_origins="https://news.example", no_auth=no_auth)
+    for origin in ("https://other.example", "null", "http://127.0.0.1:3000"):
+        answer = client.post("/events", content=CLICK, headers={"Origin": origin})
+        assert (answer.status_code, "--cors-origins" in answer.json()["detail"]) == (403, True)
+    assert client.get("/users/mallory").status_code == 404
+    for headers in ({}, {"Origin": "https://news.example"}, {"Origin": "http://127.0.0.1"}):
+        assert client.post("/events", content=CLICK, headers=headers).json()["stored"] == 1
+
+
+def test_with_no_keys_another_page_can_link_to_an_answer_but_not_embed_it(client):
+    """Whether a script loads would tell the page whether the reader exists."""
+    report(client, "click", "wine-1", user_id="ada")
+    for site in ("cross-site", "same-site"):
+        statuses = [
+            client.get("/users/ada", headers={"Sec-Fetch-Site": site, "Sec-Fetch-Dest": use})
+            for use in ("script", "iframe", "document")
+        ]
+        assert [answer.status_code for answer in statuses] == [403, 403, 200]
+
+
+class BlankPage(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/html\r\n\r\n<body>")
+
+
+def test_in_a_browser_a_page_writes_only_if_its_origin_is_named(bundle, tmp_path):
+    flags = "--model", bundle.path, "--state", tmp_path, "--workers", 1, "--cors-origins"
+    with (
+        ThreadingHTTPServer(("127.0.0.1", 0), BlankPage) as site,
+        served(*flags, named := f"http://localhost:{site.server_port}") as service,
+        chromium() as browser,
+    ):
+        threading.Thread(target=site.serve_forever, args=[0.02], daemon=True).start()
+
+        def forge_from(origin):
+            """Returns once the service has answered all five."""
+            before, page = calls(), browser.new_page()
+            page.goto(origin)
+            page.evaluate(FORGERIES, [str(service.base_url.join("/events")), CLICK])
+            eventually(lambda: page.title() or calls() == before + 5)
+
+        def calls():
+            counts = re.findall(r'requests_total.*"/events".* (.+)', service.get("/metrics").text)
+            return sum(map(float, counts))
+
+        forge_from(f"http://127.0.0.1:{site.server_port}")
+        assert service.get("/users/mallory").status_code == 404
+        forge_from(named)
+        assert service.get("/users/mallory").json()["history"]
+        site.shutdown()
