@@ -48,7 +48,10 @@ class ServedRail:
         defaults = self._queries[-1 if index is None else index]
         merged = defaults.overridden_by(query, variant=defaults.variant)
         arm = Arm(self.test, NO_VARIANT if index is None else str(index))
-        return Resolved(merged, arm.mark(request_id), self.stored.pins)
+        is_preview = query.variant is not None  # with no mark, its events reach no report
+        return Resolved(
+            merged, request_id if is_preview else arm.mark(request_id), self.stored.pins
+        )
 
     def name_of(self, arm: Arm) -> str | None:
         """The variant's, if the arm is of the current test. Empty for readers in no variant."""

@@ -20,6 +20,11 @@ from tests.service.stores.conftest import FOREVER, store  # noqa: F401
 TEST = "home~a1"
 
 
+def request_id_in(client, variant):
+    answers = (post(client, rail="home", user_id=f"r{number}") for number in range(100))
+    return next(answer["request_id"] for answer in answers if answer["variant"] == variant)
+
+
 def visit(client, user_id, clicks=(), kinds=("impression", "click"), **fields):
     """Asks for the rail, and reports it. Returns the answer and the events."""
     answer = post(client, rail="home", user_id=user_id, **fields)
@@ -155,7 +160,7 @@ def test_each_fault_in_a_sites_reporting_gets_its_warning(client):
     visit(client, "bo", [1], kinds=["click"])
     visit(client, None)
     assert warned() == ["little", "no impressions", "no variant"]
-    feed = post(client, rail="home", variant="feed")["request_id"]
+    feed = request_id_in(client, "feed")
     report(client, "impression", "wine-1", times=200, request_id=feed)
     assert warned() == ["little", "no variant", "split"]
     assert report_of(client)["leader"] is None
@@ -165,7 +170,7 @@ def test_each_fault_in_a_sites_reporting_gets_its_warning(client):
 def test_the_summary_says_which_variant_leads_or_that_it_is_too_early(client, clicks, leader):
     put(client, variants=HALVES)
     for variant, count in [("control", 60), ("feed", clicks)]:
-        mark = {"request_id": post(client, rail="home", variant=variant)["request_id"]}
+        mark = {"request_id": request_id_in(client, variant)}
         events = [
             {"type": kind, "user_id": f"{variant}{number}", "article_id": "wine-1"} | mark
             for kind, times in [("impression", 400), ("click", count)]
@@ -177,12 +182,22 @@ def test_the_summary_says_which_variant_leads_or_that_it_is_too_early(client, cl
     assert found["summary"].startswith(f"{leader} leads" if leader else "It is too early")
 
 
+@pytest.mark.parametrize("preview", [{"variant": "feed"}, {"draft": {"variants": HALVES}}])
+def test_the_events_of_a_preview_count_in_no_report(client, preview):
+    put(client, variants=HALVES)
+    before = report_of(client)
+    visit(client, "editor", [1], **preview)
+    assert report_of(client) == before
+    visit(client, "editor", [1])
+    assert report_of(client) != before
+
+
 def test_no_text_in_a_csv_becomes_a_formula(client):
     titles = ["=1+1", "+1", "-1", "@SUM(A1)", "Tea;=1+1", 'Tea\n"=1', "Café, with a comma"]
     upload(client, *({"id": title, "title": title} for title in titles))
     put(client, variants=[{"name": "=a", "share": 0.5}, {"name": "b", "share": 0.5}])
     for variant, clicks in [("=a", 4), ("b", 1)]:
-        mark = {"request_id": post(client, rail="home", variant=variant)["request_id"]}
+        mark = {"request_id": request_id_in(client, variant)}
         for title in titles:
             report(client, "impression", title, times=4, **mark)
             report(client, "click", title, times=clicks, **mark)
