@@ -40,11 +40,12 @@ def serve(settings: Settings) -> None:
     # Late, so that an install with no extra has --help and is told which one it lacks.
     import uvicorn.supervisors
 
-    from service.api.protocol import LimitedHeads
+    from service.api.protocol import LimitedConnection, allow_more_files
 
     # Find what is wrong once, here, and not once in every worker.
     Bundle.open(settings.model)
     open_store(settings.state, settings.redis, settings.namespace).close()
+    allow_more_files()
     listener = _bind(settings)
     log_as_json()
     if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback and not settings.keys:
@@ -69,7 +70,7 @@ def serve(settings: Settings) -> None:
             access_log=False,
             log_config=None,
             log_level="warning",
-            http=LimitedHeads,
+            http=LimitedConnection,
             timeout_graceful_shutdown=DRAIN_SECONDS,
             timeout_lame_duck=settings.linger_seconds,
             timeout_keep_alive=75,
