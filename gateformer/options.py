@@ -49,6 +49,7 @@ class RailOptions(TypedDict, total=False):
     query: Mapping[str, Any]
     pins: Iterable[Mapping[str, Any] | BaseModel]
     public: bool
+    metadata: Iterable[str]
     variants: Iterable[Mapping[str, Any] | BaseModel]
 
 

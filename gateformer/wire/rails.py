@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, StringConstraints, field_validator
 
+from gateformer.wire.article import Label
 from gateformer.wire.schemas import Pin, Pins, Strict
 
 RAIL_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
@@ -23,6 +24,9 @@ class RailBody(Strict):
     query: dict[str, Any] = Field({}, description="Defaults for the fields of `/recommend`.")
     pins: list[Pin] = Field([], max_length=100)
     public: bool = Field(False, description="Whether browsers may ask for it under `/public/`.")
+    metadata: list[Label] = Field(
+        ["image"], max_length=100, description="The keys of an article's that browsers may see."
+    )
     variants: list[Variant] = Field([], max_length=10, description="The first is the control.")
 
     @field_validator("pins")

@@ -77,9 +77,9 @@ async def public_rail(request: Request, body: RailRequest) -> Response:
     try:
         answer = await ranked(request, query, trusted=False, explain=True, contributions=False)
     finally:
-        _public_rail(request, body.rail)  # if it has just gone, the error would list the others
+        rail = _public_rail(request, body.rail)  # if it has just gone, the error would list others
     page = {name: answer[name] for name in PublicPage.model_fields}
-    page["items"] = [{name: i[name] for name in PublicItem.model_fields} for i in page["items"]]
+    page["items"] = [_for_browsers(item, rail.stored.metadata) for item in page["items"]]
     if user_id is not None:
         first, ids = len(read_cursor(body.cursor)) + 1, [item["id"] for item in page["items"]]
         page["request_id"] = callers.proofs.attach(page["request_id"], user_id, first, ids)
@@ -144,6 +144,11 @@ def _public_rail(request: Request, name: str) -> ServedRail:
     if rail is None or not rail.public:
         raise HTTPException(404, "no public rail has this name")
     return rail
+
+
+def _for_browsers(item: dict[str, Any], keys: list[str]) -> dict[str, Any]:
+    metadata = {key: item["metadata"][key] for key in keys if key in item["metadata"]}
+    return {name: item[name] for name in PublicItem.model_fields} | {"metadata": metadata}
 
 
 def _query(rail: ServedRail, body: RailRequest, user_id: str | None) -> Query:

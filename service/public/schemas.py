@@ -39,7 +39,7 @@ class PublicItem(BaseModel):
     category: str
     url: str | None
     published_at: datetime | None
-    metadata: dict[str, Any]
+    metadata: dict[str, Any] = Field(description="Only the keys in the rail's `metadata`.")
     reason: str
 
 

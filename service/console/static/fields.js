@@ -32,10 +32,10 @@ const KINDS = {
 };
 
 /**
- * Emptying the control removes the property. `within` is the object's path in the request, by
- * which the service names a fault. `choices` are pairs of a value and its label.
+ * Emptying the control removes the property, or sets it to `empty`. `within` is the object's path in
+ * the request, by which the service names a fault. `choices` are pairs of a value and its label.
  */
-export function field(object, key, label, { kind = "text", within = "", hint, choices = [], ...more } = {}) {
+export function field(object, key, label, { kind = "text", within = "", hint, empty, choices = [], ...more } = {}) {
   const { tag = "input", attributes, write = String, read = String } = KINDS[kind];
   const id = uniqueId();
   const name = within + key;
@@ -48,6 +48,7 @@ export function field(object, key, label, { kind = "text", within = "", hint, ch
   control.addEventListener("input", () => {
     const text = control.value.trim();
     if (text) object[key] = read(text);
+    else if (empty) object[key] = empty;
     else delete object[key];
   });
   return h(

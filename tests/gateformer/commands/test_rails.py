@@ -65,6 +65,7 @@ def rows(printed):
 
 def test_a_rail_is_put_shown_edited_listed_and_deleted(run, server, tmp_path):
     rail = {"query": {"k": 3}, "public": True, "variants": [VARIANTS[0] | {"share": 1}]}
+    rail["metadata"] = ["image", "minutes"]
     (file := tmp_path / "home.json").write_text(json.dumps(rail), "utf-16")  # as PowerShell does
     said = run("rails", "put", "home", file, "--new").out
     stored = server.get("/rails/home").json()

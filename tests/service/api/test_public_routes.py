@@ -118,6 +118,32 @@ def test_a_member_gets_what_the_backend_would_explain_and_no_more(browser):
     assert page["items"] == [{name: item[name] for name in shown} for item in full["items"]]
 
 
+def test_a_browser_sees_only_the_metadata_that_the_rail_names(browser):
+    backend, metadata = browser.backend, {"image": "/a.jpg", "minutes": 4, "source": "private"}
+    upload(backend, {"id": "ferry", "title": "Ferry returns", "metadata": metadata})
+    pins = [{"article_id": "ferry", "position": 1}]
+    for fields, seen in [
+        ({}, {"image": "/a.jpg"}),
+        ({"metadata": ["minutes", "absent"]}, {"minutes": 4}),
+        ({"metadata": []}, {}),
+    ]:
+        put_rail(backend, pins=pins, **fields)
+        for page in (browser.rail(), browser.rail(browser.anonymous())):
+            assert page["items"][0]["metadata"] == seen
+            assert "private" not in json.dumps(page)
+        assert post(backend, rail="home")["items"][0]["metadata"] == metadata
+
+
+def test_a_rail_that_was_stored_with_no_metadata_shows_only_the_image(browser):
+    backend, metadata = browser.backend, {"image": "/a.jpg", "source": "private"}
+    upload(backend, {"id": "ferry", "title": "Ferry returns", "metadata": metadata})
+    stored = backend.get("/rails/home").json() | {"pins": [{"article_id": "ferry", "position": 1}]}
+    stored.pop("metadata")
+    backend.engine.store.put_rail("home", json.dumps(stored).encode(), [], backend.engine.clock())
+    backend.engine.follower.poll()
+    assert browser.rail()["items"][0]["metadata"] == {"image": "/a.jpg"}
+
+
 def test_with_no_token_the_rail_follows_current_and_nothing_is_stored(browser, tmp_path):
     def stored():
         with sqlite3.connect(tmp_path / "state" / "store.sqlite") as database:

@@ -104,6 +104,20 @@ def test_a_new_rail_is_previewed_before_it_is_saved_and_then_served_as_previewed
     assert service.get("/rails/home").status_code == 404
 
 
+def test_the_metadata_for_browsers_outlasts_a_save_and_can_be_changed_or_emptied(visit, service):
+    put(service, "cards", metadata=["minutes"])
+    page = visit("page=rails&rail=cards")
+    for typed, kept in [
+        ({"query.k": "3"}, ["minutes"]),
+        ({"metadata": "image, byline"}, ["image", "byline"]),
+        ({"metadata": ""}, []),
+        ({"query.k": "4"}, []),
+    ]:
+        fill_in(page.locator("#rail"), **typed)
+        save(page)
+        assert service.get("/rails/cards").json()["metadata"] == kept
+
+
 def test_it_says_before_saving_whether_a_new_test_starts(visit, service):
     until = {"tags": ["a, b"], "weight": -1, "until": "2040-01-01T00:00:30Z"}
     query = {"k": 3, "boosts": [until], "mute": ["wine"], "collapse_duplicates": False}

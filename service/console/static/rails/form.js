@@ -150,7 +150,13 @@ export function railFields(draft, titles, redraw) {
       h("ol", {}, draft.variants.map(variant)),
       adder(draft.variants.length ? "Add a variant" : "Start a test", "variants", () => addVariant(draft)),
     ),
-    group(null, "On your pages", null, h("label", { class: "check" }, isPublic, "Public: a browser may ask for this rail with no key")),
+    group(
+      null,
+      "On your pages",
+      null,
+      h("label", { class: "check" }, isPublic, "Public: a browser may ask for this rail with no key"),
+      row(field(draft, "metadata", "Metadata that browsers may see", { kind: "list", empty: [], hint: "Keys of an article’s metadata. The widget shows “image”." })),
+    ),
   ];
 }
 
