@@ -6,15 +6,22 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+PLAIN_HOST = "news.test"
+"""A name for this machine whose pages are not a secure context, as on a site with plain http."""
+
 
 @contextlib.contextmanager
 def chromium():
+    """With its back/forward cache on, as a reader's is."""
     path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
     if not path:
         pytest.skip("chromium is not installed")
     flags = ["--disable-gpu", "--disable-quic", "--no-proxy-server"]
+    flags += [f"--host-resolver-rules=MAP {PLAIN_HOST} 127.0.0.1"]
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=path, args=flags) as browser,
+        playwright.chromium.launch(
+            executable_path=path, args=flags, ignore_default_args=["--disable-back-forward-cache"]
+        ) as browser,
     ):
         yield browser

@@ -22,4 +22,5 @@ document.getElementById("choices").addEventListener("click", () => {
 });
 
 addEventListener("pageshow", apply); // after Back, the choice may have changed on another page
+addEventListener("storage", ({ key }) => key === KEY && apply()); // or in another tab
 apply();

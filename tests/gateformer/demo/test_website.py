@@ -6,11 +6,13 @@ from xml.etree import ElementTree
 
 import httpx
 import pytest
+from playwright.sync_api import expect
 from selectolax.lexbor import LexborHTMLParser
 
 from gateformer.demo.courier.pictures import picture
 from gateformer.demo.courier.website import Website
 from gateformer.demo.newspaper import stories
+from tests.browser import chromium
 
 SERVICE = "http://127.0.0.1:8000"
 
@@ -62,3 +64,14 @@ def test_every_story_has_a_well_formed_picture_that_is_the_same_each_time():
     for story in stories():
         assert len(ElementTree.fromstring(picture(story))) > 3
         assert picture(story) == picture(story)
+
+
+def test_a_choice_in_one_tab_closes_the_banner_in_another(courier):
+    with chromium() as browser, browser.new_context() as context:
+        context.route("**/widget.js", lambda call: call.abort())
+        tabs = [context.new_page(), context.new_page()]
+        for tab in tabs:
+            tab.goto(str(courier.base_url))
+        tabs[0].get_by_role("button", name="No, thanks").click()
+        expect(tabs[1].locator("#consent")).to_be_hidden(timeout=60_000)
+        assert tabs[1].locator("html").get_attribute("data-gateformer-consent") == "no"

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.browser import chromium
+from tests.browser import PLAIN_HOST, chromium
 from tests.servers import served, upload
 from tests.service.widget.visits import HOSTILE, SECRET, STORIES, Visit
 
@@ -61,10 +61,17 @@ def browser():
 def site(bundle, tmp_path_factory):
     with ThreadingHTTPServer(("127.0.0.1", 0), Publisher) as site:
         site.url = f"http://127.0.0.1:{site.server_port}"
+        site.plain_url = f"http://{PLAIN_HOST}:{site.server_port}"
         picture = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 3 2"/>'
         site.pages = {"/picture.svg": ("image/svg+xml", picture)}
         flags = ["--model", bundle.path, "--state", tmp_path_factory.mktemp("state"), "--no-seed"]
-        flags += ["--workers", 1, "--cors-origins", site.url, "--no-access-log"]
+        flags += [
+            "--workers",
+            1,
+            "--cors-origins",
+            f"{site.url},{site.plain_url}",
+            "--no-access-log",
+        ]
         flags += ["--address-rate", 100_000, "--new-readers", 1000]
         variables = {"GATEFORMER_TOKEN_SECRET": SECRET, "GATEFORMER_WRITE_KEY": uuid.uuid4().hex}
         with served(*flags, env=os.environ | variables) as site.service:

@@ -1,7 +1,4 @@
-"""The widget in a real browser, on a page with a strict policy, against the real service.
-
-One module, so that its tests share one service and one browser.
-"""
+"""The widget in a real browser, on a page with a strict policy, against the real service."""
 
 import re
 import time
@@ -157,10 +154,13 @@ def test_a_page_that_changes_its_article_gets_a_new_rail_and_reports_both(visit)
 
 
 def test_a_page_that_comes_back_from_the_browsers_cache_is_another_view(visit):
-    page = visit.open(rail(current=FIRST), consent="yes").page
-    page.evaluate("dispatchEvent(new PageTransitionEvent('pageshow', { persisted: true }))")
-    page.locator("gateformer-rail").evaluate("(rail) => rail.refresh()")
-    assert [event["article_id"] for event in visit.events("click")] == [FIRST, FIRST]
+    reader = visit.open(rail(current=FIRST), consent="yes").reader
+    eventually(lambda: visit.history(reader) == [FIRST])
+    visit.open(rail(current=SECOND), consent="yes")
+    eventually(lambda: visit.history(reader) == [FIRST, SECOND])
+    visit.back()
+    eventually(lambda: visit.history(reader) == [FIRST, SECOND, FIRST])
+    assert len(visit.ids()) == 4
 
 
 # What it reports
@@ -294,10 +294,10 @@ def test_a_no_erases_the_reader_in_the_service_and_the_browser(visit):
     visit.page.route("**/readers/erase", lambda route: route.abort(), times=1)
     visit.say("no")
     assert "token" not in visit.sent("recommend")[-1]
-    assert len(visit.kept()) == 1  # the token, to ask again with
+    assert not visit.keeps_only_times()  # the token, to ask again with
 
-    visit.open(consent="no").say("no")
-    assert visit.kept() == []
+    visit.open(consent="no")
+    eventually(visit.keeps_only_times)
     assert visit.stored(reader, "click") == []
     expect(visit.items).to_have_count(4)
 
@@ -315,12 +315,7 @@ def test_signing_in_brings_the_anonymous_history_along(visit):
     member, anonymous = uuid.uuid4().hex, visit.open(rail(current=FIRST), consent="yes").reader
     eventually(lambda: visit.stored(anonymous, "click"))
     visit.open(rail(current=SECOND), consent="yes", token=member_token(member))
-
-    def history():
-        clicks = visit.site.service.get(f"/users/{member}").json()["history"]
-        return [click["article_id"] for click in clicks]
-
-    eventually(lambda: history() == [FIRST, SECOND])
+    eventually(lambda: visit.history(member) == [FIRST, SECOND])
     assert visit.open(consent="yes").reader not in (member, anonymous)
 
 

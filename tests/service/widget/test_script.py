@@ -13,17 +13,17 @@ def files():
     return TestClient(app)
 
 
-def test_it_is_its_readable_source_in_under_six_kilobytes(files):
+def test_it_is_one_script_of_under_eight_kilobytes(files):
     answer = files.get("/widget.js", headers={"Accept-Encoding": "gzip"})
-    assert answer.content == widget.SCRIPT.read_bytes()
+    assert answer.content == widget.joined()
     assert answer.headers["content-encoding"] == "gzip"
-    assert answer.num_bytes_downloaded < 6000
+    assert answer.num_bytes_downloaded < 8000
 
 
 def test_a_client_that_cannot_unpack_gets_it_plain(files):
     answer = files.get("/widget.js", headers={"Accept-Encoding": "identity"})
     assert "content-encoding" not in answer.headers
-    assert answer.content == widget.SCRIPT.read_bytes()
+    assert answer.content == widget.joined()
 
 
 def test_a_cache_may_keep_it_and_ask_whether_it_has_changed(files):

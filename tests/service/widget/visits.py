@@ -42,6 +42,13 @@ window.fetch = (url, options) => {
   sent.push({ route: url.split("/public/")[1], ...JSON.parse(options.body) });
   return fetched(url, options);
 };
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted) return;
+  const cards = [...document.querySelectorAll("gateformer-rail")].flatMap(
+    (rail) => [...rail.shadowRoot.querySelectorAll("[part=item]")]);
+  window.restored = { cards: cards.length };
+  sent.length = 0;
+});
 window.watcher = new PerformanceObserver((list) => shifts.push(...list.getEntries()));
 watcher.observe({ type: "layout-shift" });
 """
@@ -73,6 +80,7 @@ def reader_of(token):
 class Visit:
     def __init__(self, page, site):
         self.page, self.site, self.faults, self.warnings = page, site, [], []
+        self.origin = site.url
         self.service = str(site.service.base_url).rstrip("/")
         self.items = page.get_by_role("listitem")
         page.set_default_timeout(PATIENCE_MS)
@@ -87,19 +95,39 @@ class Visit:
             self.faults.append(message.text)
 
     def open(self, body=None, css="", script=None, wait=True, **said):
-        """`said` is what the page tells the widget: `consent` and `token`."""
+        """`said` is what the page tells the widget: `consent`, `token` and `signed_out`."""
         path = f"/{uuid.uuid4().hex}"
-        root = " ".join(f'data-gateformer-{key}="{value}"' for key, value in said.items())
+        root = " ".join(f'data-gateformer-{k.replace("_", "-")}="{v}"' for k, v in said.items())
         html = f"""<!doctype html><html lang="en" {root}><meta charset="utf-8">
             <meta name="viewport" content="width=device-width">
             <link rel="stylesheet" href="{path}.css">
             <script type="module" src="{script or self.service}/widget.js"></script>
             {body or rail()}"""
         self.site.pages |= {path: ("text/html", html), f"{path}.css": ("text/css", css)}
-        self.page.goto(self.site.url + path, wait_until="load" if wait else "commit")
-        if wait:
-            expect(self.page.locator("gateformer-rail:not([state])")).to_have_count(0)
+        self.page.goto(self.origin + path, wait_until="load" if wait else "commit")
+        return self.loaded() if wait else self
+
+    def loaded(self):
+        expect(self.page.locator("gateformer-rail:not([state])")).to_have_count(0)
         return self
+
+    def tab(self):
+        """Another, in the same browser."""
+        other = Visit(self.page.context.new_page(), self.site)
+        other.faults, other.origin = self.faults, self.origin
+        return other
+
+    def back(self):
+        """To a page in the back/forward cache. `sent` starts again. Returns the cards it kept."""
+        self.page.evaluate("delete window.restored; history.back()")
+        self.page.wait_for_function("() => window.restored")
+        self.refresh()
+        return self.page.evaluate("restored.cards")
+
+    def refresh(self):
+        """Returns when the rail has the answer to its last request."""
+        self.page.locator("gateformer-rail").evaluate("(rail) => rail.refresh()")
+        return self.loaded()
 
     def say(self, consent):
         """Returns when the rails have asked again."""
@@ -145,6 +173,14 @@ class Visit:
     def reader(self):
         return reader_of(self.sent("recommend")[-1]["token"])
 
+    @property
+    def followed(self):
+        return "token" in self.sent("recommend")[-1]
+
+    def history(self, reader):
+        held = self.site.service.get(f"/users/{reader}").json()
+        return [click["article_id"] for click in held.get("history", [])]
+
     def stored(self, reader, kind):
         """The events that the service holds."""
         held = self.site.service.get(f"/users/{reader}").json()
@@ -156,3 +192,6 @@ class Visit:
         local = [item["value"] for origin in state["origins"] for item in origin["localStorage"]]
         others = "async () => [...Object.keys(sessionStorage), ...(await indexedDB.databases())]"
         return [*state["cookies"], *local, *self.page.evaluate(others)]
+
+    def keeps_only_times(self):
+        return all(value.isdigit() for value in self.kept())

@@ -1,0 +1,20 @@
+// Calls to the service's public routes.
+
+export const ROUTES = new URL("public/", import.meta.url);
+export const PATIENCE_MS = 4000;
+
+export const warn = (error) => console.warn(`GateFormer: ${error.message}`);
+
+// A text body needs no preflight. `keepalive` outlives the page, so no link waits for it.
+export async function post(route, body, signal = AbortSignal.timeout(PATIENCE_MS)) {
+  const options = { method: "POST", body: JSON.stringify(body), credentials: "omit", signal };
+  const response = await fetch(ROUTES + route, { ...options, keepalive: route !== "recommend" });
+  const answer = await response.json().catch(() => null);
+  if (response.ok) return answer;
+  const { status } = response;
+  throw Object.assign(new Error(`${route} answered ${status}: ${answer?.detail}`), { status });
+}
+
+export function unlessRefused(error) {
+  if (error.status !== 401) throw error;
+}
