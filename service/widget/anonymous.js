@@ -4,12 +4,10 @@
 // of its own, and no token is overwritten. The oldest is the reader. Any other is *ended*: it
 // loses its `at`, and keeps its token only to be erased with.
 
-import { post, unlessRefused, warn } from "./calls.js";
+import { FLIGHT_MS, post, unlessRefused, warn } from "./calls.js";
 import { READER, SENDING, discard, keysOf, newKey, store, stored } from "./storage.js";
 
 export const DAY_MS = 86_400_000;
-/** How long events may take to reach the service. */
-export const FLIGHT_MS = 30_000;
 
 const entries = () => keysOf(READER).map((key) => ({ ...stored(key), key }));
 
@@ -29,8 +27,9 @@ export async function keepReader(wanted, signal) {
 
 export async function joinReader(token, signal) {
   const kept = keptReader();
-  const join = () => post("readers/join", { token, anonymous_token: kept.token }, signal);
-  if (kept) await release(kept, join);
+  if (!kept) return;
+  await post("readers/join", { token, anonymous_token: kept.token }, signal);
+  endReaders().catch(warn); // another tab may have reported for them meanwhile
 }
 
 /** End every reader but the one that is `spared`, and erase them. */
@@ -44,19 +43,15 @@ export async function eraseEnded() {
   for (const key of keysOf(SENDING)) {
     if (Math.abs(Date.now() - stored(key)) >= FLIGHT_MS) discard(key);
   }
-  for (const { key, token } of entries().filter(({ at }) => !at)) {
-    const erase = () => token && post("readers/erase", { token }).catch(unlessRefused);
-    await release({ key, token }, erase);
-  }
+  for (const ended of entries().filter(({ at }) => !at)) await eraseOne(ended);
 }
 
-/** The token stays until the service has `removed` its reader, with no event still on its way. */
-async function release({ key, token }, removed) {
+/** The token stays until the service has erased its reader, with no event still on its way. */
+async function eraseOne({ key, token }) {
   const overtaken = keysOf(`${SENDING} ${key}`).length;
-  await removed();
-  if (!overtaken) return discard(key);
-  if (stored(key)) store(key, { token });
-  setTimeout(() => eraseEnded().catch(warn), FLIGHT_MS);
+  if (token) await post("readers/erase", { token }).catch(unlessRefused);
+  if (overtaken) setTimeout(() => eraseEnded().catch(warn), FLIGHT_MS);
+  else discard(key);
 }
 
 /** Events may arrive after their reader's erasure. The note covers a page that is gone by then. */

@@ -2,6 +2,8 @@
 
 export const ROUTES = new URL("public/", import.meta.url);
 export const PATIENCE_MS = 4000;
+/** How long events may take to reach the service. */
+export const FLIGHT_MS = 30_000;
 
 export const warn = (error) => console.warn(`GateFormer: ${error.message}`);
 

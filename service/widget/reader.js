@@ -1,7 +1,7 @@
 // What the rails of one page share: who is reading, and the events that wait to be sent.
 
-import { FLIGHT_MS, endReaders, eraseEnded, joinReader, keepReader, keptReader, sendAs } from "./anonymous.js";
-import { post, warn } from "./calls.js";
+import { endReaders, eraseEnded, joinReader, keepReader, keptReader, sendAs } from "./anonymous.js";
+import { FLIGHT_MS, post, warn } from "./calls.js";
 import { Consent, isLeftOver, memberOf } from "./consent.js";
 import { REFUSED, SERVED, attempt, discard, store, stored } from "./storage.js";
 

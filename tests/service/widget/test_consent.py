@@ -268,6 +268,18 @@ def test_no_tab_goes_on_as_a_reader_who_is_gone(visit, token, by):
     eventually(lambda: visit.history(visit.reader) == [SECOND] and is_erased(visit, former))
 
 
+def test_what_a_tab_reports_while_its_reader_joins_a_member_is_not_left_behind(visit, token):
+    former, other = read(visit, FIRST, consent="yes"), visit.tab()
+    held = hold(other, "readers/join")
+    other.open(consent="yes", token=token, wait=False)
+    until(other, lambda: held)
+    joined = held[0].fetch()
+    turn_to(visit, SECOND)
+    eventually(lambda: visit.history(former) == [SECOND])
+    held[0].fulfill(response=joined)
+    eventually(lambda: is_erased(visit, former))
+
+
 # Signing out
 
 SIGN_OUTS = {
