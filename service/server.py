@@ -40,7 +40,7 @@ def serve(settings: Settings) -> None:
     # Late, so that an install with no extra has --help and is told which one it lacks.
     import uvicorn.supervisors
 
-    from service.api.protocol import LimitedConnection, allow_more_files
+    from service.api.http.protocol import LimitedConnection, allow_more_files
 
     # Find what is wrong once, here, and not once in every worker.
     Bundle.open(settings.model)

@@ -18,7 +18,7 @@ from gateformer.wire import article as most
 from gateformer.wire.schemas import MAX_DEPTH
 from loadtest.drills.site import Figures, Site, client_of
 from loadtest.processes import started
-from service.api.transport import MAX_BODY_BYTES, MAX_RANKING_VALUES
+from service.api.http.transport import MAX_BODY_BYTES, MAX_RANKING_VALUES
 from service.catalogue.answers import MAX_ANSWER_BYTES
 from service.catalogue.cursor import key_of, write_cursor
 from service.public.schemas import MAX_EVENTS, MAX_EXCLUDED

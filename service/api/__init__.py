@@ -1,1 +1,1 @@
-"""HTTP: routes that parse and delegate, their schemas, and the shape of errors."""
+"""The API: its routes, over HTTP's plumbing, over the queues in which work waits."""

@@ -10,19 +10,12 @@ from pydantic.json_schema import models_json_schema
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from service import console, widget
-from service.api import (
-    newsroom_routes,
-    probe_routes,
-    problems,
-    public_routes,
-    rail_routes,
-    ranking_routes,
-    reference,
-)
-from service.api.access import RULES, Keys, NoKeys
-from service.api.admission import Admission
-from service.api.middleware import RequestMiddleware
-from service.api.shortcut import Shortcut
+from service.api.http import problems
+from service.api.http.access import RULES, Keys, NoKeys
+from service.api.http.middleware import RequestMiddleware
+from service.api.http.shortcut import Shortcut
+from service.api.queues.admission import Admission
+from service.api.routes import newsroom, probes, public, rails, ranking, reference
 from service.engine.engine import Engine
 from service.public.callers import Callers
 from service.settings import Settings
@@ -72,8 +65,8 @@ def create_app(engine: Engine, settings: Settings) -> FastAPI:
     )
     app.state.engine, app.state.admission = engine, admission
     app.state.access = Keys(settings) if settings.keys else NoKeys(settings)
-    routers = [r.router for r in (ranking_routes, newsroom_routes, rail_routes, probe_routes)]
-    routers += [public_routes.router] if settings.token_secret else []
+    routers = [r.router for r in (ranking, newsroom, rails, probes)]
+    routers += [public.router] if settings.token_secret else []
     for router in routers:
         app.include_router(router)
     app.add_middleware(Shortcut, routers, app.exception_handlers)

@@ -89,7 +89,7 @@ def test_the_manuals_few_packages_are_enough_for_a_client(tmp_path):
 @pytest.mark.parametrize(("extra", "runtime"), [("cpu", "onnx"), ("train", "torch")])
 def test_either_runtimes_extra_is_enough_to_serve(bundle, tmp_path, extra, runtime):
     code = f"""
-import gateformer, service.api.app, service.api.protocol
+import gateformer, service.api.app, service.api.http.protocol
 with gateformer.load("{bundle.path}", runtime="{runtime}") as model:
     print(len(model.explain(["wine-1"]).items))
 """

@@ -13,7 +13,7 @@ import pytest
 from loadtest.drills.site import client_of
 from loadtest.processes import started
 from service import server as command
-from service.api.protocol import MAX_HEAD_BYTES
+from service.api.http.protocol import MAX_HEAD_BYTES
 from tests.servers import PATIENT, eventually, free_port, ids, post, report, upload
 
 

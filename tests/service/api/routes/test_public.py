@@ -9,7 +9,7 @@ from fastapi.testclient import TestClient
 
 from gateformer.wire.article import moment
 from model_store.feed.events import VISIT
-from service.api.access import RULES
+from service.api.http.access import RULES
 from service.public.proofs import PROOF_SECONDS
 from service.public.schemas import PublicPage
 from service.stores.base import StoreError

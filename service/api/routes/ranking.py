@@ -6,9 +6,9 @@ import fastapi
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from gateformer.wire.schemas import Explanation, Recommendations
-from service.api import examples
-from service.api.access import forbidden
-from service.api.transport import Route, admission_of, as_json, engine_of, is_trusted
+from service.api.http.access import forbidden
+from service.api.http.transport import Route, admission_of, as_json, engine_of, is_trusted
+from service.api.routes import examples
 from service.rails.definition import RankingRequest
 from service.ranking.query import Filters, Query
 from service.recommend.job import Answer

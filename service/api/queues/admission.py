@@ -10,8 +10,8 @@ from fastapi import HTTPException, Request
 from pydantic import ValidationError
 
 from gateformer.errors import describe
-from service.api.queue_limit import QueueLimit
-from service.api.turns import Turns
+from service.api.queues.queue_limit import QueueLimit
+from service.api.queues.turns import Turns
 from service.engine.engine import Engine
 from service.engine.upkeep import yield_to_readers
 from service.ranking.query import Query
@@ -31,7 +31,7 @@ def no_room(line: str) -> str:
     return f"this worker's queue for {line} is full; try again shortly"
 
 
-class Lane:
+class BoundedPool:
     """Threads for one kind of blocking work, so that no kind can use up another's."""
 
     def __init__(
@@ -69,15 +69,17 @@ class Admission:
         self._limit = QueueLimit(max(settings.pooled_from + 4, 8), settings.queue_limit)
         self._pooled_from = settings.pooled_from
         self._store_wait = settings.store_wait_ms / 1000
-        self._lookups = Lane("lookups", engine.store.concurrent_reads, limit=1024, turn=LOOKUP_TURN)
+        self._lookups = BoundedPool(
+            "lookups", engine.store.concurrent_reads, limit=1024, turn=LOOKUP_TURN
+        )
         self._turns = Turns(RANKING_TURN if engine.device == "cpu" else 0, self._is_behind)
-        self._lanes = {
-            "events": Lane("events", threads=2, limit=256),
-            "edits": Lane("edits", threads=2, limit=64),
-            "uploads": Lane("uploads", threads=1, limit=32, prepare=yield_to_readers),
-            "reports": Lane("reports", threads=1, limit=8, prepare=yield_to_readers),
+        self._pools = {
+            "events": BoundedPool("events", threads=2, limit=256),
+            "edits": BoundedPool("edits", threads=2, limit=64),
+            "uploads": BoundedPool("uploads", threads=1, limit=32, prepare=yield_to_readers),
+            "reports": BoundedPool("reports", threads=1, limit=8, prepare=yield_to_readers),
         }
-        lines = "ranking", *self._lanes
+        lines = "ranking", *self._pools
         self._refused = {line: self._metrics.refused.labels(line) for line in lines}
 
     @property
@@ -85,8 +87,8 @@ class Admission:
         return self._queue.depth + len(self._turns)
 
     def refuses(self, line: str) -> bool:
-        lane = self._lanes.get(line)
-        if full := lane.full if lane else self._limit.is_full(self._depth):
+        pool = self._pools.get(line)
+        if full := pool.full if pool else self._limit.is_full(self._depth):
             self._refused[line].inc()
         return full
 
@@ -99,7 +101,7 @@ class Admission:
             return work()
 
         self._check(line)
-        return await self._lanes[line].run(unless_down)
+        return await self._pools[line].run(unless_down)
 
     async def caught_up(self) -> list[str]:
         """Wait, for a time, to see every acknowledged write. Returns the marks for `degraded`."""
@@ -165,8 +167,8 @@ class Admission:
             watching.cancel()
 
     def close(self) -> None:
-        for lane in (self._lookups, *self._lanes.values()):
-            lane.close()
+        for pool in (self._lookups, *self._pools.values()):
+            pool.close()
 
     def _is_behind(self) -> bool:
         """Then requests are lightened, and must not wait unseen in their sockets."""

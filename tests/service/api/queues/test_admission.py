@@ -4,7 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from service.api.queue_limit import QueueLimit
+from service.api.queues.queue_limit import QueueLimit
 from tests.servers import Clock, eventually, post, report
 
 

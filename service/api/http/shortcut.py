@@ -9,7 +9,7 @@ from typing import Any
 from fastapi import APIRouter, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from service.api.transport import Route
+from service.api.http.transport import Route
 
 
 class Shortcut:

@@ -9,7 +9,7 @@ import httpx
 import psutil
 import pytest
 
-from service.api import protocol
+from service.api.http import protocol
 from tests.servers import eventually, post, served, upload
 
 CROWD = 1050
@@ -17,7 +17,7 @@ PROBE = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
 COMMAND = """
 import resource
 from service import server
-from service.api import protocol
+from service.api.http import protocol
 resource.setrlimit(resource.RLIMIT_NOFILE, {files})
 protocol.PATIENCE_SECONDS = {patience}
 server.main()

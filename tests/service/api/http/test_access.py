@@ -7,7 +7,7 @@ import pytest
 from fastapi import APIRouter
 
 from gateformer.wire.article import moment
-from service.api.transport import Route
+from service.api.http.transport import Route
 from tests.browser import chromium
 from tests.servers import eventually, post, report, served, upload
 

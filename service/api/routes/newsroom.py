@@ -20,10 +20,10 @@ from gateformer.wire.schemas import (
     ReportedEvent,
     StoredReader,
 )
-from service.api import examples
-from service.api.conditions import CREATE_ONLY, is_create_only
-from service.api.reader_pages import reader_page
-from service.api.transport import Route, admission_of, as_json, engine_of, is_trusted
+from service.api.http.conditions import CREATE_ONLY, is_create_only
+from service.api.http.transport import Route, admission_of, as_json, engine_of, is_trusted
+from service.api.routes import examples
+from service.api.routes.reader_pages import reader_page
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.listing import BLANK, Search, list_articles, list_categories
 from service.stores.base import Event

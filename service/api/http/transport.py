@@ -14,8 +14,8 @@ from pydantic import BaseModel, ValidationError
 from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.requests import ClientDisconnect
 
-from service.api.access import RULES
-from service.api.admission import Admission
+from service.api.http.access import RULES
+from service.api.queues.admission import Admission
 from service.catalogue.answers import check_size
 from service.engine.engine import Engine
 from service.ranking.query import Query

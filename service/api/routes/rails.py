@@ -8,8 +8,8 @@ import fastapi
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
 from gateformer.wire.rails import RAIL_NAME, Rail, RailList, Report
-from service.api.conditions import CREATE_ONLY, is_create_only
-from service.api.transport import Route, admission_of, as_json, engine_of
+from service.api.http.conditions import CREATE_ONLY, is_create_only
+from service.api.http.transport import Route, admission_of, as_json, engine_of
 from service.catalogue.answers import check_size
 from service.rails.definition import Definition
 from service.rails.serving import ServedRail, find

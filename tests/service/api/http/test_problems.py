@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from service.api.access import RULES
-from service.api.problems import Problem
+from service.api.http.access import RULES
+from service.api.http.problems import Problem
 
 JSON = {"Content-Type": "application/json"}
 CLICK = {"type": "click", "user_id": "u", "article_id": "a"}

@@ -4,7 +4,7 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
 
 from gateformer.wire.schemas import Health, Readiness
-from service.api.transport import Route, engine_of
+from service.api.http.transport import Route, engine_of
 from service.engine.watchdog import STALLED
 
 router = APIRouter(route_class=Route, tags=["operations"])

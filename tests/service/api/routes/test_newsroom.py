@@ -85,7 +85,7 @@ def test_a_busy_reader_comes_in_pages_that_hold_everything_once(start, either_st
     events = [{"type": kinds[n % 3], "user_id": "ada", "article_id": f"a{n}"} for n in range(14)]
     client.post("/events", json={"events": events})
     whole = client.get("/users/ada").json()
-    monkeypatch.setattr("service.api.reader_pages.MOST_ROWS", 4)
+    monkeypatch.setattr("service.api.routes.reader_pages.MOST_ROWS", 4)
     pages = [client.get("/users/ada").json()]
     while cursor := pages[-1].get("next_cursor"):
         pages.append(client.get("/users/ada", params={"cursor": cursor}).json())

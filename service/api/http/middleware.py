@@ -6,8 +6,8 @@ import time
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from service.api.admission import CLIENT_GONE, RETRY, Admission, no_room
-from service.api.problems import problem
+from service.api.http.problems import problem
+from service.api.queues.admission import CLIENT_GONE, RETRY, Admission, no_room
 from service.engine.engine import new_request_id
 from service.telemetry.logs import REQUEST_ID
 from service.telemetry.metrics import Metrics

@@ -10,10 +10,10 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
 from gateformer.wire.schemas import EventsStored
-from service.api import examples
-from service.api.admission import RETRY
-from service.api.ranking_routes import ranked
-from service.api.transport import Route, admission_of, as_json, engine_of
+from service.api.http.transport import Route, admission_of, as_json, engine_of
+from service.api.queues.admission import RETRY
+from service.api.routes import examples
+from service.api.routes.ranking import ranked
 from service.catalogue.cursor import read_cursor
 from service.engine.engine import Engine
 from service.public.callers import Callers

@@ -6,7 +6,7 @@ from fastapi import HTTPException
 from hypothesis import given
 from hypothesis import strategies as st
 
-from service.api import transport
+from service.api.http import transport
 from service.catalogue import answers
 from service.recommend import explanation
 from service.recommend.readers import INLINE_TOKENS

@@ -1,0 +1,1 @@
+"""HTTP's plumbing, which all routes share: connections, callers, bodies and errors."""

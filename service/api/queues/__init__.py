@@ -1,0 +1,1 @@
+"""Where a request's work waits for a thread, and when it is refused."""
