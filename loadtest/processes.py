@@ -30,7 +30,6 @@ DURABLE = ("--appendonly", "yes", "--appendfsync", "always")
 class Server:
     url: str
     process: subprocess.Popen[bytes]
-    start_seconds: float
     output: IO[bytes]
 
     def signal(self, number: int) -> None:
@@ -155,14 +154,14 @@ def running(
                 stderr=log,
                 start_new_session=True,
             )
-        server = Server(url, process, 0, log)
+        server = Server(url, process, log)
         try:
             not_yet = httpx.TransportError, redis.ConnectionError
             with suppress(TimeoutError):
                 eventually(lambda: process.poll() is not None or answers(), *not_yet)
             if process.poll() is not None or time.perf_counter() - began > START_SECONDS:
                 raise InputError(f"{url} did not start:\n{server.log()[-2000:]}")
-            yield Server(url, process, time.perf_counter() - began, log)
+            yield server
         finally:
             if process.returncode is None:
                 server.thaw()

@@ -10,9 +10,10 @@ import transformers
 from hypothesis import settings
 from tokenizers import BertWordPieceTokenizer
 
-from gateformer.demo.newspaper import stories, write_split
+from gateformer.demo.newspaper import stories
 from model_store.bundle import MANIFEST, Bundle
 from model_store.feed.weights import Weights
+from tests.mind_split import write_split
 from training import fit
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)

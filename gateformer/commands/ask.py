@@ -73,9 +73,7 @@ def _parser(prog: str, description: str | None) -> argparse.ArgumentParser:
     add("--encoder", choices=("gateformer", "pooled"))
     add("--ranker", choices=("feed", "relevance", "most_read", "newest"), help="(feed)")
     add("--current", metavar="ID", help="the article that is being read")
-    add(
-        "--variety", type=float, metavar="X", help="0 to 1: how far to cover the reader's interests"
-    )
+    add("--variety", type=float, metavar="X", help="0 to 1: how far to cover their interests")
     add("--query", default="{}", metavar="JSON", help="other fields of /recommend")
     add("--json", action="store_true", help="print the API's answer in place of tables")
     source = parser.add_mutually_exclusive_group().add_argument

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from loadtest.benchmarks.workload import Workload, interleaved, median_ms
+from loadtest.benchmarks.workload import Workload, interleaved
+from loadtest.gpu.workload import BERT_BASE
 from model_store import flops
 from model_store.bundle import Bundle
 from model_store.config import Backbone
@@ -19,8 +20,6 @@ from model_store.writer import write_bundle
 from service.runtimes.onnx import OnnxRuntime
 from training import metrics
 from training.recipe import Recipe, load_recipe
-
-BERT_BASE = Backbone(vocabulary=30_522, width=768, layers=12, heads=12, inner=3072, positions=512)
 
 
 @torch.inference_mode()
@@ -101,37 +100,26 @@ def accuracy(workload: Workload) -> dict[str, float]:
         100 * np.array(list(map(metrics.impression_metrics, scores, labels)))[:, 0]
         for scores in (corpus.relevance(e, impressions) for e in (corpus.gateformer, tuned_encoder))
     )
-    drops = reference - ours
+    drop, error = metrics.estimate(reference - ours)
     figures = {
         "float32_auc": reference.mean(),
         "tuned_auc": ours.mean(),
-        "drop": drops.mean(),
-        "drop_ci95": 1.96 * drops.std() / np.sqrt(len(drops)),
+        "drop": drop,
+        "drop_ci95": error,
     }
     return {name: round(float(value), 3) for name, value in figures.items()}
 
 
 def stages(workload: Workload, readers: int) -> dict[str, Any]:
-    """Time per stage, and how much of this core's float32 matrix-multiply rate it reaches."""
-    tuned, config = OnnxRuntime(workload.bundle), workload.bundle.config
+    """The article encoder's rate, and the time to encode a reader by their history's length."""
+    tuned = OnnxRuntime(workload.bundle)
     tuned.warm_up()
-    results = tuned.read(workload.full_histories(readers))
-    times = {stage: median_ms(r.seconds[stage] for r in results) for stage in results[0].seconds}
-    square = torch.ones(1024, 1024)
-    peak = 2 * 1024**3 / interleaved({"": lambda _: square @ square}, range(20))[""] / 1e6
-    reached = (
-        flops.transformer(config, config.history * config.keywords) / times["transformer"] / 1e6
-    )
-
     articles = workload.corpus.data.articles[: 5 * readers]
     fields = list(map(workload.bundle.tokenizer.fields, articles))
     encoding = interleaved({"": tuned.encode_articles}, [fields])[""]
     lengths = {n: workload.full_histories(readers, n) for n in (1, 5, 10, 20, 35, 50)}
     runs = {n: lambda i, some=some: tuned.read([some[i]]) for n, some in lengths.items()}
     return {
-        "stage_ms": times,
-        "matmul_peak_gflops": round(peak, 1),
-        "transformer_share_of_peak": round(reached / peak, 2),
         "articles_per_second": round(1000 * len(articles) / encoding),
         "ms_by_history_length": interleaved(runs, range(readers)),
     }

@@ -5,14 +5,28 @@ import json
 import sys
 import tempfile
 from pathlib import Path
+from pkgutil import resolve_name
 
 from gateformer.errors import InputError, one_line_errors
 from model_store.bundle import Bundle
 
-NAMES = (
-    *("overload", "upload", "limits", "fakes", "redis", "failover", "kills", "erasure"),
-    *("promotions", "rails", "report", "schema", "soak", "sizing"),
-)
+DRILLS = {
+    "overload": "overload:overload",
+    "upload": "overload:upload",
+    "limits": "limits:limits",
+    "fakes": "fakes:fakes",
+    "redis": "faults:redis_faults",
+    "failover": "faults:failover",
+    "kills": "kills:kills",
+    "erasure": "erasure:erasure",
+    "promotions": "promotions:promotions",
+    "rails": "rails:rails",
+    "report": "rails:report",
+    "schema": "schema:schema",
+    "soak": "soak:soak",
+    "sizing": "sizing:sizing",
+}
+"""Each one's module and function."""
 
 
 def main() -> None:
@@ -23,7 +37,7 @@ def main() -> None:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("drill", choices=NAMES)
+    add("drill", choices=DRILLS)
     add("--model", type=Path, required=True, metavar="MODELS", help="it is copied, never changed")
     add("--other", type=Path, metavar="MODELS", help="for promotions: a second version")
     add("--old", type=Path, metavar="FOLDER", help="for kills: an older store.sqlite and dump.rdb")
@@ -33,19 +47,6 @@ def main() -> None:
     add("--rate", type=float, default=100, help="requests a second during faults (100)")
     args, flags = parser.parse_known_args()
     with one_line_errors(), tempfile.TemporaryDirectory(prefix="gateformer-drill-") as folder:
-        from loadtest.drills import (
-            erasure,
-            fakes,
-            faults,
-            kills,
-            limits,
-            overload,
-            promotions,
-            rails,
-            schema,
-            sizing,
-            soak,
-        )
         from loadtest.drills.site import Site
 
         if any(flag.startswith(("--ho", "--red", "--sta")) for flag in flags):
@@ -54,22 +55,9 @@ def main() -> None:
         other = Bundle.open(args.other or args.model)
         if args.drill == "promotions" and other.manifest.version == site.bundle.manifest.version:
             raise InputError("promotions needs another version, as --other MODELS")
-        figures = {
-            "overload": lambda: overload.overload(site),
-            "upload": lambda: overload.upload(site),
-            "redis": lambda: faults.redis_faults(site),
-            "failover": lambda: faults.failover(site),
-            "kills": lambda: kills.kills(site, old=args.old),
-            "erasure": lambda: erasure.erasure(site),
-            "limits": lambda: limits.limits(site),
-            "fakes": lambda: fakes.fakes(site),
-            "rails": lambda: rails.rails(site),
-            "report": lambda: rails.report(site),
-            "promotions": lambda: promotions.promotions(site, other),
-            "schema": lambda: schema.schema(site),
-            "soak": lambda: soak.soak(site),
-            "sizing": lambda: sizing.sizing(site),
-        }[args.drill]()
+        drill = resolve_name(f"loadtest.drills.{DRILLS[args.drill]}")
+        own = {"kills": {"old": args.old}, "promotions": {"other": other}}
+        figures = drill(site, **own.get(args.drill, {}))
     print(json.dumps(figures, indent=2))
     sys.exit(not all(figures["kept"].values()))
 

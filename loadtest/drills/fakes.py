@@ -11,7 +11,7 @@ from typing import Any
 import httpx
 import numpy as np
 
-from loadtest.drills.site import Figures, Site, client_of
+from loadtest.drills.site import UNRATED, Figures, Site, client_of
 from loadtest.processes import started
 
 CLICKS_EACH, ARTICLES_READ, PANEL, MOST_PAGES = 3, 300, 20, 10
@@ -49,10 +49,9 @@ def fakes(
 @contextmanager
 def _service(site: Site, state: object) -> Iterator[httpx.Client]:
     flags = "--model", site.models, "--state", state, "--workers", 1
-    unlimited = "--address-rate", 10**9, "--new-readers", 10**9
-    variables = {"GATEFORMER_TOKEN_SECRET": secrets.token_hex()}
+    variables = UNRATED | {"GATEFORMER_TOKEN_SECRET": secrets.token_hex()}
     with (
-        started("service", *flags, *unlimited, *site.flags, variables=variables) as server,
+        started("service", *flags, *site.flags, variables=variables) as server,
         client_of(server) as client,
     ):
         yield client

@@ -16,8 +16,7 @@ import psutil
 
 from gateformer.wire import article as most
 from gateformer.wire.schemas import MAX_DEPTH
-from loadtest.drills.site import Figures, Site, client_of
-from loadtest.processes import started
+from loadtest.drills.site import UNRATED, Figures, Site, client_of
 from service.api.http.transport import MAX_BODY_BYTES, MAX_RANKING_VALUES
 from service.catalogue.answers import MAX_ANSWER_BYTES
 from service.catalogue.cursor import key_of, write_cursor
@@ -56,16 +55,11 @@ def limits(
     paths: Sequence[str] = ("/recommend", "/explain"),
 ) -> Figures:
     """A cost is the worker's processor time, as the median of some runs that share no cache."""
-    variables = {"GATEFORMER_TOKEN_SECRET": (secret := secrets.token_hex())}
-    token = Tokens([secret], time.time).issue(READER)
+    token = Tokens([secret := secrets.token_hex()], time.time).issue(READER)
     requests = Requests([article.id for article in site.articles], large, token)
-    flags = "--model", site.models, "--state", site.folder / "state", "--workers", 1
     # An answer that gave up on the store would be a cheaper one.
-    patient = "--store-wait-ms", 60_000, "--address-rate", 10**9
-    with (
-        started("service", *flags, *patient, *site.flags, variables=variables) as server,
-        client_of(server) as client,
-    ):
+    patient = UNRATED | {"GATEFORMER_TOKEN_SECRET": secret, "GATEFORMER_STORE_WAIT_MS": "60000"}
+    with site.service("sqlite", 1, 0, **patient) as server, client_of(server) as client:
         worker = psutil.Process(server.process.pid)
 
         def used() -> float:
@@ -91,12 +85,10 @@ def limits(
                     wrong[case.name] = f"{response.status_code} {response.text[:200]}"
     feed = feed_seconds / (runs * feeds)
     costs = {name: round(statistics.median(times) / feed) for name, times in spent.items()}
-    firsts = {name: round(times[0] / feed) for name, times in spent.items()}
     return {
         "cases": len(costs),
         "ordinary_feed_ms": round(1000 * feed, 2),
         "worst_in_feeds": _highest(costs, 10),
-        "worst_first_time_in_feeds": _highest(firsts, 3),
         "largest_answer_bytes": _highest(answers, 3),
         "unexpected": wrong,
         "kept": {

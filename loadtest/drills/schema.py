@@ -5,7 +5,7 @@ import secrets
 import subprocess
 import sys
 
-from loadtest.drills.site import Figures, Site
+from loadtest.drills.site import UNRATED, Figures, Site
 
 CHECKS = (
     "not_a_server_error",
@@ -23,9 +23,7 @@ def schema(
 ) -> Figures:
     key = secrets.token_hex()
     secret = {"GATEFORMER_WRITE_KEY": key, "GATEFORMER_TOKEN_SECRET": secrets.token_hex()}
-    # Or the public routes would refuse most requests before reading them.
-    unlimited = {"GATEFORMER_ADDRESS_RATE": "1000000000", "GATEFORMER_NEW_READERS": "1000000000"}
-    with site.redis(), site.service("", 1, None, **secret, **unlimited) as server:
+    with site.redis(), site.service("", 1, None, **secret, **UNRATED) as server:
         options = f"--seed 1 -n {examples} --phases {phases} --checks {','.join(CHECKS)} --no-color"
         options += " --generation-database none --suppress-health-check all --request-timeout 120"
         command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]

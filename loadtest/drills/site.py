@@ -26,6 +26,8 @@ MEDIAN_HISTORY_LOG, HISTORY_SPREAD = 2.9, 1.1
 """Log-normal with a median of 18 articles and a mean of 33, close to MIND's."""
 LONGEST_SECONDS = 3600
 STORES = "sqlite", "redis"
+UNRATED = {"GATEFORMER_ADDRESS_RATE": "1000000000", "GATEFORMER_NEW_READERS": "1000000000"}
+"""Or the public routes would refuse most of one machine's requests before reading them."""
 
 
 @dataclass

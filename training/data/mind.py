@@ -29,7 +29,6 @@ from training.data.id_lists import IdLists
 
 NEWS, BEHAVIORS = "news.tsv", "behaviors.tsv"
 DAY_FORMAT, CLOCK_FORMAT = "%m/%d/%Y", "%I:%M:%S %p"
-TIME_FORMAT = f"{DAY_FORMAT} {CLOCK_FORMAT}"
 DAY = re.compile(r"\d+/\d+/\d+ ")
 NEWS_COLUMNS = ("id", "category", "subcategory", "title", "abstract", "url", "entities", "entities")
 BEHAVIOR_COLUMNS = ("impression id", "user id", "time", "history", "impressions")

@@ -7,7 +7,7 @@ import torch
 import transformers
 
 from gateformer import cli
-from gateformer.demo.newspaper import write_split
+from tests.mind_split import write_split
 
 RECIPE = """
 backbone = '{backbone}'
