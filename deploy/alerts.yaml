@@ -13,7 +13,7 @@ groups:
         for: 1m
         labels: {severity: page}
         annotations:
-          summary: A worker cannot read the store. It ranks from memory, and refuses writes.
+          summary: The store is down or full. Workers rank from memory, and writes are refused.
 
       - alert: GateFormerStoreReadOnly
         expr: max(gateformer_store_read_only) == 1
@@ -28,6 +28,12 @@ groups:
         annotations:
           summary: Redis was emptied. Articles, pins and rails are back; restore events from a backup.
 
+      - alert: GateFormerRetentionHeld
+        expr: max(gateformer_retention_held) == 1
+        labels: {severity: page}
+        annotations:
+          summary: The clock has jumped, or the service was stopped for long. Check the clock; in three days, old data goes.
+
       - alert: GateFormerErrors
         expr: >-
           sum(rate(gateformer_requests_total{status=~"5.."}[5m]))
@@ -35,7 +41,7 @@ groups:
         for: 5m
         labels: {severity: page}
         annotations:
-          summary: Over 1% of requests get a 5xx. A full disk or a full Redis shows here first.
+          summary: Over 1% of requests get a 5xx.
 
       - alert: GateFormerRefusing
         expr: >-

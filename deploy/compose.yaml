@@ -14,6 +14,7 @@ services:
       GATEFORMER_RETRAIN_HOURS: ${RETRAIN_HOURS:-24}
     volumes:
       - ${MODELS:-../models}:/models:ro
+      - state:/state # shows that Redis was in use, and takes the backup before an upgrade
     ports:
       - 127.0.0.1:8000:8000
     networks: [default, store]
@@ -95,6 +96,7 @@ networks:
     internal: true
 
 volumes:
+  state:
   redis:
   prometheus:
   grafana:

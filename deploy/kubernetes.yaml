@@ -1,5 +1,5 @@
-# Two instances behind one Service. It needs the Secret `gateformer` and the claim
-# `gateformer-models`; docs/deploy.md has the steps.
+# Two instances behind one Service. It needs the Secret `gateformer` and the claims
+# `gateformer-models` and `gateformer-state`; docs/deploy.md has the steps.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -17,6 +17,8 @@ spec:
       terminationGracePeriodSeconds: 35 # lingering, and then draining
       securityContext:
         runAsNonRoot: true
+        fsGroup: 10001
+        fsGroupChangePolicy: OnRootMismatch
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: gateformer
@@ -55,7 +57,9 @@ spec:
       volumes:
         - name: models
           persistentVolumeClaim: {claimName: gateformer-models, readOnly: true}
-        - {name: state, emptyDir: {}}
+        # It outlasts the pods: it shows that Redis was in use, and takes the backup before an upgrade.
+        - name: state
+          persistentVolumeClaim: {claimName: gateformer-state}
         - {name: tmp, emptyDir: {}}
 ---
 apiVersion: v1

@@ -44,26 +44,22 @@ def load(
 
         from service.engine.engine import Engine
         from service.settings import EngineSettings
-        from service.stores import open_existing_store
 
         shared = bool(state or redis)
         state = state or resources.enter_context(scratch_folder())
         folder = Path(state).expanduser()
-        if shared:
-            open_existing_store(folder, redis, namespace).close()
         # Each is given, so that no GATEFORMER_* variable points a notebook at a live store.
         settings = EngineSettings(
             model=Path(models).expanduser(),
             state=folder,
             redis=redis,
             namespace=namespace,
-            no_seed=shared,
             device=device,
             runtime=runtime,
         )
         # An engine limits its process to one BLAS thread, and this process is not ours.
         with threadpool_limits():
-            engine = resources.enter_context(closing(Engine(settings)))
+            engine = resources.enter_context(closing(Engine(settings, guest=shared)))
         return Model(engine, resources.pop_all())
 
 

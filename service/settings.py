@@ -152,7 +152,9 @@ class Settings(ApiSettings, EngineSettings):
     )
     keep_events_days: float = Field(30, gt=0, description="days that an event is kept")
     keep_readers_days: float = Field(180, gt=0, description="days that an idle reader is kept")
-    keep_articles_days: float = Field(365, gt=0, description="days after an article's last upload")
+    keep_articles_days: float = Field(
+        math.inf, gt=0, description="days after an article's last upload"
+    )
     keep_changes_minutes: float = Field(60, gt=0, description="minutes of change log")
 
     @field_validator("port", mode="before")

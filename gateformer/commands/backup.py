@@ -17,5 +17,6 @@ def main(argv: Sequence[str], prog: str) -> None:
     add_flags(parser, StoreSettings)
     args = parser.parse_args(argv)
     settings = from_flags(args, StoreSettings)
-    with closing(open_existing_store(settings.state, settings.redis, settings.namespace)) as store:
+    where = settings.state, settings.redis, settings.namespace
+    with closing(open_existing_store(*where, older=True)) as store:
         print(f"Wrote {write_backup(store, args.out)} to {args.out}")

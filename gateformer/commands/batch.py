@@ -15,7 +15,6 @@ from gateformer.errors import InputError, describe
 from model_store.files import written_whole
 from service.flags import add_flags, from_flags
 from service.settings import EngineSettings
-from service.stores import open_existing_store
 
 IN_FLIGHT = 128
 
@@ -40,19 +39,24 @@ def main(argv: Sequence[str], prog: str) -> None:
     except UnicodeDecodeError:
         raise InputError(f"{args.users} is not UTF-8; save the file as UTF-8") from None
 
-    with closing(open_existing_store(settings.state, settings.redis, settings.namespace)) as store:
-        readers = (
-            [user_id for page in store.scan_readers() for user_id in page]
-            if users is None
-            else list(filter(None, map(str.strip, users)))
-        )
-    readers = list(dict.fromkeys(readers))
     waiting: deque[tuple[str, Future[dict[str, Any]]]] = deque()
-    with written_whole(args.out) as file, closing(Engine(settings)) as engine:
+    with (
+        closing(Engine(settings, guest=True)) as engine,
+        written_whole(args.out, private=True) as file,
+    ):
+        if not engine.store.head().number:
+            raise InputError("the store is empty, so there is nothing to recommend")
+        named = engine.events.readers_who_clicked() if users is None else map(str.strip, users)
+        readers = list(dict.fromkeys(filter(None, named)))
         for number, user_id in enumerate(readers, 1):
             job = engine.job(
                 query.model_copy(update={"user_id": user_id}), new_request_id(), trusted=True
             )
+            if job.degraded:  # a page can be asked for again, and a letter cannot
+                raise InputError(
+                    f"the store failed after {number - 1} readers ({', '.join(job.degraded)}), so"
+                    f" {args.out} was not written"
+                )
             waiting.append((user_id, engine.submit(job)))
             while len(waiting) > (IN_FLIGHT if number < len(readers) else 0):
                 done, answer = waiting.popleft()

@@ -3,20 +3,24 @@
 import argparse
 import shlex
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import orjson
 
+from gateformer.errors import InputError
 from gateformer.files.tables import scratch_database
 from gateformer.scratch import scratch_folder
+from model_store.events.state import ReaderState
 from model_store.files import written_whole
 from service.flags import add_flags, from_flags
 from service.settings import StoreSettings
 from service.stores import open_existing_store
-from service.stores.base import TABLES, Store, TableRows
+from service.stores.backups import in_this_format
+from service.stores.base import FORMAT, Store, TableRows
+from service.stores.batches import unpacked
 
 ARTICLES, CLICKS = "articles.jsonl", "clicks.jsonl"
 
@@ -35,33 +39,18 @@ FROM stored
 QUALIFY type IS NOT NULL
     OR count(*) FILTER (type = 'click') OVER (PARTITION BY user_id, article_id, "at") = 0
 """
-# An impression is the events that share a request id or, lacking one, an instant. A page view,
-# which is a click with neither, joins the reader's last other event on that article in the hour.
+# An impression is the events that share a request id or, lacking one, an instant.
 LINES = """
-WITH named AS (
-    SELECT *, clicked AND request_id IS NULL AS page_view,
-        coalesce(request_id, 'at ' || seconds) AS name
-    FROM events WHERE seconds IS NOT NULL),
-joined AS (
-    SELECT *, if(page_view AND seconds - max(if(page_view, NULL, seconds)) OVER earlier <= 3600,
-        last_value(if(page_view, NULL, name) IGNORE NULLS) OVER earlier, name) AS impression
-    FROM named WINDOW earlier AS (
-        PARTITION BY user_id, article_id ORDER BY seconds, page_view, row
-        ROWS UNBOUNDED PRECEDING)),
-merged AS (
-    SELECT user_id, article_id, impression, bool_or(clicked) AS clicked, min(row) AS row,
-        coalesce(min(if(clicked, seconds, NULL)), min(seconds)) AS seconds,
-        arg_min(position, row) AS position, bool_or(request_id IS NOT NULL) AS own
-    FROM joined GROUP BY user_id, article_id, impression)
 SELECT to_json({
     user_id: user_id,
     article_id: article_id,
     timestamp: strftime(make_timestamp((seconds * 1e6)::BIGINT), '%Y-%m-%dT%H:%M:%S.%fZ'),
+    event_type: if(clicked, 'click', 'impression'),
     clicked: clicked,
-    impression_id: impression,
+    impression_id: coalesce(request_id, if(clicked, NULL, 'at ' || seconds)),
     position: position,
-    request_id: if(own, impression, NULL)})
-FROM merged ORDER BY seconds, row
+    request_id: request_id})
+FROM events WHERE seconds IS NOT NULL ORDER BY seconds, row
 """
 
 
@@ -78,7 +67,8 @@ def main(argv: Sequence[str], prog: str) -> None:
     add_flags(parser, StoreSettings)
     args = parser.parse_args(argv)
     settings = from_flags(args, StoreSettings)
-    with closing(open_existing_store(settings.state, settings.redis, settings.namespace)) as store:
+    where = settings.state, settings.redis, settings.namespace
+    with closing(open_existing_store(*where, older=True)) as store:
         wrote = export(store, args.out)
     if wrote.undated:
         print(
@@ -91,7 +81,10 @@ def main(argv: Sequence[str], prog: str) -> None:
 
 
 def export(store: Store, out: Path) -> Exported:
-    """The events are sorted and joined on disk, so they may be larger than memory."""
+    """A line for each event. They are sorted on disk, so they may be larger than memory."""
+    if store.format() == FORMAT and not store.head().number:
+        raise InputError("the store is empty, so there is nothing to export")
+    out.mkdir(0o700, parents=True, exist_ok=True)
     with (
         written_whole(out / ARTICLES, private=True) as article_file,
         written_whole(out / CLICKS, private=True) as click_file,
@@ -99,7 +92,10 @@ def export(store: Store, out: Path) -> Exported:
         scratch_database() as db,
     ):
         with (raw := folder / "events.jsonl").open("wb") as event_file:
-            articles = _unload(store.dump(), article_file, event_file)
+            contents = in_this_format(
+                store.dump(["articles", "readers", "batches"]), store.format()
+            )
+            articles = _unload(contents, article_file, event_file)
         db.execute(EVENTS, {"file": str(raw)})
         ((events, undated),) = db.execute(
             "SELECT count(seconds), count(*) - count(seconds) FROM events"
@@ -114,14 +110,21 @@ def _unload(contents: Iterable[TableRows], article_file: BinaryIO, event_file: B
     """Returns the number of articles."""
     ids = set()
     for table, rows in contents:
-        columns = TABLES[table].split(", ")
-        records = (dict(zip(columns, row, strict=True)) for row in rows)
-        if table in ("events", "clicks"):
-            traffic = (r for r in records if r.get("type") in ("impression", "click", None))
-            event_file.writelines(orjson.dumps(record) + b"\n" for record in traffic)
-        elif table == "articles":
-            for article in records:
-                if article["id"] not in ids:  # a scan of Redis may give one twice
-                    ids.add(article["id"])
-                    article_file.write(article["body"] + b"\n")
+        if table == "articles":
+            for id_, _, _, body in rows:
+                if id_ not in ids:  # a scan of Redis may give one twice
+                    ids.add(id_)
+                    article_file.write(body + b"\n")
+        else:
+            event_file.writelines(orjson.dumps(record) + b"\n" for record in _records(table, rows))
     return len(ids)
+
+
+def _records(table: str, rows: Sequence[Sequence[Any]]) -> Iterator[dict[str, Any]]:
+    for user_id, received_at, body in rows if table == "batches" else ():
+        for event in unpacked(user_id, body):
+            if event.is_traffic:
+                yield event._asdict() | {"received_at": received_at}
+    for user_id, _, lasting, _ in rows if table == "readers" else ():
+        for article_id, at in ReaderState(lasting).lasting.history:
+            yield {"user_id": user_id, "article_id": article_id, "at": at}

@@ -8,9 +8,11 @@ from pathlib import Path
 from gateformer.errors import InputError
 from service.flags import add_flags, from_flags
 from service.settings import StoreSettings
-from service.stores import open_store
+from service.stores import connect
 from service.stores.backups import check_backup, read_backup
-from service.stores.base import BeingFilled, Store
+from service.stores.base import FORMAT, BeingFilled, Store
+from service.stores.folder import StateFolder
+from service.stores.sqlite.whole import create, is_damaged
 
 
 def main(argv: Sequence[str], prog: str) -> None:
@@ -21,15 +23,26 @@ def main(argv: Sequence[str], prog: str) -> None:
     args = parser.parse_args(argv)
     settings = from_flags(args, StoreSettings)
     contents = check_backup(args.file)
-    with closing(open_store(settings.state, settings.redis, settings.namespace)) as store:
-        if not args.replace and _is_in_use(store):
-            raise InputError("the store is not empty; give --replace to discard what it holds")
-        store.fill(read_backup(args.file), replace=True)
+    folder = StateFolder(settings.state)
+    if settings.redis or (folder.database.exists() and not is_damaged(folder.database)):
+        with closing(connect(folder, settings.redis, settings.namespace)) as store:
+            if not args.replace and _is_in_use(store):
+                raise InputError("the store is not empty; give --replace to discard what it holds")
+            store.check_room(read_backup(args.file))
+            store.fill(read_backup(args.file), replace=True)
+    else:
+        if folder.database.exists() and folder.database.stat().st_size and not args.replace:
+            raise InputError(f"{folder.database} is damaged; give --replace to set it aside")
+        folder.make_private()
+        if aside := create(
+            folder.database, read_backup(args.file), replace=folder.database.exists()
+        ):
+            print(f"The damaged store is now {aside}. It names readers, so remove it in time.")
     print(f"Restored {contents}")
 
 
 def _is_in_use(store: Store) -> bool:
     try:
-        return store.head().number > 0
+        return store.format() < FORMAT or store.head().number > 0
     except BeingFilled:
         return False

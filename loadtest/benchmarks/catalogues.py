@@ -15,6 +15,7 @@ from gateformer.wire.article import Article
 from loadtest.benchmarks.workload import Workload, interleaved, median_ms
 from loadtest.processes import eventually, pinned, started
 from model_store.bundle import ENCODINGS, Bundle
+from model_store.events.traffic import ARTICLES
 from model_store.writer import write_bundle
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.site import Site
@@ -25,7 +26,7 @@ from service.recommend.job import Job
 from service.recommend.recommender import Recommender
 from service.runtimes.onnx import OnnxRuntime
 from service.settings import EngineSettings
-from service.stores.base import Count, StoredArticle
+from service.stores.base import StoredArticle
 from service.telemetry.metrics import Metrics
 
 PAGE = 5000
@@ -72,8 +73,9 @@ def request_times(
     ids = list(catalogue.row_of)
     shown = rng.integers(1, 300, min(ARTICLES_WITH_EVENTS, size))
     clicks = rng.binomial(shown, rng.beta(2, 40, len(shown)))
-    counted = zip(ids, shown, clicks, strict=False)
-    site.traffic.add([Count(int(now), *row) for row in counted], [], now)
+    columns = {"impressions": shown, "clicks": clicks}
+    added = [(id_, name, n) for name in columns for id_, n in zip(ids, columns[name], strict=False)]
+    site.traffic.add([(ARTICLES, int(now), added)], now)
 
     # The histories are real, so the catalogue also gets those of their articles that it lacks.
     data = workload.corpus.data

@@ -12,6 +12,7 @@ from loadtest import traffic
 from loadtest.drills.ledger import Ledger
 from loadtest.drills.site import Figures, Site, all_answered, client_of, under_load
 from loadtest.processes import DURABLE, eventually, free_port, running, started_redis
+from service.stores.redis.keys import TAG
 
 
 def redis_faults(site: Site, rounds: int = 3, seconds: float = 6, workers: int = 2) -> Figures:
@@ -77,7 +78,7 @@ def failover(
     ledger = Ledger()
     with ExitStack() as stack:
         primary = stack.enter_context(site.redis())
-        url = stack.enter_context(_watched(site, sentinels, patience_ms))
+        url = stack.enter_context(watched(site, sentinels, patience_ms))
         server = stack.enter_context(site.service(url, core=None))
         client = stack.enter_context(client_of(server))
 
@@ -111,7 +112,7 @@ def failover(
 
 
 @contextmanager
-def _watched(site: Site, sentinels: int, patience_ms: int) -> Iterator[str]:
+def watched(site: Site, sentinels: int, patience_ms: int) -> Iterator[str]:
     """Gives the site's Redis a replica and Sentinels, and yields their URL."""
     primary, ports = f"127.0.0.1 {site.redis_port}", [free_port() for _ in range(sentinels)]
     (folder := site.folder / "replica").mkdir()
@@ -154,4 +155,4 @@ def _flush(url: str, client: httpx.Client) -> tuple[float, bool]:
         eventually(lambda: client.put("/pins", json={"pins": []}).is_success)
         seconds = time.perf_counter() - began
         eventually(lambda: not client.get("/readyz").json()["degraded"])
-        return seconds, store.hlen("gateformer:articles") == articles
+        return seconds, store.hlen(f"gateformer:{TAG}articles") == articles

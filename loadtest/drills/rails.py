@@ -15,9 +15,10 @@ from gateformer.wire.article import moment
 from loadtest import traffic
 from loadtest.drills.site import Figures, Site, all_answered, client_of, under_load
 from loadtest.processes import pinned
+from model_store.events.kinds import Event
 from service.settings import DAY
 from service.stores import open_store
-from service.stores.base import Event
+from service.stores.events import Events
 
 FIELDS = {"k": 6, "exclude_tags": ["sponsored"]}
 VARIANTS = [
@@ -131,7 +132,7 @@ def _fill(site: Site, test: str, events: int) -> int:
                 for position, id_ in enumerate(rng.sample(live, 10), 1):
                     for kind in ("impression", "click")[: 1 + (rng.random() < 0.04)]:
                         batch.append(Event(kind, f"reader-{reader}", id_, at, position, None, mark))
-            sent += len(store.add_events(batch, time.time()).stored)
+            sent += len(Events(store).add(batch, time.time()).stored)
     return sent
 
 

@@ -16,7 +16,9 @@ from loadtest.drills.overload import capacity
 from loadtest.drills.site import Figures, Site, all_answered, client_of, under_load
 from loadtest.processes import pinned
 from service.stores.base import Retention
-from service.stores.redis import RedisStore
+from service.stores.events import Events
+from service.stores.redis.keys import TAG
+from service.stores.redis.store import RedisStore
 
 BATCH, CLICKS, RAIL, FEEDS = 1000, 50, 10, 5
 
@@ -39,7 +41,7 @@ def sizing(site: Site, readers: int = 5000, seconds: float = 8) -> Figures:
         def spent() -> tuple[float, float]:
             """Bytes and CPU seconds. The change log and buffers do not grow, and are left out."""
             info: Any = raw.info()
-            log: Any = raw.memory_usage("gateformer:changes", 0) or 0
+            log: Any = raw.memory_usage(f"gateformer:{TAG}changes", 0) or 0
             passing = log + info["mem_clients_normal"] + info["mem_aof_buffer"]
             return info["used_memory"] - passing, info["used_cpu_user"] + info["used_cpu_sys"]
 
@@ -53,6 +55,7 @@ def sizing(site: Site, readers: int = 5000, seconds: float = 8) -> Figures:
             lookups = cpu_per_feed()[1]
             unpruned = spent()
             pruner.prune(Retention(0, 1e9, 1e9, 1e9), time.time() + 1)
+            Events(pruner).expire(time.time() + 1)
             pruned = spent()
             return {
                 "per_second": round(rate),

@@ -17,7 +17,9 @@ WINDOW = 7 * LONGEST
 """An older event weighs under 1% in every count, and is not read at start-up."""
 BUCKET = 300
 """An event counts from the start of its bucket of this length."""
-IMPRESSIONS, CLICKS, OWN_IMPRESSIONS, OWN_ATTENTION, OWN_CLICKS = KINDS = range(5)
+NAMES = "impressions", "clicks", "own_impressions", "own_attention", "own_clicks"
+"""Of each article's counters, which `model_store.events.traffic` adds to."""
+IMPRESSIONS, CLICKS, OWN_IMPRESSIONS, OWN_ATTENTION, OWN_CLICKS = KINDS = range(len(NAMES))
 NEGLIGIBLE = 1e-3
 MOST_FOLLOWERS = 100
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from model_store.compiled import compiled
+from model_store.events.traffic import attention
 from model_store.feed.counts import (
     CLICKS,
     DAY,
@@ -20,7 +21,6 @@ from model_store.feed.counts import (
     OWN_CLICKS,
     Array,
 )
-from model_store.feed.events import attention
 from model_store.feed.signals import Signals
 from model_store.feed.terms import PLACE, TERMS
 

@@ -2,13 +2,15 @@
 
 import math
 import sys
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable
 from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-from model_store.feed.counts import CLICKS, DAY, OWN_CLICKS, Counts, Followers
+from model_store.events.traffic import ARTICLES, READ_NEXT
+from model_store.feed.counts import CLICKS, DAY, NAMES, OWN_CLICKS, Counts, Followers
 from model_store.feed.signals import Scene
 from service.catalogue.catalogue import Catalogue
 from service.runtimes.index import Mask
@@ -16,6 +18,8 @@ from service.runtimes.index import Mask
 EPOCH_READ, EPOCH_COUNTS = 30, 2000
 AWAITED, AWAITED_BETWEEN_TRIMS = 100_000, 25_000
 """Ids that have counts and are not in the catalogue: how many are kept, and how many more come."""
+COUNTS_AT_ONCE = 5000
+PLACES = {name: place for place, name in enumerate(NAMES)}
 ORDINARY_ID = 256
 """Characters. A longer id counts as several."""
 
@@ -23,9 +27,7 @@ ORDINARY_ID = 256
 class Traffic:
     """Kept by id, since events may come before their article does."""
 
-    def __init__(
-        self, counts: Sequence[Any] = (), pairs: Sequence[Any] = (), latest: float | None = None
-    ) -> None:
+    def __init__(self, buckets: Iterable[Any] = (), latest: float | None = None) -> None:
         self.latest = -np.inf
         """The time of the latest event."""
         self.followers: Followers[str] = Followers()
@@ -40,34 +42,25 @@ class Traffic:
         self._scene: Scene | None = None
         self._unplaced: list[str] = []
         if latest is not None:
-            self.add(counts, pairs, latest)
+            self.add(buckets, latest)
 
-    def add(self, counts: Sequence[Any], pairs: Sequence[Any], latest: float) -> None:
-        """Rows of the store's `Count` and `Pair`."""
+    def add(self, buckets: Iterable[Any], latest: float) -> None:
+        """Each is a `Bucket`. They are taken a few at a time, so that other threads can run."""
         self.latest = max(self.latest, latest)
-        for bucket, before, article, readers in pairs:  # interned, or each pair would hold copies
-            self.followers.add(bucket, sys.intern(before), sys.intern(article), readers)
-        if not counts:
-            return
-        buckets, ids, *columns = zip(*counts, strict=True)
-        for id_ in dict.fromkeys(ids):
-            if id_ not in self._slot_of:
-                self._slot_of[id_] = len(self._slot_of)
-                self._unplaced.append(id_)
-                self._untrimmed += _size(id_)
-        slots, amounts = np.array([self._slot_of[id_] for id_ in ids]), np.array(columns)
-        self._counts.add(np.array(buckets), slots, amounts)
-        if (missing := len(self._slot_of) - len(self._last_counted)) > 0:
-            self._last_counted = np.pad(self._last_counted, (0, missing + len(self._slot_of) // 2))
-        np.maximum.at(self._last_counted, slots, buckets)
-
-        clicked = np.flatnonzero(amounts[CLICKS] + amounts[OWN_CLICKS])
-        self.just_read.update(ids[index] for index in clicked.tolist())
-        self._counted += len(counts)
-        if len(self.just_read) > EPOCH_READ or self._counted > EPOCH_COUNTS:
-            self.epoch, self.just_read, self._counted = self.epoch + 1, set(), 0
-        if self.latest - self._swept > DAY:
-            self._sweep()
+        counts: dict[tuple[int, str], list[int]] = defaultdict(lambda: [0] * len(NAMES))
+        for family, start, rows in buckets:
+            if family == READ_NEXT:
+                for before, article, readers in rows:  # interned, or each pair would hold copies
+                    self.followers.add(start, sys.intern(before), sys.intern(article), readers)
+            elif family == ARTICLES:
+                for article, name, amount in rows:
+                    if name in PLACES:  # or it is a later release's
+                        counts[start, article][PLACES[name]] += amount
+            if len(counts) > COUNTS_AT_ONCE:
+                self._count(counts)
+                counts.clear()
+        if counts:
+            self._count(counts)
 
     def scene(self, catalogue: Catalogue) -> Scene:
         if self._scene is None or self._scene.articles is not catalogue.articles:
@@ -95,6 +88,30 @@ class Traffic:
             kept[latest_first[sizes[latest_first].cumsum() <= AWAITED]] = True
             self._keep(kept)
             self.followers.keep(known.keys() | self._slot_of.keys())
+
+    def _count(self, counts: dict[tuple[int, str], list[int]]) -> None:
+        buckets, ids = zip(*counts, strict=True)
+        for id_ in dict.fromkeys(ids):
+            if id_ not in self._slot_of:
+                self._slot_of[id_] = len(self._slot_of)
+                self._unplaced.append(id_)
+                self._untrimmed += _size(id_)
+        slots, amounts = (
+            np.array([self._slot_of[id_] for id_ in ids]),
+            np.array([*counts.values()]).T,
+        )
+        self._counts.add(np.array(buckets), slots, amounts)
+        if (missing := len(self._slot_of) - len(self._last_counted)) > 0:
+            self._last_counted = np.pad(self._last_counted, (0, missing + len(self._slot_of) // 2))
+        np.maximum.at(self._last_counted, slots, buckets)
+
+        clicked = np.flatnonzero(amounts[CLICKS] + amounts[OWN_CLICKS])
+        self.just_read.update(ids[index] for index in clicked.tolist())
+        self._counted += len(counts)
+        if len(self.just_read) > EPOCH_READ or self._counted > EPOCH_COUNTS:
+            self.epoch, self.just_read, self._counted = self.epoch + 1, set(), 0
+        if self.latest - self._swept > DAY:
+            self._sweep()
 
     def _sweep(self) -> None:
         """Forget the articles whose events have faded away."""

@@ -23,11 +23,13 @@ from gateformer.wire.article import Article
 from gateformer.wire.rails import Rail
 from gateformer.wire.schemas import ArticleBatch, ArticlesStored, EventsStored, Pins
 from model_store.bundle import Bundle
+from model_store.events.kinds import Event
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.site import Site
 from service.engine.follower import Follower
 from service.engine.lookups import Lookups
 from service.engine.promotions import Promotions
+from service.engine.pruner import Pruner
 from service.engine.queue import Queue
 from service.engine.served_model import Memory, ServedModel, first_bundle
 from service.engine.store_watch import StoreWatch
@@ -40,8 +42,10 @@ from service.rails.stored import save
 from service.ranking.query import Query
 from service.recommend.job import Answer, Job
 from service.settings import EngineSettings
-from service.stores import open_store
-from service.stores.base import BeingFilled, Event, Retention, StoreError
+from service.stores import open_existing_store, open_store
+from service.stores.base import PINS, RAILS, BeingFilled, Retention, StoreError
+from service.stores.events import Events
+from service.stores.folder import StateFolder
 from service.telemetry.metrics import Metrics
 from service.telemetry.retraining import retraining_metrics
 
@@ -60,8 +64,11 @@ class Engine:
         shared: Path | None = None,
         clock: Callable[[], float] = time.time,
         workers: int = 1,
+        *,
+        guest: bool = False,
     ) -> None:
-        """`shared` is a folder that all `workers` of this instance are given."""
+        """`shared` is a folder that all `workers` of this instance are given. A `guest` uses a
+        service's store, and never makes, upgrades, seeds or refills it."""
         self.clock, self.metrics, self.upkeep = clock, Metrics(), Upkeep()
         self.metrics.read_at_scrape = partial(
             retraining_metrics, settings.model, settings.retrain_hours
@@ -71,21 +78,28 @@ class Engine:
         self._signal = WriteSignal(shared / "writes" if shared else None)
         bundle = first_bundle(settings.model, self._common)
         with ExitStack() as opened:
-            self.store = open_store(settings.state, settings.redis, settings.namespace)
+            opening = open_existing_store if guest else open_store
+            self.store = opening(settings.state, settings.redis, settings.namespace)
             opened.callback(self.store.close)
-            self._watch = StoreWatch(self.store, self.metrics)
+            self.events, folder = Events(self.store), StateFolder(settings.state)
+            self._watch = StoreWatch(self.store, None if guest else folder, self.metrics)
             self.queue = Queue(self._answer, 0, self.metrics.queue_depth.set)
             opened.callback(self.queue.close)
             with self._loading_turn():
                 model = self._open(bundle)
             self._memory = memory = Memory(model, Site(Catalogue(model.runtime)))
-            self.follower = Follower(self.store, memory, self.queue, self._signal, self.metrics)
+            self.follower = Follower(
+                self._watch, memory, self.queue, self._signal, self.metrics, clock
+            )
             opened.callback(self.follower.close)
             opened.callback(self.upkeep.stop)
-            self.lookups = Lookups(self.store, memory, self.follower)
+            self.lookups = Lookups(self.store, self.events, memory, self.follower)
             self.promotions = Promotions(settings.model, bundle, self._switch, self.metrics)
             with self._loading_turn():
-                self._load()
+                self._load(seed=not (guest or settings.no_seed))
+            self._pruner = Pruner(self.store, self.events, folder, self.metrics, clock())
+            if not guest:
+                self._pruner.begin()
             self._announce(model, 1)
             self._opened = opened.pop_all()
 
@@ -113,6 +127,12 @@ class Engine:
             "read_only_store": self._watch.read_only,
         }
         return [reason for reason, holds in faults.items() if holds]
+
+    @property
+    def troubles(self) -> list[str]:
+        """What an operator must see to: the fallbacks, and what does not yet show in an answer."""
+        faults = {"store_full": self._watch.full, "retention_held": self._pruner.held}
+        return self.degraded + [reason for reason, holds in faults.items() if holds]
 
     @property
     def rails(self) -> dict[str, ServedRail]:
@@ -181,11 +201,11 @@ class Engine:
             return self.store.delete_article(article_id, self.clock())
 
     def pins(self) -> Pins:
-        return Pins.load(self.store.pins())
+        return Pins.load(self.store.documents(PINS).get(""))
 
     def put_pins(self, pins: Pins) -> None:
         with self._writing():
-            self.store.put_pins(pins.model_dump_json().encode(), self.clock())
+            self.store.put_document(PINS, "", pins.model_dump_json().encode(), self.clock())
 
     def put_rail(self, name: str, definition: Definition, *, only_new: bool = False) -> Rail:
         with self._writing():
@@ -193,12 +213,12 @@ class Engine:
 
     def delete_rail(self, name: str) -> None:
         with self._writing():
-            if not self.store.delete_rail(name, self.clock()):
+            if not self.store.delete_document(RAILS, name, self.clock()):
                 raise serving.Unknown("rail", name, sorted(self.rails.keys() - {name}))
 
     def add_events(self, events: Sequence[Event]) -> EventsStored:
         with self._writing():
-            stored, refused = self.store.add_events(events, self.clock())
+            stored, refused = self.events.add(events, self.clock())
         duplicates = len(events) - len(stored) - refused
         self.metrics.note_events(len(stored), duplicates, refused)
         for labels, count in serving.by_variant(self.rails, stored).items():
@@ -206,17 +226,15 @@ class Engine:
         return EventsStored(stored=len(stored), duplicates=duplicates, refused=refused)
 
     def join_readers(self, source: str, target: str) -> None:
-        """One reader's history and dismissals go to another, and the rest is erased."""
         if source != target:
-            self.store.move_history(source, target, self.clock())
-            self.store.delete_reader(source)
+            self.events.join(source, target, self.clock())
 
     def delete_reader(self, user_id: str) -> None:
         self.store.delete_reader(user_id)
 
     def prune(self, retention: Retention) -> None:
         with self._writing():
-            self.store.prune(retention, self.clock())
+            self._pruner.prune(retention, self.clock())
 
     def _answer(self, jobs: Sequence[Job]) -> list[Answer]:
         """A job holds nothing of a model's, so the one that is current answers all of it."""
@@ -233,12 +251,12 @@ class Engine:
         threadpool_limits(1)
         return model
 
-    def _load(self) -> None:
+    def _load(self, seed: bool) -> None:
         """Another instance may be seeding the store just now."""
         deadline = time.monotonic() + FILL_WAIT_SECONDS
         while True:
             try:
-                if not self.store.head().number and not self._settings.no_seed:
+                if self._watch.is_new() and seed:
                     self.model.encodings.seed(self.clock())
                 return self.follower.load(share=True)
             except BeingFilled:

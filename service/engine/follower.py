@@ -5,19 +5,21 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 from gateformer.wire.schemas import Pin, Pins
-from model_store.feed.counts import WINDOW
+from model_store.feed.counts import BUCKET
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.site import Site
 from service.catalogue.traffic import Traffic
 from service.engine.queue import Queue
 from service.engine.served_model import Memory, ServedModel
+from service.engine.store_watch import StoreWatch
 from service.engine.write_signal import WriteSignal
 from service.rails.serving import served
-from service.rails.stored import tests_of
 from service.recommend.job import Job
-from service.stores.base import Change, Position, Store, StoredArticle, StoreError, TableRows
+from service.stores.base import PINS, RAILS, Change, Position, StoredArticle, StoreError
+from service.stores.events import Events
 from service.telemetry.metrics import Metrics
 
 log = logging.getLogger("gateformer")
@@ -28,13 +30,14 @@ class Follower:
 
     def __init__(
         self,
-        store: Store,
+        watch: StoreWatch,
         memory: Memory,
         queue: Queue[Job],
         signal: WriteSignal,
         metrics: Metrics,
+        clock: Callable[[], float],
     ) -> None:
-        self._memory = memory
+        self._watch, self._memory, self._clock, store = watch, memory, clock, watch.store
         self.outage: str | None = None
         """Why the store could not be read when last tried."""
         self._store, self._queue, self._signal, self._metrics = store, queue, signal, metrics
@@ -70,10 +73,11 @@ class Follower:
 
     def load(self, *, share: bool = False) -> None:
         """Read the whole store. The old catalogue serves until the new one is complete."""
-        activity = self._store.activity(WINDOW)
-        self._store.holds_data |= activity.position.number > 0
-        traffic, pins = Traffic(activity.counts, activity.pairs, activity.latest), self._pins()
-        rails = served(self._store.rails())
+        activity = Events(self._store).activity(self._clock())
+        if activity.position.number:
+            self._watch.note_data()
+        traffic, pins = Traffic(activity.buckets, activity.latest), self._pins()
+        rails = served(self._store.documents(RAILS))
         catalogue = deque(self._memory.model.catalogues(share=share), 1).pop()
         if self._store.head().number < activity.position.number:
             raise StoreError("the store was emptied while it was being read")
@@ -126,11 +130,14 @@ class Follower:
                 if self.outage:
                     log.info("the store can be read again")
                 self.outage = None
-            self._metrics.store_up.set(not self.outage)
+            self._metrics.store_up.set(not (self.outage or self._watch.full))
 
     def _follow(self) -> None:
         """Up to the log's head as it stood at the start, however fast more is written."""
         signalled, goal = self._signal.value(), None
+        if self._memory.site.traffic.latest > self._clock() + 2 * BUCKET:
+            log.warning("the clock has gone back, so the counts are read again")
+            self.load()
         while goal is None or self._position.number < goal:
             head, changes = self._store.changes(self._position)
             if changes is None:
@@ -145,13 +152,12 @@ class Follower:
     def _recover(self, head: Position) -> None:
         site = self._memory.site
         if not head.number:
-            pins = Pins(pins=site.pins).model_dump_json().encode()
+            if self._watch.is_guest:
+                raise StoreError("the store has lost its data")
             rails = [rail.stored for rail in self._memory.rails.values()]
-            others: list[TableRows] = [
-                ("rails", [(rail.name, rail.model_dump_json().encode()) for rail in rails]),
-                ("tests", [(test, rail.name) for rail in rails for test in tests_of(rail)]),
-            ]
-            if self._memory.model.encodings.refill(site.catalogue, pins, others):
+            documents = [(PINS, "", Pins(pins=site.pins)), *((RAILS, r.name, r) for r in rails)]
+            rows = [(kind, name, body.model_dump_json().encode()) for kind, name, body in documents]
+            if self._memory.model.encodings.refill(site.catalogue, rows):
                 log.error("the store lost its data: articles, pins and rails are back, not events")
                 self._metrics.refills.inc()
         log.warning("lost the place in the store's change log; reloading")
@@ -160,20 +166,21 @@ class Follower:
 
     def _take(self, changes: list[Change]) -> None:
         """All but counts is read as it now stands, so taking it twice is harmless."""
-        self._store.holds_data, site = True, self._memory.site
+        self._watch.note_data()
+        site, now = self._memory.site, self._clock()
         ids = list(dict.fromkeys(id_ for c in changes for id_ in c.payload.get("articles", ())))
-        pins = self._pins() if any("pins" in change.payload for change in changes) else site.pins
+        pins = self._pins() if any(PINS in change.payload for change in changes) else site.pins
         update = _update(site.catalogue, ids, self._memory.model.read_articles(ids))
         rails = self._memory.rails
-        if names := {name for change in changes for name in change.payload.get("rails", ())}:
+        if names := {name for change in changes for name in change.payload.get(RAILS, ())}:
             rails = {name: rail for name, rail in rails.items() if name not in names}
-            rails |= served(self._store.rails(list(names)))
+            rails |= served(self._store.documents(RAILS, list(names)))
 
         def change_memory() -> None:
             update()
             for _, _, payload in changes:
-                if "counts" in payload:
-                    site.traffic.add(payload["counts"], payload["pairs"], payload["latest"])
+                if payload.get("latest") is not None:
+                    site.traffic.add(*_no_later_than(now, payload["increments"], payload["latest"]))
             site.traffic.trim(site.catalogue)
             site.pins, self._memory.rails = pins, rails
 
@@ -185,10 +192,19 @@ class Follower:
             self._touched.update(ids)
 
     def _pins(self) -> list[Pin]:
-        return Pins.load(self._store.pins()).pins
+        return Pins.load(self._store.documents(PINS).get("")).pins
 
     def _apply(self, change: Callable[[], None]) -> None:
         self._queue.call(change, urgent=True).result()
+
+
+def _no_later_than(now: float, buckets: list[Any], latest: float) -> tuple[list[Any], float]:
+    """What is in the log has happened, even if its writer's clock ran ahead."""
+    if latest <= now + BUCKET:
+        return buckets, latest
+    return [
+        (family, min(start, now // BUCKET * BUCKET), rows) for family, start, rows in buckets
+    ], now
 
 
 def _update(catalogue: Catalogue, ids: list[str], found: list[StoredArticle]) -> Callable[[], None]:

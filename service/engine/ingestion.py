@@ -13,7 +13,7 @@ from model_store.bundle import ENCODINGS
 from model_store.tokens import encodings
 from service.catalogue.catalogue import Catalogue
 from service.runtimes.base import Runtime
-from service.stores.base import Store, StoredArticle, TableRows, Upload, pages
+from service.stores.base import Store, StoredArticle, TableRows, Upload, chunks
 from service.telemetry.metrics import Metrics
 
 
@@ -53,15 +53,15 @@ class Encodings:
         # By hash, so that SQLite's index on them is written, and later read, in order.
         articles.sort(key=itemgetter(0))
         if articles:
-            self._store.fill(rows for page in pages(articles) for rows in self._tables(page))
+            self._store.fill(rows for page in chunks(articles) for rows in self._tables(page))
 
-    def refill(self, catalogue: Catalogue, pins: bytes, others: list[TableRows]) -> bool:
+    def refill(self, catalogue: Catalogue, documents: list[tuple[str, str, bytes]]) -> bool:
         """Give a store that has lost its data what memory holds. False if another worker did."""
 
         def contents() -> Iterator[TableRows]:
-            yield "head", [(None, pins, self.encoder)]
-            yield from others
-            for page in map(catalogue.stored, map(list, pages([*catalogue.row_of.values()]))):
+            yield "head", [(None, self.encoder)]
+            yield "documents", documents
+            for page in map(catalogue.stored, map(list, chunks([*catalogue.row_of.values()]))):
                 yield from self._tables([(text_hash(orjson.loads(a.body)), a) for a in page])
 
         return self._store.fill(contents())

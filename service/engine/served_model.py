@@ -23,7 +23,7 @@ from service.recommend.job import Job
 from service.recommend.recommender import Recommender
 from service.runtimes import load_runtime
 from service.settings import EngineSettings
-from service.stores.base import Store, StoredArticle, pages
+from service.stores.base import Store, StoredArticle, chunks
 from service.telemetry.metrics import Metrics
 
 MOST_REPLAYED = 50_000
@@ -53,7 +53,7 @@ class ServedModel:
 
     def read_articles(self, ids: list[str]) -> list[StoredArticle]:
         """Those that exist, each with this model's encoding."""
-        found = (self._store.articles(page, self.encodings.encoder) for page in pages(ids))
+        found = (self._store.articles(page, self.encodings.encoder) for page in chunks(ids))
         return [article for page in found for article in self.encodings.completed(page)]
 
     def catalogues(self, *, share: bool) -> Iterator[Catalogue]:

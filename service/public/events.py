@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 
 import orjson
 
-from model_store.feed.events import VISIT
+from model_store.events.kinds import Event
+from model_store.events.traffic import VISIT
 from service.catalogue.catalogue import Catalogue
 from service.public.proofs import Proofs
 from service.public.schemas import PublicEvent
-from service.stores.base import Click, Event
+from service.stores.events import Click
 
 
 def believed(

@@ -1,20 +1,21 @@
-"""A test's report, from the sums that the store keeps by day (`service/stores/credit.py`)."""
+"""A test's report, from the sums that the store keeps by day (`model_store/events/reports.py`)."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from heapq import nsmallest
+from heapq import nlargest, nsmallest
 from typing import Any
 
 from gateformer.wire.article import moment
 from gateformer.wire.rails import RailTest, Report, Share, VariantFigures
+from model_store.events.kinds import Bucket
+from model_store.events.reports import NO_VARIANT
 from model_store.feed.counts import DAY
 from service.rails import statistics, verdict
 from service.rails.statistics import Sums
-from service.stores.credit import NO_VARIANT
 
-MOST_POSITIONS, MOST_GOALS = 1000, 100
-Days = Iterable[tuple[int, Mapping[str, int]]]
+MOST_POSITIONS, MOST_GOALS = 1000, 1000
+Days = Iterable[Bucket]
 
 
 @dataclass
@@ -28,6 +29,12 @@ class Totals:
     def of(self, measure: str, keep: Callable[[str], bool] = lambda _: True) -> int:
         return sum(amount for label, amount in self.by_label[measure].items() if keep(label))
 
+    def goals(self) -> dict[str, int]:
+        """If there are too many, those that most readers reached."""
+        counts, readers = self.by_label["goal"], self.by_label["goal_readers"]
+        names = nlargest(MOST_GOALS, counts, lambda name: (readers[name], counts[name]))
+        return {name: counts[name] for name in names}
+
     def sums(self, first: int) -> Sums:
         """A reader counts on their first day in the range; a product, if both days are in it."""
         readers = self.of("readers", lambda before: int(before) < first)
@@ -37,21 +44,11 @@ class Totals:
 
 def totals_of(days: Days) -> dict[str, Totals]:
     totals: dict[str, Totals] = defaultdict(Totals)
-    articles: dict[str, int] = {}  # most figures are these, so they are added up before parsing
-    for day, amounts in days:
-        for name, amount in amounts.items():
-            if name in articles:
-                articles[name] += amount
-                continue
-            variant, measure, label = name.split(" ", 2)
-            if measure.endswith("_of"):
-                articles[name] = amount
-            else:
-                totals[variant].by_label[measure][label] += amount
-                totals[variant].by_day[day][measure] += amount
-    for name, amount in articles.items():
-        variant, measure, label = name.split(" ", 2)
-        totals[variant].by_label[measure][label] = amount
+    for _, start, rows in days:
+        for key, name, amount in rows:
+            variant, measure = name.split(" ")
+            totals[variant].by_label[measure][key] += amount
+            totals[variant].by_day[start // DAY][measure] += amount
     return totals
 
 
@@ -116,7 +113,7 @@ def _variants(shares: Sequence[Share], totals: list[Totals], first: int) -> list
             **_clicks(sums.impressions, sums.clicks),
             readers=sums.readers,
             views=each.of("views"),
-            goals=dict(each.by_label["goal"].most_common(MOST_GOALS)),
+            goals=each.goals(),
             lift=statistics.lift(sums, all_sums[0], len(shares) - 1) if index else None,
         )
         for index, (share, each, sums) in enumerate(zip(shares, totals, all_sums, strict=True))

@@ -11,10 +11,10 @@ import xxhash
 from gateformer.errors import InputError
 from gateformer.wire.rails import Rail
 from gateformer.wire.schemas import Pin
+from model_store.events.kinds import Event
+from model_store.events.reports import NO_VARIANT, Arm, arm_of
 from service.rails.definition import RankingRequest
 from service.ranking.query import Query
-from service.stores.base import Event
-from service.stores.credit import NO_VARIANT, Arm, arm_of
 
 
 class Unknown(InputError):

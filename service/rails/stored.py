@@ -15,7 +15,8 @@ from model_store.feed.counts import DAY
 from service.rails.definition import MOST_RAILS, Definition
 from service.rails.report import report_of
 from service.rails.serving import ServedRail, Unknown, key_of_test
-from service.stores.base import Store
+from service.stores.base import RAILS, AlreadyExists, Store
+from service.stores.events import Events
 
 
 class TooManyRails(InputError):
@@ -46,14 +47,17 @@ def save(
 ) -> Rail:
     if name not in known and len(known) >= MOST_RAILS:
         raise TooManyRails(f"a site has at most {MOST_RAILS} rails; delete one first")
-    before = store.rails([name]).get(name)
+    before = store.documents(RAILS, [name]).get(name)
     rail = definition.as_rail(name, Rail.model_validate_json(before) if before else None, now)
-    store.put_rail(name, rail.model_dump_json().encode(), tests_of(rail), now, only_new=only_new)
+    if not store.put_document(RAILS, name, rail.model_dump_json().encode(), now, only_new=only_new):
+        raise AlreadyExists(f"a rail has the name {name!r} already")
     return rail
 
 
-def tests_of(rail: Rail) -> list[str]:
-    return [key_of_test(rail.name, test.id) for test in rail.tests]
+def live_tests(store: Store) -> list[str]:
+    """Those whose reports a rail still offers."""
+    rails = map(Rail.model_validate_json, store.documents(RAILS).values())
+    return [key_of_test(rail.name, test.id) for rail in rails for test in rail.tests]
 
 
 def read_report(store: Store, rail: Rail, options: ReportOptions) -> Report:
@@ -65,7 +69,7 @@ def read_report(store: Store, rail: Rail, options: ReportOptions) -> Report:
         return {found.id: orjson.loads(found.body)["title"] for found in store.articles(ids, "")}
 
     first = _day(options.first, 1)
-    days = store.figures(key_of_test(rail.name, test.id), first, _day(options.last, 2**31))
+    days = Events(store).figures(key_of_test(rail.name, test.id), first, _day(options.last, 2**31))
     return report_of(rail.name, test, days, first, options.articles, titles_of)
 
 

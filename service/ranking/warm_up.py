@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from model_store.events.traffic import ARTICLES
 from model_store.feed import variety
+from model_store.feed.counts import NAMES
 from model_store.feed.ranker import Ranker
 from model_store.feed.signals import Reader
 from model_store.feed.weights import FEED
@@ -11,7 +13,7 @@ from service.catalogue.catalogue import Catalogue
 from service.catalogue.traffic import Traffic
 from service.ranking.scoring import Scorer
 from service.runtimes.base import Runtime
-from service.stores.base import Count, StoredArticle
+from service.stores.base import StoredArticle
 
 
 def warm_up(runtime: Runtime) -> None:
@@ -19,7 +21,8 @@ def warm_up(runtime: Runtime) -> None:
     encoding = np.ones(1, encoding_type(runtime.bundle.config))
     catalogue.put([StoredArticle("a", b"{}", 0, encoding.tobytes())])
     catalogue.dense.warm_up()
-    ranker = Ranker(FEED, Traffic([Count(0, "a", 1, 1, 1, 1, 1)], [], 0).scene(catalogue))
+    counted = ARTICLES, 0, [("a", name, 1) for name in NAMES]
+    ranker = Ranker(FEED, Traffic([counted], 0).scene(catalogue))
     ranker.standing(0.0)
     reader = Reader(catalogue.topics[rows], catalogue.directions(rows))
     scorer = Scorer(catalogue, ranker, 0.0, catalogue.vectors[0], reader, variety.DEFAULT)

@@ -8,10 +8,10 @@ from typing import Any
 
 from gateformer.wire.article import Article
 from gateformer.wire.schemas import Pin
-from model_store.feed.events import VISIT
+from model_store.events.traffic import VISIT
 from service.catalogue.traffic import Traffic
 from service.ranking.query import Query
-from service.stores.base import Click
+from service.stores.events import Click
 
 Answer = dict[str, Any]
 

@@ -1,43 +1,43 @@
-"""The store's contract. Times are seconds since 1970; every method may raise `StoreError`."""
+"""The store's contract. Times are seconds since 1970; every method may raise `StoreError`.
 
-import sys
+A store holds articles, documents, batches of events, readers' states and counters. It reads none
+of the last four: `service.stores.events` gives them their meaning.
+"""
+
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from gateformer.errors import InputError
-from model_store.feed import counts, events
+from model_store.events.kinds import Bucket
+from model_store.feed.counts import DAY
 
-FORMAT = 3
-BUCKET = counts.BUCKET
-"""Events are counted by article in buckets of this many seconds, named by their start."""
-HISTORY_LIMIT, SHOWN_LIMIT = 1000, events.SHOWN_LIMIT
-DISMISSED_LIMIT = 10_000
-MOST_AWAITED, AWAITED_SECONDS = 100_000, counts.DAY
-"""Events may come before their article. So many such articles are awaited, each for so long."""
-YEAR = 365 * counts.DAY
-PAGE = 500
+FORMAT = 4
+AWAITED_SECONDS = DAY
+"""Events may come before their article. Its id is awaited for so long."""
+YEAR = 365 * DAY
+CHUNK = 500
+"""The rows of one step of a long job, between which others get their turn."""
+PINS, RAILS = "pins", "rails"
+"""The kinds of document. The site's pins are one, whose name is empty."""
 
 TABLES = {
-    "head": "latest_event, pins, encoder",
+    "head": "latest_event, encoder",
+    "documents": "kind, name, body",
+    "buckets": "family, bucket, touched_at",
+    "counters": "family, bucket, key, name, amount",
+    "readers": "user_id, seen_at, lasting, recent",
+    "batches": "user_id, received_at, body",
     "articles": "id, text_hash, stored_at, body",
     "deleted": "id, at",
     "encodings": "encoder, text_hash, encoding",
-    "events": "received_at, type, user_id, article_id, at, position, event_id, request_id, name",
-    "readers": "user_id, seen_at",
-    "clicks": "user_id, article_id, at",
-    "dismissals": "user_id, article_id, at",
-    "visits": "user_id, arm, days",
-    "rails": "name, body",
-    "tests": "test, rail",
-    "figures": "test, day, name, amount",
-    "buckets": "bucket, seen_at",
-    "counts": "bucket, article_id, impressions, clicks, own_impressions, own_attention, own_clicks",
-    "pairs": "bucket, before, article_id, readers",
 }
-"""What moves between stores: all but the change log and the awaited ids."""
+"""What moves between stores: all but the change log, the marks and the awaited ids."""
 TableRows = tuple[str, Sequence[Sequence[Any]]]
-"""The name of one of `TABLES`, and some of its rows. Events and clicks are in order of arrival."""
+"""The name of one of `TABLES`, and some of its rows. A reader's batches are in order of arrival."""
 
 
 class StoreError(InputError):
@@ -45,11 +45,15 @@ class StoreError(InputError):
 
 
 class BeingFilled(StoreError):
-    """Another process is seeding or restoring the store."""
+    """Another process is seeding, restoring or upgrading the store."""
 
 
 class ReadOnly(StoreError):
     """The store is a replica."""
+
+
+class Full(StoreError):
+    """The disk, or Redis's memory, has no room."""
 
 
 class AlreadyExists(InputError):
@@ -79,62 +83,43 @@ class StoredArticle(NamedTuple):
     """By the article encoder that was asked for, if it has read this text."""
 
 
-class Event(NamedTuple):
-    type: str
+class State(NamedTuple):
+    """Of one reader. `recent` goes with their last batch, and the whole when they are long idle."""
+
+    version: Any = None
+    """What the store needs to tell that it has changed; None if nothing is held."""
+    lasting: bytes = b""
+    recent: bytes = b""
+
+
+class Batch(NamedTuple):
+    """Some of one reader's events that arrived together, as `service.stores.batches` packs them."""
+
     user_id: str
-    article_id: str
-    at: float
-    position: int | None = None
-    event_id: str | None = None
-    request_id: str | None = None
-    name: str | None = None
-    """Of a goal, whose `article_id` may be empty."""
-
-    @property
-    def is_traffic(self) -> bool:
-        return self.type in ("impression", "click")
+    body: bytes
+    event_ids: Sequence[str]
 
 
-class Added(NamedTuple):
-    stored: list[Event]
-    refused: int
-    """About articles that could not be awaited. The rest were duplicates."""
+class Found(NamedTuple):
+    """What the store holds of the things that some events name."""
+
+    states: dict[str, State]
+    event_ids: set[str]
+    unknown: set[str]
+    """The articles that it lacks."""
+    unawaited: set[str]
+    """Of those."""
+    awaited_count: int
 
 
-class Click(NamedTuple):
-    article_id: str
-    at: float
-
-
-class StoredReader(NamedTuple):
-    """Each is oldest first, with ties in order of arrival."""
-
-    clicks: Sequence[Click] = ()
-    shown: Sequence[Click] = ()
-    """The newest `SHOWN_LIMIT` of our own impressions."""
-    dismissed: Sequence[str] = ()
-    """The newest `DISMISSED_LIMIT`, with ties by id."""
-
-
-class Count(NamedTuple):
-    """The events that count, by `model_store.feed.events`: first the site's, then our own."""
-
-    bucket: int
-    article_id: str
-    impressions: int
-    clicks: int
-    own_impressions: int = 0
-    own_attention: int = 0
-    own_clicks: int = 0
-
-
-class Pair(NamedTuple):
-    """The readers whose counted click on the site came next after a click on `before`."""
-
-    bucket: int
-    before: str
-    article_id: str
-    readers: int
+class Commit(NamedTuple):
+    states: Mapping[str, State]
+    """Each with the version that it was made from."""
+    batches: Sequence[Batch] = ()
+    increments: Sequence[Bucket] = ()
+    awaited: Collection[str] = ()
+    latest: float | None = None
+    """The time of the latest event that the feed must know of."""
 
 
 class Position(NamedTuple):
@@ -152,17 +137,8 @@ class Change(NamedTuple):
     position: Position
     previous: str
     payload: dict[str, Any]
-    """The ids of `articles` or the names of `rails` that changed; or `pins`; or `counts` and
-    `pairs` to add, and the `latest` time; or nothing that a worker holds."""
-
-
-class Activity(NamedTuple):
-    """The recent counts and pairs, exactly as they stood at a position."""
-
-    position: Position
-    latest: float | None
-    counts: list[Count]
-    pairs: list[Pair]
+    """The ids of `articles` that changed; or the names of documents, under their kind; or a
+    commit's `increments` and its `latest`."""
 
 
 class Retention(NamedTuple):
@@ -182,13 +158,19 @@ class Retention(NamedTuple):
 class Store(ABC):
     """Each write is atomic, durable once it returns, and adds one entry to the change log.
 
-    Erasing a reader and pruning may go in steps. If one is cut short, calling it again ends it.
+    Erasing a reader and pruning go in steps. If one is cut short, calling it again ends it.
+    Only `dump`, `upgrade` and `fill` work on a store of an older format.
     """
 
     concurrent_reads = 4
     """Of readers: how many at once are worth while."""
-    holds_data = False
-    """Once set, a store that turns out to be empty has lost its data, and takes only a `fill`."""
+    tries_without_turn = 0
+    """How often a commit should be tried beside other writers, before it takes a `turn`."""
+    name: str
+    """For messages. It holds no password."""
+
+    @abstractmethod
+    def format(self) -> int: ...
 
     @abstractmethod
     def put_articles(
@@ -211,7 +193,7 @@ class Store(ABC):
 
     @abstractmethod
     def scan_articles(self, encoder: str) -> Iterator[list[StoredArticle]]:
-        """Every article, a page at a time. One may come twice."""
+        """Every article, a chunk at a time. One may come twice."""
 
     @abstractmethod
     def encodings(self, encoder: str, text_hashes: Sequence[str]) -> dict[str, bytes]: ...
@@ -225,86 +207,87 @@ class Store(ABC):
         """On a change, remove the encodings of all but this one and the one that it follows."""
 
     @abstractmethod
-    def put_pins(self, pins: bytes, now: float) -> None: ...
+    def put_document(
+        self, kind: str, name: str, body: bytes, now: float, *, only_new: bool = False
+    ) -> bool:
+        """False if it was to be new and is not."""
 
     @abstractmethod
-    def pins(self) -> bytes | None: ...
+    def delete_document(self, kind: str, name: str, now: float) -> bool: ...
 
     @abstractmethod
-    def put_rail(
-        self, name: str, body: bytes, tests: Sequence[str], now: float, *, only_new: bool = False
-    ) -> None:
-        """Events are credited to these `tests`. The rail's other tests lose their figures."""
-
-    @abstractmethod
-    def delete_rail(self, name: str, now: float) -> bool:
-        """With its tests and their figures."""
-
-    @abstractmethod
-    def rails(self, names: Sequence[str] | None = None) -> dict[str, bytes]:
+    def documents(self, kind: str, names: Sequence[str] | None = None) -> dict[str, bytes]:
         """Those of these that exist, or all."""
 
     @abstractmethod
-    def figures(self, test: str, first: int, last: int) -> Iterator[tuple[int, dict[str, int]]]:
-        """Each day in this closed range that has any, in order. `credit.py` has their names."""
+    def marks(self) -> dict[str, float]:
+        """Numbers that the store's upkeep notes for itself. No backup holds them."""
 
     @abstractmethod
-    def add_events(self, events: Sequence[Event], now: float) -> Added:
-        """Store those whose `event_id` is absent or new, and whose article is held or awaited.
-
-        They are counted in order of time, each against the reader's events that came before it.
-        """
+    def put_marks(self, **marks: float) -> None:
+        """This is not a change."""
 
     @abstractmethod
-    def history(self, user_id: str, until: float | None = None) -> list[Click]:
-        """The reader's newest `HISTORY_LIMIT` clicks, oldest first; ties in order of arrival."""
+    def look_up(
+        self, user_ids: Sequence[str], event_ids: Sequence[str] = (), articles: Sequence[str] = ()
+    ) -> Found:
+        """For a commit."""
 
     @abstractmethod
-    def reader(self, user_id: str, until: float | None = None) -> StoredReader: ...
+    def commit(self, commit: Commit, now: float) -> bool:
+        """False, with nothing changed, if a state has another version or an event's id is known."""
 
     @abstractmethod
-    def events_of(self, user_id: str, start: int = 0, limit: int = sys.maxsize) -> list[Event]:
-        """In order of arrival."""
+    def turn(self) -> AbstractContextManager[object]:
+        """While a thread has the turn, no other commits."""
 
     @abstractmethod
-    def scan_events(self) -> Iterator[list[Event]]:
-        """In order of arrival, a page at a time."""
+    def state(self, user_id: str) -> State:
+        """For a feed, which no write must hold up."""
 
     @abstractmethod
-    def scan_readers(self) -> Iterator[list[str]]:
-        """The readers who have a history, a page at a time. One may come twice."""
+    def batches(self, user_id: str) -> Iterator[tuple[float, bytes]]:
+        """When each arrived, and its body, in order of arrival."""
 
     @abstractmethod
-    def delete_reader(self, user_id: str) -> bool:
-        """Remove all that names the reader. Counts, pairs and figures name nobody, and stay."""
+    def delete_reader(self, user_id: str, *, scrub: bool = True) -> bool:
+        """Remove all that names the reader. `scrub` has it cleared from the store's files too."""
 
     @abstractmethod
-    def move_history(self, source: str, target: str, now: float) -> None:
-        """Give one reader's clicks and dismissals to another."""
+    def families(self) -> list[str]: ...
 
     @abstractmethod
-    def counts(self, start: float, end: float) -> list[Count]:
-        """Of the buckets that start in this closed range."""
+    def read_counters(self, family: str, start: float, end: float) -> Iterator[tuple[int, Bucket]]:
+        """The buckets that start in this closed range, in order, each after the log's number at
+        the instant when it was read."""
 
     @abstractmethod
-    def pairs(self, start: float, end: float) -> list[Pair]:
-        """Of the buckets that start in this closed range."""
+    def drop_counters(self, family: str, before: float = math.inf) -> None:
+        """The buckets that were last added to before this time."""
 
     @abstractmethod
-    def activity(self, window: float) -> Activity:
-        """Of the buckets that start within `window` of the latest event."""
+    def latest(self) -> tuple[Position, float | None]:
+        """The log's head, and the greatest `latest` of any commit."""
 
     @abstractmethod
     def log(self, after: int) -> tuple[Position, list[Change]]:
-        """The head of the change log, and up to a page of the entries that follow `after`."""
+        """The head of the change log, and some of the entries that follow `after`."""
 
     @abstractmethod
-    def prune(self, retention: Retention, now: float) -> None:
-        """Remove what has outlived its retention, and encodings of texts that no article has."""
+    def holds_expired(self, retention: Retention, now: float) -> bool:
+        """Whether `prune` would remove an article, a reader or an event."""
 
     @abstractmethod
-    def dump(self) -> Iterator[TableRows]:
-        """With every write that returned before the call. A reader comes before their clicks."""
+    def prune(self, retention: Retention, now: float) -> Counter[str]:
+        """Remove what has outlived its retention, and encodings of texts that no article has.
+
+        Returns how many `articles` and `readers` went.
+        """
+
+    @abstractmethod
+    def dump(self, tables: Collection[str] = TABLES) -> Iterator[TableRows]:
+        """In the store's own format, and all of it if that is an older one. The counters are
+        exactly those of the batches and the readers that come with them."""
 
     @abstractmethod
     def fill(self, contents: Iterable[TableRows], *, replace: bool = False) -> bool:
@@ -314,17 +297,30 @@ class Store(ABC):
         """
 
     @abstractmethod
+    def upgrade(self, convert: Callable[[], Callable[[], Iterable[TableRows]]]) -> None:
+        """Bring an older format to this one. `convert` is called once the older release can write
+        no more, and returns what reads the contents in this format. A failure changes nothing."""
+
+    @abstractmethod
+    def check_writable(self) -> None:
+        """Raises `ReadOnly` or `Full`."""
+
+    @abstractmethod
+    def scrub(self) -> None:
+        """Clear what is left of erased readers from the store's files. Call it often."""
+
+    @abstractmethod
     def close(self) -> None: ...
+
+    def expect_data(self) -> None:  # noqa: B027
+        """From now on, a store that is found empty has lost its data, and takes only a `fill`."""
+
+    def check_room(self, contents: Iterable[TableRows]) -> None:  # noqa: B027
+        """Raises `Full` where a `fill` would remove what is held, and then find no room."""
 
     def risks(self) -> list[str]:
         """The settings of the store's own by which it could lose an acknowledged write."""
         return []
-
-    def check_writable(self) -> None:  # noqa: B027
-        """Raises `ReadOnly`."""
-
-    def scrub(self) -> None:  # noqa: B027
-        """Overwrite what is left of erased readers in the store's files. Call it often."""
 
     def head(self) -> Position:
         return self.log(2**62)[0]
@@ -335,6 +331,32 @@ class Store(ABC):
         continued = changes[0].previous if changes else head.token
         return head, changes if continued == after.token else None
 
+    def counters_at(
+        self, position: Position, families: Iterable[str], start: float, end: float
+    ) -> Iterator[Bucket]:
+        """As they stood at a position. One read of them all would hold up the store. So each bucket
+        is read on its own, and what the log says was added to it since is taken off again."""
+        late: dict[tuple[str, int], Counter[tuple[str, str]]] = defaultdict(Counter)
+        for family in families:
+            for read_at, bucket in self.read_counters(family, start, end):
+                while position.number < read_at:
+                    if not (changes := self.changes(position)[1]):
+                        raise StoreError("the store was replaced while it was being read")
+                    for change in (c for c in changes if c.position.number <= read_at):
+                        position = change.position
+                        for *which, rows in change.payload.get("increments", ()):
+                            late[*which].update({(key, name): n for key, name, n in rows})
+                if added := late.get(bucket[:2]):
+                    rows = [(key, name, n - added[key, name]) for key, name, n in bucket.rows]
+                    bucket = bucket._replace(rows=[row for row in rows if row[2]])
+                if bucket.rows:
+                    yield bucket
 
-def pages(items: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    return (items[start : start + PAGE] for start in range(0, len(items), PAGE))
+
+def logged(commit: Commit) -> dict[str, Any]:
+    """A commit's entry in the change log. It names no reader."""
+    return {"increments": [*map(tuple, commit.increments)], "latest": commit.latest}
+
+
+def chunks(items: Sequence[Any], size: int = CHUNK) -> Iterator[Sequence[Any]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

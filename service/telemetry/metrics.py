@@ -92,9 +92,11 @@ class Metrics:
         self.queue_depth = gauge("queue_depth", "Requests waiting for inference", mode="livesum")
         self.refused = counter("refused", "Requests that found their queue full", "queue")
         self.abandoned = counter("abandoned", "Requests dropped because their client had gone")
-        self.store_up = gauge("store_up", "Whether all workers can read the store", mode="livemin")
+        self.store_up = gauge("store_up", "Whether all workers can use the store", mode="livemin")
         self.store_up.set(1)  # a worker that cannot read it while loading does not start
         self.store_read_only = gauge("store_read_only", "Whether it is a replica", mode="livemax")
+        self.store_full = gauge("store_full", "Whether it has no room for writes", mode="livemax")
+        self.retention_held = gauge("retention_held", "Whether a removal waits", mode="livemax")
         self.store_risks = gauge("store_unsafe_settings", "Settings that can lose a write")
         self.refills = counter("store_refills", "Times the store lost its data and was refilled")
         # A series that first appears at 1 shows no increase, so these start at 0.

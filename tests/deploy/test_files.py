@@ -30,6 +30,7 @@ FAULTS = {
     "GateFormerStoreDown": ("gateformer_store_up", "1x60", "0x60"),
     "GateFormerStoreReadOnly": ("gateformer_store_read_only", "0x60", "1x60"),
     "GateFormerStoreLostData": ("gateformer_store_refills_total", "0x60", "0x9 1x50"),
+    "GateFormerRetentionHeld": ("gateformer_retention_held", "0x60", "1x60"),
     "GateFormerErrors": ('gateformer_requests_total{status="503"}', "0+1x60", "0+50x60"),
     "GateFormerRefusing": ("gateformer_refused_total", "0+1x60", "0+50x60"),
     "GateFormerDegraded": ('gateformer_degraded_total{reason="overloaded"}', "0+9x60", "0+99x60"),

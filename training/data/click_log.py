@@ -11,21 +11,37 @@ from gateformer.files.paths import Paths
 from gateformer.files.tables import FileOptions, Table
 from gateformer.wire.article import Article
 from training.data.dataset import Dataset, Ragged
+from training.data.event_log import EventLog
 
-# Ids become 64-bit hashes to stay small.
+# Ids become numbers and 64-bit hashes, to stay small.
 EVENTS = """
 CREATE TABLE events AS
-SELECT *, xor(hash(reader), if(loose, hash(seconds), named)) AS impression
-FROM (SELECT row, hash(user_id) AS reader, article, seconds, clicked, served, position,
-    impression_id IS NULL AS loose, hash(impression_id) AS named FROM log)
+SELECT *, hash(reader, if(loose, hash(seconds), named)) AS impression
+FROM (SELECT row, reader, article, seconds, clicked, served, position,
+        impression_id IS NULL AS loose, hash(impression_id) AS named
+    FROM log JOIN (SELECT user_id, row_number() OVER (ORDER BY hash(user_id)) - 1 AS reader
+        FROM log GROUP BY user_id) USING (user_id))
 """
-# A click that names no impression joins the last that showed its article within the hour.
+SINGLE_EVENTS = (
+    "SELECT seconds, reader, article, clicked, served, position FROM events ORDER BY row"
+)
+# The page view that follows a click on our page is that same click.
+ECHOES = """
+DELETE FROM events WHERE rowid IN (
+    SELECT later.rowid FROM (SELECT rowid, * FROM events WHERE clicked AND NOT served) later
+    ASOF JOIN (FROM events WHERE clicked AND served) own ON later.reader = own.reader
+        AND later.article = own.article AND later.seconds >= own.seconds
+    WHERE later.seconds - own.seconds <= 3600)
+"""
+# A click that names no impression joins the site's last that showed its article within the hour.
+# One on our own page would have had its request id.
 ANSWERS = """
 UPDATE events SET impression = answered.impression FROM (
     SELECT click.rowid AS click, shown.impression
     FROM (SELECT rowid, * FROM events WHERE clicked AND loose) click
-    ASOF JOIN (FROM events WHERE NOT clicked) shown ON click.reader = shown.reader
-        AND click.article = shown.article AND click.seconds >= shown.seconds
+    ASOF JOIN (FROM events WHERE NOT clicked AND NOT served) shown
+        ON click.reader = shown.reader AND click.article = shown.article
+        AND click.seconds >= shown.seconds
     WHERE click.seconds - shown.seconds <= 3600) answered
 WHERE events.rowid = answered.click
 """
@@ -73,11 +89,16 @@ def read_clicks(
 ) -> ClickLog:
     """A history holds strictly earlier clicks. Unless `timed`, row order may stand for time."""
     with click_rows(paths, options, [(a.id, a.url) for a in articles], timed) as table:
-        table.run(";".join([EVENTS, ANSWERS, PASSED_OVER, CLICKS, IMPRESSIONS]))
+        table.run(EVENTS)
+        # Where a column only says what was clicked, a click's row stands for its showing too.
+        are_single = "event_type" in table.headers and "timestamp" in table.headers
+        events = EventLog(*table.arrays(SINGLE_EVENTS).values()) if are_single else None
+        ((echoes,),) = table.run(ECHOES)
+        table.run(";".join([ANSWERS, PASSED_OVER, CLICKS, IMPRESSIONS]))
         ((copies, readers),) = table.run(
             """SELECT sum(copies - 1), (SELECT count(DISTINCT reader) FROM events) FROM clicks"""
         )
-        options.skipped["repeated clicks"] += copies
+        options.skipped["repeated clicks"] += copies + echoes
         placed = "position" in table.headers
         clicks = table.arrays(
             """SELECT reader, seconds, start, start + earlier AS stop, served, article, position,
@@ -104,6 +125,7 @@ def read_clicks(
             readers=rows["reader"],
             served=rows["served"] if rows["served"].any() else None,
             positions=Ragged.packed(places, offsets) if placed else None,
+            events=events,
         )
 
     singles = np.arange(len(read) + 1), read, np.ones(len(read), bool), clicks["position"]

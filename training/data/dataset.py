@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from gateformer.wire.article import Article
 from model_store.config import label_key
+from training.data.event_log import EventLog
 
 Rows = NDArray[np.integer[Any]]
 Negatives = Literal["shown", "live", "mixed", "batch", "none"]
@@ -96,6 +97,8 @@ class Dataset:
     """Which impressions were pages of this service, and so had a `request_id`. None if none was."""
     positions: Ragged | None = None
     """Where each article of a slate stood, or -1. None if the log does not say."""
+    events: EventLog | None = None
+    """Of a log whose rows are single events. None leaves them to be told from the slates."""
 
     def __len__(self) -> int:
         return len(self.times)
@@ -130,13 +133,23 @@ class Dataset:
         both = self.with_articles(other.articles)
         row_of = {article.id: row for row, article in enumerate(both.articles)}
         moved = np.array([row_of[article.id] for article in other.articles], np.int32)
+        first = 1 + (self.events.readers if self.events else self.reader_ids()).max(initial=0)
         other = replace(
             other,
             histories=other.histories.mapped(moved),
             slates=other.slates.mapped(moved),
-            readers=len(self) + other.reader_numbers(),
+            readers=first + other.reader_ids(),
+            events=other.events
+            and replace(
+                other.events,
+                readers=first + other.events.readers,
+                articles=moved[other.events.articles],
+            ),
         )
-        return replace(both, readers=self.reader_numbers()).beside(other)
+        both = replace(both, readers=self.reader_ids()).beside(other)
+        if self.events or other.events:
+            return replace(both, events=self.events_between().followed_by(other.events_between()))
+        return both
 
     def beside(self, other: Self) -> Self:
         """Both sets of impressions, which already share their articles and readers' numbers."""
@@ -168,11 +181,29 @@ class Dataset:
             positions=self.positions and self.positions.only(rows).repacked(),
         )
 
-    def reader_numbers(self) -> Rows:
-        """From 0, and below the number of impressions."""
-        if self.readers is None:
-            return np.arange(len(self))
-        return np.unique(self.readers, return_inverse=True)[1]
+    def reader_ids(self) -> Rows:
+        """Small numbers, which `events` use too."""
+        return np.arange(len(self)) if self.readers is None else self.readers
+
+    def events_between(self, start: float = -np.inf, end: float = np.inf) -> EventLog:
+        if self.events:
+            return self.events[(self.events.times >= start) & (self.events.times < end)]
+        impressions = np.flatnonzero((self.times >= start) & (self.times < end))
+        labels = self.labels.only(impressions).repacked()
+        owners = np.repeat(impressions, labels.lengths)
+        # A click with nothing beside it, or beside drawn articles, is only a page view.
+        were_shown = ~self.were_drawn() & (self.labels.sums() < self.labels.lengths)
+        shown = np.flatnonzero(were_shown[owners])
+        entries = np.append(shown, np.flatnonzero(labels.values))
+        owners = owners[entries]
+        return EventLog(
+            self.times[owners],
+            self.reader_ids()[owners],
+            self.slates.only(impressions).repacked().values[entries],
+            np.arange(len(entries)) >= len(shown),
+            self.were_served()[owners],
+            self.slate_positions().only(impressions).repacked().values[entries],
+        )
 
     def were_drawn(self) -> NDArray[np.bool_]:
         return np.full(len(self), self.negatives != "shown") if self.drawn is None else self.drawn

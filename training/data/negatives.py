@@ -43,7 +43,7 @@ def _drawn(clicks: Dataset, rows: Rows, kind: Negatives) -> Dataset:
     slates[:, 1:].sort()
     kept = slates >= 0
     kept[:, 2:] &= slates[:, 2:] != slates[:, 1:-1]
-    readers = clicks.reader_numbers().astype(np.int64) << 32
+    readers = clicks.reader_ids().astype(np.int64) << 32
     pairs = np.sort(readers | clicks.slates.values)
     for start in range(0, len(slates), CHUNK):
         part = slice(start, start + CHUNK)

@@ -1,6 +1,7 @@
 """Walk through a log, and stop at some impressions with the site as the service would see it."""
 
 import math
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from model_store.config import label_key
+from model_store.events.state import SHOWN_LIMIT
+from model_store.events.traffic import VISIT
 from model_store.feed import topics, variety
-from model_store.feed.counts import BUCKET, WINDOW, Array, Counts, Followers
-from model_store.feed.events import SHOWN_LIMIT, VISIT
+from model_store.feed.counts import BUCKET, KINDS, WINDOW, Array, Counts, Followers
 from model_store.feed.ranker import Ranker
 from model_store.feed.signals import Articles, Reader, Scene, Signals
 from training.corpus import Corpus
@@ -87,26 +89,23 @@ class Replay:
         times, size = self.data.times, len(self._vectors)
         if not len(impressions := impressions[times[impressions].argsort(kind="stable")]):
             return
-        past = np.flatnonzero(
-            (times >= times[impressions[0]] - WINDOW) & (times < times[impressions[-1]])
-        )
-        log, readers = Log(self.data, past), self.data.reader_numbers()
+        past = self.data.events_between(times[impressions[0]] - WINDOW, times[impressions[-1]])
+        log, readers = Log(past), self.data.reader_ids()
         seen = np.zeros(size + 1, np.intp)  # as in the service, slot 0 serves all with no events
         scene = Scene(self.articles, Counts(size + 1), seen[:size], np.arange(-1, size))
         followers: Followers[int] = Followers()
         counted = paired = 0
         for impression, *relevance in self._with_relevance(impressions, [self.corpus, *others]):
             clock, start = float(times[impression]), counted
-            if (counted := int(log.counted.times.searchsorted(clock))) > start:
-                new = log.counted[start:counted]
-                seen[new.articles] = new.articles + 1
-                scene.counts.add(new.times // BUCKET * BUCKET, new.articles + 1, new.amounts())
-            start, paired = paired, int(log.read_next.times.searchsorted(clock))
-            new, before = log.read_next[start:paired], log.read_before[start:paired]
-            for at, *pair in zip(
-                new.times.tolist(), before.tolist(), new.articles.tolist(), strict=True
-            ):
-                followers.add(at // BUCKET * BUCKET, pair[0], pair[1], 1)
+            if (counted := bisect_left(log.counted[:, 0], clock)) > start:
+                at, *columns = log.counted[start:counted].T
+                articles, places, added = np.array(columns, np.intp)
+                amounts = (places == np.array(KINDS)[:, None]) * added
+                seen[articles] = articles + 1
+                scene.counts.add(at // BUCKET * BUCKET, articles + 1, amounts)
+            start, paired = paired, bisect_left(log.read_next[:, 0], clock)
+            for at, *pair in log.read_next[start:paired].tolist():
+                followers.add(at // BUCKET * BUCKET, *map(int, pair))
 
             history = self.data.histories[impression]
             reader = self._reader(log, followers, int(readers[impression]), history, clock)

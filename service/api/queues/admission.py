@@ -129,10 +129,11 @@ class Admission:
         job.degraded = degraded
         if not lookups.needed(job):
             return job
-        if not self._lookups.full and not self._engine.follower.outage:
+        pool = self._pools["reports"] if lookups.replays(job) else self._lookups
+        if not pool.full and not self._engine.follower.outage:
             try:
                 async with asyncio.timeout(None if query.as_of else self._store_wait):
-                    return await self._lookups.run(lambda: lookups.completed(job))
+                    return await pool.run(lambda: lookups.completed(job))
             except TimeoutError:
                 pass
         return lookups.completed(job, ask_store=False)

@@ -20,13 +20,13 @@ from gateformer.wire.schemas import (
     ReportedEvent,
     StoredReader,
 )
+from model_store.events.kinds import Event
 from service.api.http.conditions import CREATE_ONLY, is_create_only
 from service.api.http.transport import Route, admission_of, as_json, engine_of, is_trusted
 from service.api.routes import examples
 from service.api.routes.reader_pages import reader_page
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.listing import BLANK, Search, list_articles, list_categories
-from service.stores.base import Event
 
 router = APIRouter(route_class=Route, tags=["newsroom"])
 Result = TypeVar("Result")
@@ -102,7 +102,7 @@ async def post_events(request: Request, body: Annotated[EventBatch, examples.EVE
 @router.get("/users/{id:any}", response_model=StoredReader)
 async def get_reader(request: Request, id: ReaderId, cursor: Cursor = "0") -> Response:
     """All that is held on a reader. Only for a very busy one does it take several pages."""
-    read = partial(reader_page, engine_of(request).store, id, int(cursor))
+    read = partial(reader_page, engine_of(request).events, id, int(cursor))
     if (page := await admission_of(request).use_store("reports", read)) is None:
         raise HTTPException(404, "nothing is held on this reader")
     return Response(page, media_type="application/json")

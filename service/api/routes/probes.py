@@ -21,7 +21,7 @@ async def readyz(request: Request) -> Readiness:
     """A worker listens only once its model and catalogue are loaded, and then needs no store."""
     _check_queue(request)
     engine = engine_of(request)
-    return Readiness(model_version=engine.version, degraded=engine.degraded)
+    return Readiness(model_version=engine.version, degraded=engine.troubles)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

@@ -10,6 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
 from gateformer.wire.schemas import EventsStored
+from model_store.events.kinds import Event
 from service.api.http.transport import Route, admission_of, as_json, engine_of
 from service.api.queues.admission import RETRY
 from service.api.routes import examples
@@ -29,7 +30,7 @@ from service.public.schemas import (
 )
 from service.rails.serving import ServedRail
 from service.ranking.query import Query
-from service.stores.base import Event, StoreError
+from service.stores.base import StoreError
 
 
 class PublicRoute(Route):
@@ -133,7 +134,7 @@ def _callers(request: Request) -> Callers:
 
 
 def _add(engine: Engine, user_id: str, events: list[Event]) -> EventsStored:
-    new = without_repeats(events, partial(engine.store.history, user_id))
+    new = without_repeats(events, lambda: engine.events.reader(user_id).clicks)
     added = engine.add_events(new) if new else EventsStored(stored=0, duplicates=0)
     engine.metrics.note_events(0, repeats := len(events) - len(new), 0)
     return added.model_copy(update={"duplicates": added.duplicates + repeats})

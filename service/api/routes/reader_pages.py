@@ -7,16 +7,16 @@ from typing import Any
 import orjson
 
 from gateformer.wire.article import moment
-from service.stores.base import Store
+from service.stores.events import Events
 
 MOST_ROWS, MOST_BYTES = 20_000, 8 * 2**20
 
 
-def reader_page(store: Store, user_id: str, start: int) -> bytes | None:
+def reader_page(events: Events, user_id: str, start: int) -> bytes | None:
     """A `StoredReader` as JSON, or None if nothing is held."""
     page: dict[str, Any] = {"user_id": user_id, "history": [], "events": []}
     size = 0
-    for taken, (name, row) in enumerate(_rows(store, user_id, start)):
+    for taken, (name, row) in enumerate(_rows(events, user_id, start)):
         if taken == MOST_ROWS or size > MOST_BYTES:
             page["next_cursor"] = str(start + taken)
             break
@@ -25,13 +25,13 @@ def reader_page(store: Store, user_id: str, start: int) -> bytes | None:
     return orjson.dumps(page) if size or start else None
 
 
-def _rows(store: Store, user_id: str, start: int) -> Iterator[tuple[str, Any]]:
-    clicks, _, dismissed = store.reader(user_id)
+def _rows(events: Events, user_id: str, start: int) -> Iterator[tuple[str, Any]]:
+    clicks, _, dismissed = events.reader(user_id)
     lasting: list[tuple[str, Any]] = [
         *(("history", {"article_id": id_, "at": moment(at)}) for id_, at in clicks),
         *(("dismissed", id_) for id_ in dismissed),
     ]
     yield from islice(lasting, start, None)
-    for event in store.events_of(user_id, max(start - len(lasting), 0), MOST_ROWS + 1):
+    for event in events.of(user_id, max(start - len(lasting), 0)):
         row = event._asdict() | {"at": moment(event.at), "article_id": event.article_id or None}
         yield "events", {name: v for name, v in row.items() if name != "name" or v}

@@ -1,8 +1,12 @@
 """`export` and `batch`, on both stores."""
 
 import json
+import random
+from collections import Counter
+from itertools import count
 
 import pytest
+import redis
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -11,10 +15,24 @@ from gateformer.commands.export import export
 from gateformer.files.articles import read_articles
 from gateformer.files.tables import FileOptions
 from gateformer.wire.article import Article
+from model_store.events.kinds import Event, summed
+from model_store.events.traffic import ARTICLES, READ_NEXT
+from model_store.feed.counts import NAMES
+from service.engine.engine import Engine
 from service.stores import open_store
-from service.stores.base import Event, Retention
-from tests.servers import ids, post, report, upload
+from service.stores.base import Retention, Upload
+from service.stores.events import Events
+from tests.servers import free_port, ids, post, redis_server, report, upload
+from tests.service.stores.conftest import (
+    as_counts,
+    as_pairs,
+    counts_of,
+    pairs_of,
+    prune,
+)
 from training.data.click_log import read_clicks
+from training.data.negatives import with_negatives
+from training.feed.log import Log
 
 
 @pytest.fixture
@@ -70,31 +88,48 @@ def exported(store, out):
     return list(map(json.loads, (out / "clicks.jsonl").read_text().splitlines()))
 
 
-def test_an_article_shown_clicked_and_then_viewed_is_one_line(either_store, tmp_path):
-    store = open_store(either_store["state"], either_store["redis"])
+@pytest.mark.parametrize("seed", range(3))
+def test_training_counts_an_export_as_the_store_did(either_store, tmp_path, seed):
+    store, rng = open_store(either_store["state"], either_store["redis"]), random.Random(seed)
+    articles = [Article(id=id_, title="Ferry") for id_ in "abcdefgh"]
+    store.put_articles([Upload(a.id, a.to_json(), "text", b"e") for a in articles], "mft", 0)
+    for at in range(1_700_000_000, 1_700_040_000, 100):
+        kind, reader = rng.choice(["impression", "click"]), f"u{rng.randrange(9)}"
+        page = rng.choice([None, 1, 7]), None, rng.choice([None, "r1", "r2"])
+        Events(store).add([Event(kind, reader, rng.choice("abcdefgh"), at, *page)], at)
+    export(store, tmp_path)
+    data = with_negatives(
+        read_clicks(tmp_path / "clicks.jsonl", articles, FileOptions(), True), None
+    )
+    log, ids = Log(data.events_between()), [article.id for article in articles]
+    trained = [(ARTICLES, at, ids[int(a)], NAMES[int(b)], n) for at, a, b, n in log.counted]
+    trained += [(READ_NEXT, at, ids[int(a)], ids[int(b)], n) for at, a, b, n in log.read_next]
+    buckets = summed((family, at // 300 * 300, *rest) for family, at, *rest in trained)
+    assert (as_counts(buckets), as_pairs(buckets)) == (counts_of(store), pairs_of(store))
+    assert len(pairs_of(store)) > 5
+
+
+def test_a_story_opened_from_elsewhere_is_no_click_on_the_rail_that_showed_it(tmp_path):
+    store, articles = open_store(tmp_path, None), [Article(id=id_, title="Ferry") for id_ in "ab"]
     events = [
-        Event("impression", "ada", "a", 60, 1, request_id="r1"),
-        Event("impression", "ada", "b", 60, 2, request_id="r1"),
-        Event("click", "ada", "b", 70, request_id="r1"),
-        Event("click", "ada", "b", 71),
-        Event("impression", "bo", "a", 80, 1, request_id="r2"),
-        Event("click", "cy", "a", 90, 4, request_id="r3"),
-        Event("click", "cy", "a", 91),
-        Event("click", "bo", "b", 100),
-        Event("click", "bo", "a", 3720),
+        *(Event("impression", reader, id_, 60, 1, None, reader) for reader in "xy" for id_ in "ab"),
+        Event("click", "y", "b", 70, request_id="y"),
+        Event("click", "y", "b", 71),
+        Event("click", "x", "a", 3060),
     ]
-    store.add_events(events[::-1], 4000)
-    names = "user_id", "article_id", "clicked", "position", "request_id"
-    assert [
-        (line["timestamp"][11:19], *map(line.get, names)) for line in exported(store, tmp_path)
-    ] == [
-        ("00:01:00", "ada", "a", False, 1, "r1"),
-        ("00:01:10", "ada", "b", True, 2, "r1"),
-        ("00:01:20", "bo", "a", False, 1, "r2"),
-        ("00:01:30", "cy", "a", True, 4, "r3"),
-        ("00:01:40", "bo", "b", True, None, None),
-        ("01:02:00", "bo", "a", True, None, None),
+    Events(store).add(events[::-1], 4000)
+    assert [line["timestamp"][14:19] for line in exported(store, tmp_path)] == [
+        *["01:00"] * 4,
+        *("01:10", "01:11", "51:00"),
     ]
+    log = read_clicks(tmp_path / "clicks.jsonl", articles, FileOptions(), timed=True)
+    data = log.impressions
+    assert sorted((data.times[n], data.served[n], data.labels[n].tolist()) for n in range(3)) == [
+        (60, True, [False, False]),
+        (60, True, [False, True]),
+        (3060, False, [True]),
+    ]
+    assert len(log.clicks) == 2
 
 
 def test_a_dismissal_or_a_goal_is_not_exported(either_store, tmp_path):
@@ -105,9 +140,9 @@ def test_a_dismissal_or_a_goal_is_not_exported(either_store, tmp_path):
         Event("goal", "ada", "a", 80, request_id="r1", name="subscribe"),
         Event("goal", "bo", "", 80, name="subscribe"),
     ]
-    store.add_events(others, 100)
+    Events(store).add(others, 100)
     assert exported(store, tmp_path) == []
-    store.add_events([Event("impression", "ada", "a", 60, request_id="r1")], 100)
+    Events(store).add([Event("impression", "ada", "a", 60, request_id="r1")], 100)
     assert [(row["article_id"], row["clicked"]) for row in exported(store, tmp_path)] == [
         ("a", False)
     ]
@@ -149,28 +184,24 @@ EVENTS = st.builds(
 
 
 @settings(max_examples=12)
-@given(st.lists(EVENTS, max_size=12))
+@given(st.lists(EVENTS, min_size=1, max_size=12))
 def test_an_export_loses_no_click_and_no_page_and_repeats_nothing(tmp_path_factory, events):
     store = open_store(folder := tmp_path_factory.mktemp("export"), None)
-    store.add_events(events, 10_000)
+    Events(store).add(events, 10_000)
     lines = exported(store, folder)
-    rows = [(line["user_id"], line["article_id"], line["impression_id"]) for line in lines]
-    assert len(set(rows)) == len(rows)
-    assert {row[:2] for row, line in zip(rows, lines, strict=True) if line["clicked"]} == {
-        event[1:3] for event in events if event.type == "click"
-    }
-    assert {row for row, line in zip(rows, lines, strict=True) if line["request_id"]} == {
-        (*event[1:3], event.request_id) for event in events if event.request_id
-    }
+    names = "event_type", "user_id", "article_id", "request_id"
+    assert Counter(tuple(map(line.get, names)) for line in lines) == Counter(
+        (*event[:3], event.request_id) for event in events
+    )
 
 
 def test_an_unset_time_that_a_store_holds_becomes_the_time_of_arrival(
     either_store, store_flags, tmp_path, capsys
 ):
     store, year_one = open_store(either_store["state"], either_store["redis"]), -62_135_596_800
-    store.add_events([Event("click", "ada", "forgotten", year_one)], 1000)
-    store.add_events([Event("click", "ada", "a", year_one), Event("click", "ada", "b", 0)], 86_400)
-    store.prune(Retention(3600, 1e9, 1e9, 1e9), 86_400)
+    Events(store).add([Event("click", "ada", "forgotten", year_one)], 1000)
+    Events(store).add([Event("click", "ada", "a", year_one), Event("click", "ada", "b", 0)], 86_400)
+    prune(store, Retention(3600, 1e9, 1e9, 1e9), 86_400)
     cli.main(["export", "--out", str(tmp_path), *store_flags])
     assert "1 old clicks have no time" in capsys.readouterr().err
     assert [(line["article_id"], line["timestamp"]) for line in exported(store, tmp_path)] == [
@@ -208,6 +239,25 @@ def test_batch_writes_what_the_service_would_answer(
         assert written == {
             reader: post(client, user_id=reader, **query)["items"] for reader in readers
         }
+
+
+@pytest.mark.parametrize("fault", ["shutdown", "flushall"])
+def test_a_batch_whose_store_fails_leaves_no_file(start, bundle, tmp_path, monkeypatch, fault):
+    with redis_server(tmp_path, free_port()) as url:
+        report(start(redis=url), "click", "wine-1", 50)
+        submit, numbers = Engine.submit, count()
+
+        def failing_midway(*arguments):
+            if next(numbers) == 20:
+                getattr(redis.Redis.from_url(url), fault)()
+            return submit(*arguments)
+
+        monkeypatch.setattr(Engine, "submit", failing_midway)
+        with pytest.raises(SystemExit, match="the store failed after 21 readers"):
+            cli.main(
+                ["batch", f"--model={bundle.path}", f"--redis={url}", f"--out={tmp_path}/out/a"]
+            )
+    assert [*(tmp_path / "out").iterdir()] == []
 
 
 def test_a_mistyped_folder_is_not_taken_for_an_empty_store(tmp_path):

@@ -16,6 +16,7 @@ from gateformer.files.feeds.feed import Feed
 from gateformer.files.tables import FileOptions
 from gateformer.wire.article import Article, moment
 from gateformer.wire.schemas import Pin
+from service.stores.events import Events
 from tests.gateformer.files.test_feeds import item, rss
 from tests.gateformer.files.test_times import LAYOUTS, SPELLINGS
 from tests.servers import report
@@ -27,7 +28,7 @@ def test_an_event_whose_time_is_unset_happened_now(client, clock):
     unset = [*YEAR_ONE, "1601-01-01", "1753-01-01", "1899-12-30", "1970-01-01T00:00:00Z", 0, -1]
     for at in [*unset, "9999-12-31T23:59:59Z"]:
         report(client, "click", "wine-1", user_id="ada", at=at)
-    assert {event.at for event in client.engine.store.events_of("ada")} == {clock.now}
+    assert {event.at for event in [*Events(client.engine.store).of("ada")]} == {clock.now}
 
 
 @pytest.mark.parametrize("time", YEAR_ONE)

@@ -11,11 +11,12 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 
 from gateformer.wire.article import Article, moment
 from gateformer.wire.schemas import Pin, Pins
+from model_store.events.kinds import Event
 from model_store.feed.counts import HOUR
 from service.engine.engine import Engine
 from service.ranking.query import Query
 from service.settings import Settings
-from service.stores.base import Event, Retention
+from service.stores.base import Retention
 from tests.servers import Clock
 
 WORDS = ["comet", "ferry", "wine", "rovers", "harbour"]

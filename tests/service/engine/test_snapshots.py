@@ -8,11 +8,12 @@ import pytest
 from numba.core import event
 
 from gateformer.wire.article import Article
+from model_store.events.kinds import Event
 from service.engine import served_model, snapshots
 from service.engine.engine import Engine
 from service.ranking.query import Query
 from service.settings import EngineSettings
-from service.stores.base import Event, Retention
+from service.stores.base import Retention
 
 READ = Query(history=["wine-1"], k=1000, collapse_duplicates=False)
 

@@ -7,15 +7,25 @@ from contextlib import closing
 import pytest
 
 from gateformer.wire.article import moment
+from model_store.events import reports
+from model_store.events.kinds import Event
 from service.rails.report import totals_of
 from service.rails.statistics import Sums
 from service.settings import DAY
-from service.stores import credit, open_store
+from service.stores import open_store
 from service.stores.backups import read_backup, write_backup
-from service.stores.base import Event
+from service.stores.events import Events
 from tests.servers import ids, post, report, upload
 from tests.service.rails.test_serving import HALVES, put
-from tests.service.stores.conftest import FOREVER, store  # noqa: F401
+from tests.service.stores.conftest import (  # noqa: F401
+    FOREVER,
+    Count,
+    all_events,
+    counts_of,
+    pairs_of,
+    prune,
+    store,
+)
 
 TEST = "home~a1"
 
@@ -78,23 +88,22 @@ def test_every_table_of_a_report_counts_what_was_sent(start, either_store, clock
     assert report_of(client, **{"from": last, "to": last})["days"] == found["days"][-2:]
 
 
-@pytest.mark.parametrize("days", [9, 3 * credit.MOST_DAYS])
+@pytest.mark.parametrize("days", [9, 3 * reports.MOST_DAYS])
 def test_the_sums_over_readers_are_exact_whatever_the_order_of_arrival(store, days):  # noqa: F811
     rng = random.Random(days)
-    store.put_rail("home", b"{}", [TEST], 0)
     events = [
         Event(kind, f"u{rng.randrange(5)}", "a", DAY * (1 + rng.randrange(days)), 1, None, request)
         for kind in rng.choices(["impression", "click"], [3, 1], k=900)
         for request in [f"r~{TEST}~0"]
     ]
     for first in range(0, len(events), 30):
-        store.add_events(events[first : first + 30], 0)
+        Events(store).add(events[first : first + 30], 0)
 
     for first, last in [(1, days), (3, 7), (4, 4), (5, days)] if days == 9 else [(1, days)]:
         counts = Counter((e.user_id, e.type) for e in events if first <= e.at / DAY <= last)
         pairs = [(counts[u, "impression"], counts[u, "click"]) for u in {u for u, _ in counts}]
         sums = zip(*((1, i, c, i * i, i * c, c * c) for i, c in pairs), strict=True)
-        found = totals_of(store.figures(TEST, first, last))["0"].sums(first)
+        found = totals_of(Events(store).figures(TEST, first, last))["0"].sums(first)
         assert found == Sums(*map(sum, sums))
 
 
@@ -111,6 +120,27 @@ def test_a_repeated_event_is_credited_once_and_a_goal_is_no_click(start, either_
         post(client, "/events", events=[event | mark for event in events])
     (only,) = report_of(client)["variants"]
     assert (only["impressions"], only["clicks"], only["goals"]) == (1, 0, {"subscribe now": 1})
+
+
+def test_one_readers_junk_goals_crowd_out_no_other(client):
+    put(client)
+    mark = {"type": "goal", "request_id": post(client, rail="home")["request_id"]}
+    junk = [mark | {"user_id": "crawler", "name": f"junk {n}"} for n in range(1100)]
+    post(client, "/events", events=[*junk, *junk, mark | {"user_id": "ada", "name": "subscribe"}])
+    goals = report_of(client)["variants"][0]["goals"]
+    assert (goals["subscribe"], len(goals)) == (1, 1 + reports.MOST_GOAL_NAMES)
+
+
+def test_the_counters_of_a_test_go_when_no_rail_offers_its_report(start, either_store):
+    client = start(**either_store)
+    test = put(client, variants=HALVES)["test"]
+    visit(client, "ada", [1])
+    report(client, "click", "wine-1", request_id="r~forged~00~0")
+    client.engine.prune(FOREVER)
+    assert client.engine.store.families() == ["articles", f"test:home~{test}"]
+    client.delete("/rails/home")
+    client.engine.prune(FOREVER)
+    assert client.engine.store.families() == ["articles"]
 
 
 def test_a_new_test_takes_none_of_the_old_ones_events_even_late_ones(client):

@@ -6,7 +6,7 @@ import redis
 from loadtest.processes import eventually, free_port
 from service.ranking.query import Query
 from tests.servers import ids, post, redis_server, report
-from tests.service.stores.conftest import FOREVER
+from tests.service.stores.conftest import FOREVER, counts_of
 
 HALVES = [
     {"name": "control", "share": 0.5, "query": {"ranker": "most_read", "k": 2}},
@@ -184,7 +184,7 @@ def test_a_dismissal_outlasts_its_event_and_is_no_traffic(start, either_store, c
         ("dismiss", None),
         ("goal", "subscribe"),
     ]
-    assert client.engine.store.counts(0, clock.now) == []
+    assert counts_of(client.engine.store, 0, clock.now) == []
     clock.now += 100
     client.engine.prune(FOREVER._replace(events=1))
     assert top not in ids(post(client, user_id="ada", k=1000))

@@ -1,24 +1,39 @@
 """One contract for both stores."""
 
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import chain, product
 
 import pytest
 import redis
 
-from service.stores import base, open_store
+from model_store.events.kinds import Bucket, Event
+from model_store.events.state import HISTORY_LIMIT
+from model_store.feed.counts import WINDOW
+from service.stores import base, events, open_store
 from service.stores.base import (
-    HISTORY_LIMIT,
+    PINS,
     YEAR,
-    Click,
-    Count,
-    Event,
+    Batch,
+    Commit,
     Position,
+    State,
     StoreError,
     Upload,
 )
-from tests.service.stores.conftest import FOREVER, ODD_IDS, click
+from service.stores.events import Events
+from service.stores.redis.keys import TAG
+from tests.service.stores.conftest import (
+    FOREVER,
+    ODD_IDS,
+    Count,
+    all_events,
+    as_counts,
+    as_pairs,
+    click,
+    counts_of,
+    prune,
+)
 
 
 def article(id_, text="text"):
@@ -62,25 +77,25 @@ def test_only_a_store_never_written_to_takes_a_seed(store):
 
 def test_each_write_is_one_numbered_change(store):
     store.put_articles([article("a")], "mft", 0)
-    store.put_pins(b"pins", 0)
-    store.add_events([click("u", "a", 310.25)], 0)
+    store.put_document(PINS, "", b"pins", 0)
+    Events(store).add([click("u", "a", 310.25)], 0)
     head, changes = store.changes(Position())
     assert [change.position.number for change in changes] == [1, 2, 3]
-    assert changes[2].payload["counts"] == [[300, "a", 0, 1, 0, 0, 0]]
+    assert changes[2].payload["increments"] == [["articles", 300, [["a", "clicks", 1]]]]
     assert changes[2].payload["latest"] == 310.25
     assert store.changes(head) == (head, [])
-    assert store.pins() == b"pins"
+    assert store.documents(PINS)[""] == b"pins"
 
 
 def test_a_log_that_was_trimmed_or_is_another_is_noticed(store):
-    store.put_pins(b"1", 0)
+    store.put_document(PINS, "", b"1", 0)
     first = store.head()
-    store.put_pins(b"2", 0)
+    store.put_document(PINS, "", b"2", 0)
     second = store.head()
-    store.prune(FOREVER._replace(changes=10), 100)
+    prune(store, FOREVER._replace(changes=10), 100)
     assert store.changes(first)[1] is None
     assert store.changes(second)[1] == []
-    store.put_pins(b"3", 100)
+    store.put_document(PINS, "", b"3", 100)
     assert store.changes(first)[1] is None
     assert len(store.changes(second)[1]) == 1
     assert store.changes(second._replace(token="of a store since flushed"))[1] is None
@@ -89,99 +104,141 @@ def test_a_log_that_was_trimmed_or_is_another_is_noticed(store):
 def test_a_repeated_event_id_counts_once_even_when_sent_at_once(store):
     events = [click(str(number % 50), "a", 1, event_id=str(number % 50)) for number in range(60)]
     with ThreadPoolExecutor(4) as pool:
-        assert sum(pool.map(lambda _: len(store.add_events(events, 0).stored), range(4))) == 50
-    assert len(store.add_events([click("u", "a", 1)] * 2, 0).stored) == 2
-    assert store.counts(0, 0) == [Count(0, "a", 0, 51)]
+        assert sum(pool.map(lambda _: len(Events(store).add(events, 0).stored), range(4))) == 50
+    assert len(Events(store).add([click("u", "a", 1)] * 2, 0).stored) == 2
+    assert counts_of(store, 0, 0) == [Count(0, "a", 0, 51)]
+
+
+def test_a_commit_takes_any_counter_and_is_refused_whole_if_it_is_stale(store):
+    added = [Bucket("new kind", 60, [(id_, id_, 2) for id_ in sorted(ODD_IDS)])]
+    batch = Batch("u", b'[["click"],["a"],[1],[null],["e"]]', ["e"])
+    first = Commit({"u": State(None, b"kept", b"brief")}, [batch], added)
+    assert store.look_up(["u"]).states == {"u": State()}
+    assert store.commit(first, 5)
+    held = store.look_up(["u"], ["e", "f"])
+    assert (held.states["u"][1:], held.event_ids) == ((b"kept", b"brief"), {"e"})
+
+    head, current = store.head(), {"u": held.states["u"]._replace(lasting=b"more")}
+    assert not store.commit(first._replace(batches=[]), 6)
+    assert not store.commit(first._replace(states=current), 6)
+    assert (store.head(), store.state("u").lasting) == (head, b"kept")
+    assert store.commit(Commit(current, increments=added), 7)
+    ((_, bucket),) = store.read_counters("new kind", 0, 60)
+    assert sorted(bucket.rows) == [(id_, id_, 4) for id_ in sorted(ODD_IDS)]
+    assert [*store.batches("u")] == [(5, batch.body)]
+
+
+def test_a_large_call_is_not_starved_by_small_ones_on_its_readers(store, either_store, monkeypatch):
+    """Another worker gets in between its look-up and its commit, whenever it can."""
+    other, commit, rivals = (
+        open_store(either_store["state"], either_store["redis"]),
+        store.commit,
+        [],
+    )
+
+    def after_a_rival(*arguments):
+        rivals.append(pool.submit(Events(other).add, [click("u", "small", 1)], 0))
+        wait(rivals, timeout=0.3)
+        return commit(*arguments)
+
+    with ThreadPoolExecutor(4) as pool:
+        monkeypatch.setattr(store, "commit", after_a_rival)
+        assert Events(store).add([click("u", "large", 1)], 0).stored
+    assert len(Events(store).reader("u").clicks) == 1 + len(rivals)
 
 
 def test_a_history_is_in_time_order_and_ties_in_order_of_arrival(store):
     start = 1_800_000_000.125
-    store.add_events([click("u", "z", start + 2), click("u", "b", start + 2)], 0)
-    store.add_events([click("u", "late", start), Event("impression", "u", "shown", start)], 0)
-    assert store.history("u") == [("late", start), ("z", start + 2), ("b", start + 2)]
-    assert store.history("u", until=start + 1) == [Click("late", start)]
+    Events(store).add([click("u", "z", start + 2), click("u", "b", start + 2)], 0)
+    Events(store).add([click("u", "late", start), Event("impression", "u", "shown", start)], 0)
+    assert Events(store).reader("u").clicks == [("late", start), ("z", start + 2), ("b", start + 2)]
+    assert Events(store).reader("u", until=start + 1).clicks == [("late", start)]
 
 
 def test_a_history_keeps_its_newest_clicks(store):
-    store.add_events([click("u", str(at), at) for at in reversed(range(HISTORY_LIMIT + 5))], 0)
-    assert [at for _, at in store.history("u")] == list(range(5, HISTORY_LIMIT + 5))
+    Events(store).add([click("u", str(at), at) for at in reversed(range(HISTORY_LIMIT + 5))], 0)
+    assert [at for _, at in Events(store).reader("u").clicks] == list(range(5, HISTORY_LIMIT + 5))
 
 
 @pytest.mark.parametrize("reader", ODD_IDS)
 def test_deleting_a_reader_removes_them_from_the_log_and_nobody_else(store, reader):
     theirs = click(reader, reader, 5.5, position=3, event_id=reader, request_id="r")
-    store.add_events([theirs, other := click("a", "x", 6)], 0)
-    assert store.events_of(reader) == [theirs]
+    Events(store).add([theirs, other := click("a", "x", 6)], 0)
+    assert [*Events(store).of(reader)] == [theirs]
     assert store.delete_reader(reader)
-    assert (store.history(reader), store.events_of(reader)) == ([], [])
-    assert everything(store.scan_events()) == [other]
-    assert everything(store.scan_readers()) == ["a"]
+    assert (Events(store).reader(reader).clicks, [*Events(store).of(reader)]) == ([], [])
+    assert all_events(store) == [other]
+    assert Events(store).readers_who_clicked() == ["a"]
     assert not store.delete_reader(reader)
 
 
 def test_deleting_a_reader_with_many_events_leaves_no_key_or_row_of_theirs(store, either_store):
     kinds = product(["click", "impression"], map(str, range(300)), [None, "r"])
-    store.add_events([Event(kind, "ada", id_, 1, request_id=r) for kind, id_, r in kinds], 0)
+    Events(store).add([Event(kind, "ada", id_, 1, request_id=r) for kind, id_, r in kinds], 0)
     assert store.delete_reader("ada")
-    assert "ada" not in repr(list(store.dump()))
+    assert [row for _, rows in store.dump(["readers", "batches"]) for row in rows] == []
     if url := either_store["redis"]:
         assert redis.Redis.from_url(url).keys("*ada*") == []
 
 
 def test_events_about_articles_that_never_arrive_are_bounded(either_store, monkeypatch):
-    monkeypatch.setattr(base, "MOST_AWAITED", 2)
+    monkeypatch.setattr(events, "MOST_AWAITED", 2)
     store = open_store(either_store["state"], either_store["redis"])
     store.put_articles([article("held")], "mft", 0)
 
     def stored(now, *ids):
-        added = store.add_events([click("u", id_, now) for id_ in ids], now)
+        added = Events(store).add([click("u", id_, now) for id_ in ids], now)
         assert len(added.stored) + added.refused == len(ids)
         return [event.article_id for event in added.stored]
 
     assert stored(0, "a", "b", "c", "held", "a") == ["a", "b", "held", "a"]
     store.put_articles([article("a")], "mft", 0)
     assert stored(10, "c", "d") == ["c"]
-    store.prune(FOREVER, base.AWAITED_SECONDS + 5)
+    prune(store, FOREVER, base.AWAITED_SECONDS + 5)
     assert stored(base.AWAITED_SECONDS + 5, "d", "e") == ["d"]
     store.close()
 
 
 def test_a_history_and_dismissals_move_to_another_reader_in_order_of_time(store):
     events = [click("guest", "a", 1), click("ada", "b", 2), click("guest", "c", 3)]
-    store.add_events([*events, Event("dismiss", "guest", "x", 4)], 0)
-    store.move_history("guest", "ada", 0)
-    store.move_history("nobody", "ada", 0)
-    assert store.reader("ada") == ([("a", 1), ("b", 2), ("c", 3)], [], ["x"])
-    assert store.reader("guest") == ([], [], [])
+    Events(store).add([*events, Event("dismiss", "guest", "x", 4)], 0)
+    Events(store).join("guest", "ada", 0)
+    Events(store).join("nobody", "ada", 0)
+    assert Events(store).reader("ada") == ([("a", 1), ("b", 2), ("c", 3)], [], ["x"])
+    assert Events(store).reader("guest") == ([], [], [])
 
 
 def test_activity_is_the_window_before_the_latest_event(store):
-    assert store.activity(600) == (Position(), None, [], [])
-    store.add_events([click("u", "old", 10), Event("impression", "u", "a", 3010)], 0)
-    store.add_events([click("u", "a", 3020), click("u", "b", 2800)], 0)
-    position, latest, counts, pairs = store.activity(600)
+    assert Events(store).activity(4000) == (Position(), None, [])
+    Events(store).add([click("u", "old", 2700 - WINDOW), Event("impression", "u", "a", 3010)], 0)
+    Events(store).add([click("u", "a", 3020), click("u", "b", 2800)], 0)
+    position, latest, buckets = Events(store).activity(4000)
+    counts, pairs = as_counts(buckets), as_pairs(buckets)
     assert (position, latest) == (store.head(), 3020)
     assert sorted(counts) == [Count(2700, "b", 0, 1), Count(3000, "a", 1, 1)]
     assert pairs == [(3000, "b", "a", 1)]
 
 
 def test_retention_counts_from_receipt_and_a_history_outlives_its_events(store):
-    store.add_events([click("idle", "a", 1, event_id="e"), click("back", "a", 1)], 1000)
-    store.add_events([recent := Event("impression", "back", "a", 400)], 1100)
-    store.prune(FOREVER._replace(events=60), 1101)
-    assert everything(store.scan_events()) == store.events_of("back") == [recent]
-    assert store.counts(0, 1000) == [Count(300, "a", 1, 0)]
-    assert store.history("idle") == [("a", 1)]
-    store.prune(FOREVER._replace(readers=60), 1101)
-    assert (store.history("idle"), store.history("back")) == ([], [("a", 1)])
-    assert store.add_events([click("idle", "a", 1, event_id="e")], 1200).stored
+    Events(store).add([click("idle", "a", 1, event_id="e"), click("back", "a", 1)], 1000)
+    Events(store).add([recent := Event("impression", "back", "a", 400)], 1100)
+    prune(store, FOREVER._replace(events=60), 1101)
+    assert all_events(store) == [*Events(store).of("back")] == [recent]
+    assert counts_of(store, 0, 1000) == [Count(300, "a", 1, 0)]
+    assert Events(store).reader("idle").clicks == [("a", 1)]
+    prune(store, FOREVER._replace(readers=60), 1101)
+    assert (Events(store).reader("idle").clicks, Events(store).reader("back").clicks) == (
+        [],
+        [("a", 1)],
+    )
+    assert Events(store).add([click("idle", "a", 1, event_id="e")], 1200).stored
 
 
 def test_old_articles_go_as_a_change_and_take_their_encodings(store):
     store.put_articles([article("a", "own"), article("b", "shared"), article("c", "was")], "mft", 0)
     store.put_articles([article("c", "shared")], "mft", 100)
     before = store.head()
-    store.prune(FOREVER._replace(articles=60), 101)
+    prune(store, FOREVER._replace(articles=60), 101)
     assert sorted(store.changes(before)[1][0].payload["articles"]) == ["a", "b"]
     assert list(store.encodings("mft", ["own", "shared", "was"])) == ["shared"]
 
@@ -190,7 +247,7 @@ def test_a_deletion_is_remembered_until_the_article_is_put_again(store):
     store.put_articles([article(id_) for id_ in [*ODD_IDS, "expired"]], "mft", 0)
     for id_ in [*ODD_IDS, "never stored"]:
         store.delete_article(id_, 0)
-    store.prune(FOREVER._replace(articles=1), 100)
+    prune(store, FOREVER._replace(articles=1), 100)
     store.put_articles([article("007")], "mft", 100)
     asked = [*map(str, range(700)), *ODD_IDS, "expired", "never stored"]
     assert store.deleted(asked) == set(ODD_IDS) - {"007"}
@@ -201,16 +258,16 @@ def test_a_deletion_is_remembered_as_long_as_an_article_and_at_least_a_year(stor
     store.put_articles([article("a")], "mft", 0)
     store.delete_article("a", 0)
     for kept, now, left in [(1, YEAR, {"a"}), (2 * YEAR, YEAR + 1, {"a"}), (1, YEAR + 1, set())]:
-        store.prune(FOREVER._replace(articles=kept), now)
+        prune(store, FOREVER._replace(articles=kept), now)
         assert store.deleted(["a"]) == left
 
 
 def test_a_newer_format_is_refused_by_name(store, either_store):
     if url := either_store["redis"]:
-        redis.Redis.from_url(url).hset("gateformer:meta", "format", 99)
+        redis.Redis.from_url(url).hset(f"gateformer:{TAG}meta", "format", 99)
     else:
         sqlite3.connect(either_store["state"] / "store.sqlite").execute("PRAGMA user_version = 99")
     with pytest.raises(StoreError, match="store format 99"):
         open_store(either_store["state"], url)
     with pytest.raises(StoreError, match="store format 99"):
-        store.put_pins(b"from a worker that was running already", 0)
+        store.put_document(PINS, "", b"from a worker that was running already", 0)

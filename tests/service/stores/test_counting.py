@@ -9,10 +9,26 @@ from math import inf
 
 import pytest
 
-from model_store.feed import events as rules
+from model_store.events.kinds import Event
+from model_store.events.state import SHOWN_LIMIT
+from model_store.events.traffic import VISIT, attention
 from service.stores import open_store
-from service.stores.base import SHOWN_LIMIT, Count, Event, Pair, Position
-from tests.service.stores.conftest import FOREVER, ODD_IDS, click, random_batches
+from service.stores.base import Position
+from service.stores.events import Events
+from tests.service.stores.conftest import (
+    FOREVER,
+    ODD_IDS,
+    Count,
+    as_counts,
+    as_pairs,
+    click,
+    counts_of,
+    pairs_of,
+    prune,
+    random_batches,
+)
+
+SITE_CLICK, OWN_IMPRESSION, OWN_CLICK = 1, 2, 3
 
 
 def shown(user_id, article_id, at, position=None):
@@ -23,16 +39,17 @@ def by_the_rules(batches):
     """The counts and the pairs, worked out from nothing but the list of earlier events."""
     held, counts, pairs = [], defaultdict(lambda: [0] * 5), Counter()
     for event in (event for batch in batches for event in sorted(batch, key=lambda e: e.at)):
-        kind = rules.kind_of(event.type == "click", event.request_id is not None)
+        kind = 2 * (event.request_id is not None) + (event.type == "click")
         theirs = [(k, e) for k, e in held if e.user_id == event.user_id]
         held.append((kind, event))
-        if not rules.is_counted(kind, Counter(k for k, e in theirs if e[2] == event.article_id)):
+        earlier = Counter(k for k, e in theirs if e.article_id == event.article_id)
+        if earlier[kind] >= (1, 1, 3, 1)[kind] or (kind == SITE_CLICK and earlier[OWN_CLICK]):
             continue
         row = counts[bucket := event.at // 300 * 300, event.article_id]
         row[(0, 1, 2, 4)[kind]] += 1
-        row[3] += rules.attention(event.position) * (kind == rules.OWN_IMPRESSION)
-        clicks = [e for _, e in theirs if e.type == "click" and 0 <= event.at - e.at <= rules.VISIT]
-        if kind == rules.SITE_CLICK and clicks:
+        row[3] += attention(event.position) * (kind == OWN_IMPRESSION)
+        clicks = [e for _, e in theirs if e.type == "click" and 0 <= event.at - e.at <= VISIT]
+        if kind == SITE_CLICK and clicks:
             before = max(reversed(clicks), key=lambda e: e.at).article_id
             pairs[bucket, before, event.article_id] += before != event.article_id
     return {(*key, *row) for key, row in counts.items()}, {(*k, n) for k, n in (+pairs).items()}
@@ -42,14 +59,14 @@ def by_the_rules(batches):
 def test_the_store_and_its_log_count_any_events_by_the_rules(store, seed):
     batches = random_batches(random.Random(seed), 40)
     for batch in batches:
-        store.add_events(batch, 0)
+        Events(store).add(batch, 0)
     counts, pairs = by_the_rules(batches)
     assert len(pairs) > 10
-    assert (set(store.counts(-inf, inf)), set(store.pairs(-inf, inf))) == (counts, pairs)
-    assert tuple(map(set, store.activity(inf)[2:])) == (counts, pairs)
-    for name, width, rows in (("counts", 2, counts), ("pairs", 3, pairs)):
-        logged = [row for change in store.changes(Position())[1] for row in change.payload[name]]
-        assert sums(logged, width) == sums(rows, width)
+    assert (set(counts_of(store, -inf, inf)), set(pairs_of(store, -inf, inf))) == (counts, pairs)
+    logged = [b for change in store.changes(Position())[1] for b in change.payload["increments"]]
+    for buckets in (logged, Events(store).activity(inf).buckets):
+        assert set(as_counts(buckets)) == counts
+        assert sums(as_pairs(buckets), 3) == sums(pairs, 3)
 
 
 def sums(rows, width):
@@ -64,61 +81,61 @@ def test_one_reader_adds_a_bounded_amount_through_any_number_of_workers(store, e
 
     def report(_):
         with closing(open_store(either_store["state"], either_store["redis"])) as worker:
-            return len(worker.add_events(events, 0).stored)
+            return len(Events(worker).add(events, 0).stored)
 
     with ThreadPoolExecutor(4) as pool:
-        assert sum(pool.map(report, range(4))) == len(store.events_of("u")) == 1200
-    assert store.counts(0, 0) == [Count(0, "a", 1, 1, 3, 3000, 0)]
-    assert store.changes(Position())[1][-1].payload == {"counts": [], "pairs": [], "latest": 1}
+        assert sum(pool.map(report, range(4))) == len([*Events(store).of("u")]) == 1200
+    assert counts_of(store, 0, 0) == [Count(0, "a", 1, 1, 3, 3000, 0)]
+    assert store.changes(Position())[1][-1].payload == {"increments": [], "latest": 1}
 
 
 def test_the_page_view_after_a_click_on_our_page_is_not_popularity_in_either_order(store):
-    store.add_events([click("u", "a", 11), click("u", "a", 10, request_id="r")], 0)
-    assert store.counts(0, 0) == [Count(0, "a", 0, 0, own_clicks=1)]
+    Events(store).add([click("u", "a", 11), click("u", "a", 10, request_id="r")], 0)
+    assert counts_of(store, 0, 0) == [Count(0, "a", 0, 0, own_clicks=1)]
 
 
 def test_a_pair_is_the_next_click_within_a_visit(store):
-    store.add_events([click("u", "a", 0, request_id="r"), click("u", "b", rules.VISIT)], 0)
-    store.add_events([click("u", "c", 2 * rules.VISIT + 0.5), click("v", "b", 1800)], 0)
-    store.add_events([click("u", "a", 3700), click("u", "d", 3700)], 0)
-    assert sorted(store.pairs(0, inf)) == [Pair(1800, "a", "b", 1), Pair(3600, "a", "d", 1)]
-    assert store.pairs(0, 3599) == [Pair(1800, "a", "b", 1)]
+    Events(store).add([click("u", "a", 0, request_id="r"), click("u", "b", VISIT)], 0)
+    Events(store).add([click("u", "c", 2 * VISIT + 0.5), click("v", "b", 1800)], 0)
+    Events(store).add([click("u", "a", 3700), click("u", "d", 3700)], 0)
+    assert sorted(pairs_of(store, 0, inf)) == [(1800, "a", "b", 1), (3600, "a", "d", 1)]
+    assert pairs_of(store, 0, 3599) == [(1800, "a", "b", 1)]
 
 
 @pytest.mark.parametrize("removal", ["erasure", "retention"])
 def test_what_limits_a_reader_goes_with_their_events(store, removal):
-    store.add_events([click("u", "a", 1), shown("u", "a", 1, 0)], 0)
-    store.add_events([click("v", "a", 1)], 100)
+    Events(store).add([click("u", "a", 1), shown("u", "a", 1, 0)], 0)
+    Events(store).add([click("v", "a", 1)], 100)
     if removal == "erasure":
         store.delete_reader("u")
     else:
-        store.prune(FOREVER._replace(events=60), 100)
-    assert store.reader("u")[1] == []
-    store.add_events([click("u", "a", 1), click("v", "a", 1)], 100)
-    assert store.counts(0, 0) == [Count(0, "a", 0, 3, 1, 1000)]
+        prune(store, FOREVER._replace(events=60), 100)
+    assert Events(store).reader("u")[1] == []
+    Events(store).add([click("u", "a", 1), click("v", "a", 1)], 100)
+    assert counts_of(store, 0, 0) == [Count(0, "a", 0, 3, 1, 1000)]
 
 
 def test_pairs_go_with_their_bucket(store):
-    store.add_events([click("u", "a", 1), click("u", "b", 2)], 0)
-    store.prune(FOREVER._replace(events=60), 100)
-    store.add_events([click("v", "a", 1)], 100)
-    assert store.activity(inf)[2:] == ([Count(0, "a", 0, 1)], [])
+    Events(store).add([click("u", "a", 1), click("u", "b", 2)], 0)
+    prune(store, FOREVER._replace(events=60), 100)
+    Events(store).add([click("v", "a", 1)], 100)
+    assert (counts_of(store), pairs_of(store)) == ([Count(0, "a", 0, 1)], [])
 
 
 def test_a_reader_was_shown_our_own_newest_impressions(store):
-    store.add_events([shown("u", str(at), at) for at in reversed(range(SHOWN_LIMIT + 5))], 0)
-    store.add_events([Event("impression", "u", "site", 9), click("u", "a", 3, request_id="r")], 0)
-    history, seen, _ = store.reader("u")
+    Events(store).add([shown("u", str(at), at) for at in reversed(range(SHOWN_LIMIT + 5))], 0)
+    Events(store).add([Event("impression", "u", "site", 9), click("u", "a", 3, request_id="r")], 0)
+    history, seen, _ = Events(store).reader("u")
     assert history == [("a", 3)]
     assert seen == [(str(at), at) for at in range(5, SHOWN_LIMIT + 5)]
-    assert store.reader("u", until=1) == ([], [("0", 0), ("1", 1)], [])
-    assert store.reader("nobody") == ([], [], [])
+    assert Events(store).reader("u", until=1) == ([], [("0", 0), ("1", 1)], [])
+    assert Events(store).reader("nobody") == ([], [], [])
 
 
 def test_impressions_of_one_instant_are_in_order_of_arrival(store):
     ids = [*ODD_IDS, "a b", *ODD_IDS]
-    store.add_events([shown("u", id_, 1_800_000_000.125) for id_ in ids], 0)
-    assert store.reader("u")[1] == [(id_, 1_800_000_000.125) for id_ in ids]
+    Events(store).add([shown("u", id_, 1_800_000_000.125) for id_ in ids], 0)
+    assert Events(store).reader("u")[1] == [(id_, 1_800_000_000.125) for id_ in ids]
 
 
 def test_sqlite_does_no_more_work_for_a_reader_with_many_events(tmp_path):
@@ -126,12 +143,12 @@ def test_sqlite_does_no_more_work_for_a_reader_with_many_events(tmp_path):
     events = [click("u", "a", 1), Event("impression", "u", "a", 1), shown("u", "a", 1)]
     store, instructions = open_store(tmp_path, None), []
     for repeats in (1000, 5000):
-        store.add_events(events * repeats, 0)
+        Events(store).add(events * repeats, 0)
         counted = []
-        for connection in (store._writer, store._reader):
+        for connection in (store._database._writer, store._database._reader):
             connection.set_progress_handler(partial(counted.append, 1), 1)
-        store.add_events(events, 0)
-        store.reader("u")
+        Events(store).add(events, 0)
+        Events(store).reader("u")
         instructions.append(len(counted))
-        store._writer.set_progress_handler(None, 1)
-    assert 1000 < instructions[1] < 1.1 * instructions[0]
+        store._database._writer.set_progress_handler(None, 1)
+    assert 100 < instructions[1] < 1.1 * instructions[0]

@@ -3,9 +3,12 @@ import sqlite3
 import numpy as np
 import redis
 
+from model_store.events.kinds import Event
 from service.settings import DAY
 from service.stores import open_store
-from service.stores.base import Event, Retention, Upload
+from service.stores.base import Retention, Upload
+from service.stores.events import Events
+from tests.service.stores.conftest import prune
 
 
 def stored_bytes(settings):
@@ -47,8 +50,8 @@ def test_storage_levels_off_over_a_month_at_a_steady_rate(either_store):
             for name in names
             for kind in ["impression"] * 7 + ["click"] * 3
         ]
-        store.add_events(events, now)
-        store.prune(retention, now)
+        Events(store).add(events, now)
+        prune(store, retention, now)
         if hour % 24 == 23:
             sizes.append(stored_bytes(either_store))
     store.close()

@@ -1,31 +1,38 @@
 """A migration beside other workers, a kill, a full store and a process of the format before."""
 
+import gzip
 import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
+import time
+from collections import Counter
 from contextlib import closing, nullcontext
-from itertools import count
 
 import orjson
 import pytest
 import redis
 
+from gateformer import cli
+from model_store.events.kinds import Event
+from model_store.feed.counts import DAY
 from service.stores import open_store
 from service.stores.backups import read_backup
-from service.stores.base import BeingFilled, Count, Event, StoreError
+from service.stores.base import FORMAT, BeingFilled, StoreError
 from tests.fixtures.regenerate import NOW, STORES, contents
 from tests.servers import free_port, redis_server
+from tests.service.stores.conftest import FOREVER, Count, counts_of, store_flags
 
 pytestmark = pytest.mark.slow
 WORKER = """
 import itertools, os, pathlib, sqlite3, sys
-from redis.commands.core import Script
+from redis import Redis
+from service.stores.redis import connection
 from service.stores import open_store
 
 state, url, fatal = sys.argv[1:]
-steps, connect, run = itertools.count(1), sqlite3.connect, Script.__call__
+steps, connect, run = itertools.count(1), sqlite3.connect, Redis.execute_command
 
 def step(*_):
     if next(steps) == int(fatal):
@@ -36,12 +43,13 @@ def traced(*arguments, **options):
     db.execute("PRAGMA cache_size = 1")  # so that unfinished work reaches the disk
     return db
 
-sqlite3.connect, Script.__call__ = traced, lambda *a, **k: step() or run(*a, **k)
+sqlite3.connect, Redis.execute_command = traced, lambda *a, **k: step() or run(*a, **k)
+connection.LEASE_SECONDS = 0.5 if int(fatal) else 5
 print(flush=True)
 sys.stdin.read()
 open_store(pathlib.Path(state), url).head()
 """
-"""Opens the store once its input ends, and is killed at the statement or script that it is told."""
+"""Opens the store once its input ends, and is killed at the statement or command named."""
 
 
 def worker(state, url, fatal=0):
@@ -58,9 +66,10 @@ def killed(state, url, fatal):
 
 @pytest.fixture
 def old(request, tmp_path):
-    """The folder and the URL of a store of format 1."""
-    state = shutil.copytree(STORES / "1", tmp_path / "old")
-    with redis_server(state, free_port()) if request.param == "redis" else nullcontext() as url:
+    """The folder and the URL of a store of format 1, unless another is named."""
+    kind, _, number = request.param.partition(" ")
+    state = shutil.copytree(STORES / (number or "1"), tmp_path / "old")
+    with redis_server(state, free_port()) if kind == "redis" else nullcontext() as url:
         yield state, url
 
 
@@ -96,78 +105,122 @@ def test_workers_that_start_at_once_all_open_the_store(old, is_new, whole):
     for process in workers:
         process.stdin.close()
     assert [process.wait() for process in workers] == [0] * 3
-    assert held(state, url) == ({"head": [(None, None, None)]} if is_new else whole)
+    assert held(state, url) == ({"head": [(None, None)]} if is_new else whole)
 
 
-@pytest.mark.parametrize("old", ["sqlite"], indirect=True)
-def test_a_killed_migration_leaves_sqlite_as_it_was(old, whole):
-    def as_it_stands():
-        with closing(sqlite3.connect(old[0] / "store.sqlite")) as db:
-            return db.execute("PRAGMA user_version").fetchone(), list(db.iterdump())
+def as_it_stands(state, url):
+    if url:
+        with redis.Redis.from_url(url) as client:
+            return {key: client.dump(key) for key in client.scan_iter()}
+    with closing(sqlite3.connect(state / "store.sqlite")) as db:
+        return db.execute("PRAGMA user_version").fetchone(), list(db.iterdump())
 
-    before = as_it_stands()
-    for fatal in (18, 400, 1500):
-        assert killed(*old, fatal)
-        assert as_it_stands() == before
-    assert held(*old) == whole
+
+def unsorted(backup):
+    """Its format, and the rows of each table as the release of that format would read them."""
+    header, *lines = map(orjson.loads, gzip.decompress(backup.read_bytes()).splitlines())
+    return header, Counter((table, *row) for table, rows in lines for row in rows)
+
+
+EVERY_OLD_STORE = [
+    f"{kind} {number}" for kind in ("sqlite", "redis") for number in range(1, FORMAT)
+]
+
+
+@pytest.mark.parametrize("old", EVERY_OLD_STORE, indirect=True)
+def test_no_command_that_reads_upgrades_and_the_service_makes_a_backup_first(old, bundle, tmp_path):
+    (state, url), before = old, as_it_stands(*old)
+    where = store_flags({"state": state, "redis": url})
+    cli.main(["backup", *where, "--out", str(tmp_path / "backup")])
+    cli.main(["export", *where, "--out", str(tmp_path / "export")])
+    with pytest.raises(SystemExit, match="start the service to upgrade it"):
+        cli.main(["batch", *where, "--model", str(bundle.path), "--out", str(tmp_path / "batch")])
+    with pytest.raises(SystemExit, match="not empty"):
+        cli.main(["restore", str(tmp_path / "backup"), *where])
+    assert as_it_stands(*old) == before
+
+    open_store(*old).close()
+    (own,) = state.glob("store.*.backup")
+    assert unsorted(own) == unsorted(tmp_path / "backup") == unsorted(state / "backup.gz")
+    cli.main(["export", *where, "--out", str(tmp_path / "upgraded")])
+    exports = (tmp_path / name / "clicks.jsonl" for name in ("export", "upgraded"))
+    assert len({frozenset(path.read_text().splitlines()) for path in exports}) == 1
+
+
+def test_the_backup_from_before_an_upgrade_goes_when_its_events_would(start, tmp_path, clock):
+    clock.now = time.time()
+    engine = start(state=shutil.copytree(STORES / "1", tmp_path / "state")).engine
+    for kept in (True, False):
+        clock.now += 0.6 * DAY
+        engine.prune(FOREVER._replace(events=DAY))
+        assert (tmp_path / "state/store.format-1.backup").exists() == kept
+
+
+@pytest.mark.parametrize("old", ["sqlite 1", "sqlite 3", "redis 1", "redis 3"], indirect=True)
+def test_a_migration_that_is_killed_again_and_again_ends_as_a_whole_one_does(old, tmp_path):
+    before, fatal = as_it_stands(*old), 12
+    while killed(*old, fatal):
+        assert old[1] or as_it_stands(*old) == before or as_it_stands(*old)[0] == (FORMAT,)
+        fatal = int(fatal * (1.5 if old[1] else 4))
+    assert fatal > 50
+    with closing(open_store(tmp_path / "whole", None)) as whole:
+        whole.fill(read_backup(old[0] / "backup.gz"))
+        assert held(*old) == contents(whole)
+    if old[1]:
+        untagged = {key for key in as_it_stands(*old) if b"{" not in key}
+        assert untagged == {b"gateformer:meta", b"gateformer:filling"}
 
 
 @pytest.mark.parametrize("old", ["redis"], indirect=True)
-def test_a_migration_of_redis_that_is_killed_after_every_page_goes_on(old, whole):
-    """Each worker asks for the place, does one page and is killed."""
-    assert next(kills for kills in count() if not killed(*old, 3)) == 2
-    assert held(*old) == whole
-
-
-@pytest.mark.parametrize("old", ["redis"], indirect=True)
-def test_an_instance_of_format_1_is_refused_from_the_first_page_on_and_loses_nothing(old):
+def test_an_instance_of_format_1_is_refused_from_the_start_and_loses_nothing(old):
     state, url = old
     assert click_as_format_1(url, "before") == 1
-    assert killed(state, url, 3)
+    assert killed(state, url, 30)
     with pytest.raises(redis.ResponseError, match="FILLING"):
         click_as_format_1(url, "during")
     with closing(open_store(state, url)) as store:
         with pytest.raises(redis.ResponseError, match="FILLING"):
             click_as_format_1(url, "after")
-        assert store.counts(0, 0) == [Count(0, "old", 0, 1)]
-        assert [len(store.events_of(name)) for name in ("before", "during", "after")] == [1, 0, 0]
+        assert counts_of(store, 0, 0) == [Count(0, "old", 0, 1)]
+        assert [len([*store.batches(name)]) for name in ("before", "during", "after")] == [1, 0, 0]
 
 
-@pytest.mark.parametrize("write", [lambda s: s.put_pins(b"", 0), lambda s: s.fill([])])
-def test_a_redis_that_began_at_a_later_format_refuses_format_1(redis_url, tmp_path, write):
-    write(open_store(tmp_path, redis_url))
+@pytest.mark.parametrize("is_refilled", [False, True])
+def test_a_redis_that_began_at_a_later_format_refuses_format_1(redis_url, tmp_path, is_refilled):
+    store = open_store(tmp_path, redis_url)
+    if is_refilled:
+        redis.Redis.from_url(redis_url).flushall()
+        store.fill([])
     with pytest.raises(redis.ResponseError, match="FILLING"):
         click_as_format_1(redis_url, "ada")
 
 
 def test_an_emptied_redis_that_format_1_wrote_to_first_is_migrated_again(redis_url, tmp_path):
-    store, again = open_store(tmp_path, redis_url), [Event("click", "ada", "old", 10)]
+    open_store(tmp_path, redis_url).close()
+    redis.Redis.from_url(redis_url).flushall()
     click_as_format_1(redis_url, "ada")
-    with pytest.raises(StoreError, match="store format 1"):
-        store.add_events(again, NOW)
-    assert store.head().number == len(store.add_events(again, NOW).stored) == 1
-    assert store.counts(0, 0) == [Count(0, "old", 0, 1)]
+    assert counts_of(open_store(tmp_path, redis_url)) == [Count(0, "old", 0, 1)]
 
 
 @pytest.mark.parametrize("old", ["redis"], indirect=True)
 def test_a_restore_of_format_1_that_was_cut_short_is_not_migrated_but_can_be_redone(old, whole):
     redis.Redis.from_url(old[1]).set("gateformer:filling", "its token")
-    with closing(open_store(*old)) as store:
-        with pytest.raises(BeingFilled):
-            store.head()
-        store.fill(read_backup(STORES / "1/backup.gz"), replace=True)
-        assert contents(store) == whole
-
-
-@pytest.mark.parametrize("old", ["redis"], indirect=True)
-def test_a_redis_that_fills_up_midway_says_so_and_goes_on_once_it_has_room(old, whole):
-    client = redis.Redis.from_url(old[1])
-    assert killed(*old, 3)
-    client.config_set("maxmemory", 1)
-    with pytest.raises(StoreError, match="maxmemory"):
+    with pytest.raises(BeingFilled):
         open_store(*old)
-    client.config_set("maxmemory", 0)
+    cli.main(["restore", str(STORES / "1/backup.gz"), "--redis", old[1], "--replace"])
     assert held(*old) == whole
+
+
+@pytest.mark.parametrize("old", ["redis 1", "redis 3"], indirect=True)
+@pytest.mark.parametrize("lack", ["maxmemory", "backup failed"])
+def test_an_upgrade_that_finds_no_room_leaves_redis_to_its_release(old, lack):
+    (state, url), before = old, as_it_stands(*old)
+    client = redis.Redis.from_url(url)
+    if lack == "maxmemory":
+        client.config_set("maxmemory", client.info()["used_memory"] + 2**20)
+    with pytest.raises(StoreError, match=lack):
+        open_store(state if lack == "maxmemory" else state / "dump.rdb/state", url)
+    assert as_it_stands(*old) == before
 
 
 @pytest.mark.parametrize("old", ["sqlite"], indirect=True)

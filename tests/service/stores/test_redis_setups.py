@@ -6,12 +6,16 @@ from urllib.parse import quote
 import pytest
 import redis
 
+from loadtest.drills.faults import watched
+from loadtest.drills.site import Site
 from loadtest.processes import eventually, free_port
 from service.stores import open_store
 from service.stores.backups import read_backup
-from service.stores.base import StoreError
+from service.stores.base import FORMAT, PINS, StoreError
+from service.stores.events import Events
+from service.stores.redis.keys import TAG
 from tests.fixtures.regenerate import STORES, contents, write_everything
-from tests.servers import post, redis_server, report, upload
+from tests.servers import need, post, redis_server, report, upload
 from tests.service.stores.conftest import FOREVER
 
 
@@ -52,7 +56,7 @@ def test_a_managed_redis_that_denies_commands_does_everything_and_raises_no_aler
             store.fill([], replace=True)
             write_everything(store)
             written = contents(store)
-            store.fill(read_backup(STORES / "3/backup.gz"), replace=True)
+            store.fill(read_backup(STORES / f"{FORMAT}/backup.gz"), replace=True)
             assert contents(store) == written
 
 
@@ -71,13 +75,35 @@ def test_a_replica_is_refused_at_the_start_and_shows_if_it_becomes_one(start, tm
         client.engine.upkeep.stop()
 
 
-def test_a_cluster_is_refused_by_name(tmp_path):
+def test_a_cluster_serves_only_if_one_address_has_all_the_keys(start, tmp_path):
+    """Like a proxy's, its scripts may touch no key outside the slot of those that they declare."""
     flags = "--cluster-enabled", "yes", "--cluster-port", free_port()
-    with (
-        redis_server(tmp_path, free_port(), *flags) as url,
-        pytest.raises(StoreError, match="this is a Redis Cluster"),
-    ):
-        open_store(tmp_path, url)
+    with redis_server(tmp_path, free_port(), *flags) as url:
+        with pytest.raises(StoreError, match="this is a Redis Cluster"):
+            open_store(tmp_path, url)
+        raw = redis.Redis.from_url(url)
+        raw.execute_command("CLUSTER ADDSLOTSRANGE", 0, 16383)
+        eventually(lambda: raw.exists("any") == 0, redis.exceptions.ClusterDownError)
+        with closing(open_store(tmp_path, url)) as store:
+            write_everything(store)
+            written = contents(store)
+            store.fill([*store.dump()], replace=True)
+            assert contents(store) == written
+            assert store.delete_reader("ada")
+
+
+def test_with_sentinel_a_write_is_acknowledged_only_once_the_replica_has_it(bundle, tmp_path):
+    need("redis-server")
+    site = Site(bundle, tmp_path)
+    with site.redis(), watched(site, 1, 60_000) as url, closing(open_store(tmp_path, url)) as store:
+        eventually(lambda: store.check_writable() or store._redis.awaits_replica)
+        with redis.Redis(port=site.redis_port) as primary:
+            replica = redis.Redis(port=primary.info("replication")["slave0"]["port"])
+        eventually(lambda: store.put_document(PINS, "", b"copied", 0), StoreError)
+        assert replica.hget(f"gateformer:{TAG}documents:pins", "") == b"copied"
+        replica.shutdown(nosave=True)
+        with pytest.raises(StoreError, match="no replica has confirmed"):
+            store.put_document(PINS, "", b"alone", 0)
 
 
 def test_two_sites_share_one_redis_and_the_default_keeps_its_keys(start, redis_url):
@@ -91,6 +117,8 @@ def test_two_sites_share_one_redis_and_the_default_keeps_its_keys(start, redis_u
     for number in (0, 2):
         store = sites[number].engine.store
         assert f"Site {number}".encode() in store.articles(["own"], "")[0].body
-        assert [click.article_id for click in store.history("ada")] == [f"wine-{number + 1}"]
+        assert [click.article_id for click in Events(store).reader("ada").clicks] == [
+            f"wine-{number + 1}"
+        ]
     prefixes = {key.split(b":")[0] for key in redis.Redis.from_url(redis_url).scan_iter()}
     assert prefixes == {b"gateformer", b"gateformer-a", b"gateformer-a-b"}

@@ -1,17 +1,13 @@
 """A replay must see the site as the service does."""
 
-from collections import Counter, defaultdict
-
 import numpy as np
 import pytest
 
 from gateformer.wire.article import moment
 from model_store.bundle import ENCODINGS
-from model_store.feed import events
 from model_store.feed.ranker import Ranker
 from model_store.feed.weights import FEED
 from tests.servers import ids, post, upload
-from training.feed.log import Events, _counted
 from training.feed.replay import Replay, page_views, spread
 
 
@@ -58,14 +54,3 @@ def test_a_replay_never_sees_the_click_that_it_is_asked_about(fast_site):
         assert {data.articles[row].id for row in np.flatnonzero(counted)} == earlier
         firsts += any(data.articles[row].id not in earlier for row in then.clicked)
     assert firsts, "only an article's first click would show in what is compared"
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_counting_a_whole_log_at_once_follows_the_rule_for_one_event(seed):
-    readers, articles, kinds = np.random.default_rng(seed).integers(0, [[9], [9], [4]], (3, 600))
-    earlier, expected = defaultdict(Counter), []
-    for reader, article, kind in zip(readers, articles, kinds, strict=True):
-        expected.append(events.is_counted(kind, earlier[reader, article]))
-        earlier[reader, article][kind] += 1
-    every = Events(np.arange(600), readers, articles, kinds, np.zeros(600))
-    assert _counted(every).tolist() == expected

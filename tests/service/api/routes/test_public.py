@@ -8,12 +8,13 @@ import pytest
 from fastapi.testclient import TestClient
 
 from gateformer.wire.article import moment
-from model_store.feed.events import VISIT
+from model_store.events.traffic import VISIT
 from service.api.http.access import RULES
 from service.public.proofs import PROOF_SECONDS
 from service.public.schemas import PublicPage
-from service.stores.base import StoreError
+from service.stores.base import RAILS, StoreError
 from tests.servers import ids, post, report, upload
+from tests.service.stores.conftest import counts_of, pairs_of
 
 SECRET, SITE = "s" * 32, "https://news.example"
 ROUTES = [rule.partition(" /public/")[2] for rule in RULES if " /public/" in rule]
@@ -139,7 +140,9 @@ def test_a_rail_that_was_stored_with_no_metadata_shows_only_the_image(browser):
     upload(backend, {"id": "ferry", "title": "Ferry returns", "metadata": metadata})
     stored = backend.get("/rails/home").json() | {"pins": [{"article_id": "ferry", "position": 1}]}
     stored.pop("metadata")
-    backend.engine.store.put_rail("home", json.dumps(stored).encode(), [], backend.engine.clock())
+    backend.engine.store.put_document(
+        RAILS, "home", json.dumps(stored).encode(), backend.engine.clock()
+    )
     backend.engine.follower.poll()
     assert browser.rail()["items"][0]["metadata"] == {"image": "/a.jpg"}
 
@@ -255,12 +258,12 @@ def test_a_history_holds_each_step_once_and_read_next_follows_a_return(site, eit
     history = [click["article_id"] for click in browser.held("ada")["history"]]
     assert history == ["wine-1", "wine-2", "wine-1", "wine-3", chosen, chosen, "tennis-1"]
     store = browser.backend.engine.store
-    assert {pair[1:] for pair in store.pairs(0, clock.now)} == {
+    assert {pair[1:] for pair in pairs_of(store, 0, clock.now)} == {
         ("wine-1", "wine-2", 1),
         ("wine-1", "wine-3", 1),
         (chosen, "tennis-1", 1),
     }
-    assert sum(c.clicks for c in store.counts(0, clock.now) if c.article_id == "wine-1") == 1
+    assert sum(c.clicks for c in counts_of(store, 0, clock.now) if c.article_id == "wine-1") == 1
     assert 'gateformer_events_total{result="duplicate"} 2' in browser.backend.get("/metrics").text
 
 
@@ -425,7 +428,7 @@ def test_one_token_cannot_count_again_and_again_by_being_erased(site, clock):
         browser.report(token, view("wine-1"))
         statuses.append(browser.send(route, **body).status_code)
     assert statuses == [204, 204, 429, 429]
-    assert sum(count.clicks for count in browser.backend.engine.store.counts(0, clock.now)) == 3
+    assert sum(count.clicks for count in counts_of(browser.backend.engine.store, 0, clock.now)) == 3
 
 
 def test_only_a_trusted_proxy_can_say_whom_it_forwards_for(site, caplog):

@@ -1,0 +1,136 @@
+"""What events add to a test's report: a family of counters by day, which name no reader.
+
+A counter's name is `VARIANT MEASURE`:
+
+| Measure | Key | Counts |
+|---|---|---|
+| `impression`, `click` | the position, if given | those events |
+| `impression_of`, `click_of` | an article that the store holds | the same events again |
+| `goal`, `goal_readers` | its name | goals; the readers who reached it for the first time |
+| `views`, `shown_views` | | requests with an impression or a click; with an impression |
+| `readers` | their last day before this one, or 0 | the day's readers |
+| `ii`, `ic`, `cc` | a day up to this one | products of a reader's impressions and clicks |
+
+The last two rows give the readers of any range of days, and the variance between them.
+"""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from model_store.events.kinds import Event, Increment
+from model_store.events.state import ReaderState, digest
+from model_store.feed.counts import DAY
+
+TESTS = "test:"
+"""What starts the name of each test's family."""
+NO_VARIANT = "-"
+MOST_DAYS = 64
+"""Kept apart for one reader. Older days are added up, which leaves a whole test's sums exact."""
+MOST_ARMS, MOST_VIEWS, MOST_GOALS = 200, 500, 500
+"""Of one reader. Past these, the oldest is forgotten."""
+MOST_GOAL_NAMES = 50
+"""Of one reader in one test. Goals under further names are stored, and are in no report."""
+_REQUEST_ID = re.compile(r"[^~]*~([\w.-]+~[0-9a-f]+)~(\d{1,2}|-)(?:~.*)?", re.ASCII)
+
+
+class Arm(NamedTuple):
+    test: str
+    """`RAIL~ID`"""
+    variant: str
+    """Its index, or `NO_VARIANT`."""
+
+    def mark(self, request_id: str) -> str:
+        return f"{request_id}~{self.test}~{self.variant}"
+
+
+@lru_cache(64)  # a page's events come one after another
+def arm_of(request_id: str | None) -> Arm | None:
+    found = request_id and _REQUEST_ID.fullmatch(request_id)
+    return Arm(*found.groups()) if found else None
+
+
+def count(state: ReaderState, events: Iterable[Event], unknown: Container[str]) -> list[Increment]:
+    """`events` are in order of time. The store does not hold the `unknown` articles."""
+    increments: list[Increment] = []
+    visits: dict[tuple[Arm, int], list[int]] = defaultdict(lambda: [0, 0])
+    for event in events:
+        if not (arm := arm_of(event.request_id)):
+            continue
+        day, measures = max(int(event.at // DAY), 1), []
+        if event.type == "goal":
+            measures = _goal(state.lasting.goals, arm, event.name or "")
+        elif event.is_traffic:
+            visits[arm, day][event.type == "click"] += 1
+            measures = _view(state.recent.views, event)
+            measures.append((event.type, "" if event.position is None else str(event.position)))
+            if event.article_id not in unknown:
+                measures.append((f"{event.type}_of", event.article_id))
+        family, prefix = TESTS + arm.test, arm.variant + " "
+        increments += [(family, day * DAY, key, prefix + name, 1) for name, key in measures]
+    for (arm, day), (shown, clicked) in visits.items():
+        days = state.lasting.visits.pop(name := "~".join(arm), [])
+        _put_last(state.lasting.visits, name, days, MOST_ARMS)
+        increments += [
+            (TESTS + arm.test, its_day * DAY, str(key), f"{arm.variant} {name}", gain)
+            for its_day, name, key, gain in _add_visit(days, arm.variant, day, shown, clicked)
+        ]
+    return increments
+
+
+def _goal(reached: list[str], arm: Arm, name: str) -> list[tuple[str, str]]:
+    """The bound is for each test, so that a loyal reader's goals count in every new one."""
+    test, goal = digest(arm.test), digest(name)
+    if test + goal in reached:
+        return [("goal", name)]
+    if sum(each.startswith(test) for each in reached) >= MOST_GOAL_NAMES:
+        return []
+    reached[:] = [*reached, test + goal][-MOST_GOALS:]
+    return [("goal", name), ("goal_readers", name)]
+
+
+def _view(views: dict[str, bool], event: Event) -> list[tuple[str, str]]:
+    """The measures for which this is its request's first event."""
+    request, measures = digest(event.request_id or ""), []
+    if request not in views:
+        _put_last(views, request, False, MOST_VIEWS)
+        measures.append(("views", ""))
+    if event.type == "impression" and not views[request]:
+        views[request] = True
+        measures.append(("shown_views", ""))
+    return measures
+
+
+def _put_last(entries: dict[str, Any], key: str, value: Any, most: int) -> None:
+    entries[key] = value
+    if len(entries) > most:
+        del entries[next(iter(entries))]
+
+
+def _add_visit(
+    days: list[list[int]], variant: str, day: int, shown: int, clicked: int
+) -> Iterator[tuple[int, str, int, int]]:
+    """Add to a reader's `[day, impressions, clicks]`. Yields a day, measure, key and gain."""
+    place = bisect_left(days, [day])
+    if place == len(days) or days[place][0] != day:
+        before = days[place - 1][0] if place else 0
+        yield day, "readers", before, 1
+        for after, _, _ in days[place : place + 1]:
+            yield after, "readers", before, -1
+            yield after, "readers", day, 1
+        days.insert(place, [day, 0, 0])
+    for other, impressions, clicks in days if variant != NO_VARIANT else ():
+        later, earlier, same = max(day, other), min(day, other), other == day
+        yield later, "ii", earlier, shown * (2 * impressions + same * shown)
+        yield later, "cc", earlier, clicked * (2 * clicks + same * clicked)
+        both = shown * clicks + clicked * impressions + same * shown * clicked
+        yield later, "ic", earlier, both
+    days[place][1] += shown
+    days[place][2] += clicked
+    if len(days) > MOST_DAYS:
+        _, impressions, clicks = days.pop(0)
+        days[0][1] += impressions
+        days[0][2] += clicks

@@ -1,0 +1,180 @@
+"""Events over any store: each write is a look-up, the fold, and one commit of all that it gave."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import nullcontext
+from itertools import islice
+from typing import NamedTuple, TypeVar
+
+from model_store.events import fold, traffic
+from model_store.events.kinds import Bucket, Event, Increment, summed
+from model_store.events.reports import TESTS
+from model_store.events.state import SHOWN_LIMIT, ReaderState
+from model_store.feed.counts import BUCKET, DAY, WINDOW
+from service.stores import batches
+from service.stores.base import Commit, Found, Position, State, Store, StoreError
+
+MOST_AWAITED = 100_000
+"""Articles that have events and have not arrived."""
+MOST_TRIES = 10
+Result = TypeVar("Result")
+
+
+class Added(NamedTuple):
+    stored: list[Event]
+    refused: int
+    """About articles that could not be awaited. The rest were duplicates."""
+
+
+class Click(NamedTuple):
+    article_id: str
+    at: float
+
+
+class StoredReader(NamedTuple):
+    """Each is oldest first, and holds as many as `model_store.events.state` allows."""
+
+    clicks: Sequence[Click] = ()
+    shown: Sequence[Click] = ()
+    """Our own impressions."""
+    dismissed: Sequence[str] = ()
+
+
+class Activity(NamedTuple):
+    """The feed's counters, exactly as they stood at a position."""
+
+    position: Position
+    latest: float | None
+    buckets: list[Bucket]
+
+
+class Events:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._first_day = 0
+        """The events of earlier days have expired."""
+
+    def add(self, events: Sequence[Event], now: float) -> Added:
+        """Store those whose `event_id` is absent or new, and whose article is held or awaited."""
+        readers = [*dict.fromkeys(event.user_id for event in events)]
+        ids = [*{event.event_id for event in events if event.event_id is not None}]
+        articles = [*dict.fromkeys(event.article_id for event in events if event.article_id)]
+
+        def attempt() -> tuple[Commit, Added]:
+            found = self._store.look_up(readers, ids, articles)
+            strays = [id_ for id_ in articles if id_ in found.unawaited]
+            refused = set(strays[max(MOST_AWAITED - found.awaited_count, 0) :])
+            taken = [event for event in events if event.article_id not in refused]
+            new = _without_repeats(taken, found.event_ids)
+            commit = self._folded(new, found, now)._replace(awaited=found.unawaited - refused)
+            return commit, Added(new, len(events) - len(taken))
+
+        return self._committed(attempt, now)
+
+    def join(self, source: str, target: str, now: float) -> None:
+        """One reader's history and dismissals go to another, and the rest is removed."""
+
+        def attempt() -> tuple[Commit, None]:
+            held = self._store.look_up([source, target]).states
+            if not held[source].lasting:
+                return Commit({}), None
+            fold.join(state := self._opened(held[target]), self._opened(held[source]))
+            emptied, joined = State(held[source].version), held[target].version
+            return Commit({source: emptied, target: State(joined, *state.packed())}), None
+
+        self._committed(attempt, now)
+        self._store.delete_reader(source, scrub=False)  # the same person stays, as the target
+
+    def reader(self, user_id: str, until: float = math.inf) -> StoredReader:
+        state = self._opened(self._store.state(user_id))
+        shown = state.recent.shown
+        if len(shown) == SHOWN_LIMIT and shown[-1][1] > until:  # earlier ones have been trimmed
+            past = [event for event in self.of(user_id) if event.at <= until]
+            fold.fold(then := ReaderState(), past, 0)
+            shown = then.recent.shown
+        return StoredReader(
+            [Click(id_, at) for id_, at in state.lasting.history if at <= until],
+            [Click(id_, at) for id_, at, _ in shown if at <= until],
+            [id_ for id_, at in fold.dismissals(state) if at <= until],
+        )
+
+    def of(self, user_id: str, start: int = 0) -> Iterator[Event]:
+        """In order of arrival."""
+        bodies = (body for _, body in self._store.batches(user_id))
+        return islice((e for body in bodies for e in batches.unpacked(user_id, body)), start, None)
+
+    def readers_who_clicked(self) -> list[str]:
+        rows = (row for _, rows in self._store.dump(["readers"]) for row in rows)
+        return [user_id for user_id, _, lasting, _ in rows if ReaderState(lasting).lasting.history]
+
+    def traffic(self, start: float, end: float) -> Iterator[Bucket]:
+        """The feed's counters, of the buckets that start in this closed range."""
+        for family in traffic.FAMILIES:
+            yield from (bucket for _, bucket in self._store.read_counters(family, start, end))
+
+    def activity(self, now: float) -> Activity:
+        """Of the `WINDOW` before the latest event, bar those that a wrong clock dated ahead."""
+        position, latest = self._store.latest()
+        if latest is not None and latest > now + BUCKET:
+            starts = [bucket.start for bucket in self.traffic(-math.inf, now)]
+            latest = min(max(starts) + BUCKET, now) if starts else None
+        if latest is None:
+            return Activity(position, None, [])
+        buckets = self._store.counters_at(position, traffic.FAMILIES, latest - WINDOW, latest)
+        return Activity(position, latest, [*buckets])
+
+    def figures(self, test: str, first: int, last: int) -> Iterator[Bucket]:
+        """A test's counters, for the days of this closed range."""
+        read = self._store.read_counters(TESTS + test, first * DAY, last * DAY)
+        return (bucket for _, bucket in read)
+
+    def drop_ended_tests(self, live: Callable[[], Collection[str]]) -> None:
+        """`live` is asked last, so that a test which begins meanwhile is among its answers."""
+        counted = [family for family in self._store.families() if family.startswith(TESTS)]
+        for family in set(counted) - {TESTS + test for test in live()}:
+            self._store.drop_counters(family)
+
+    def expire(self, before: float) -> None:
+        """Drop what is left of the events that arrived before then, bar the tests' counters."""
+        self._first_day = int(max(before, 0) // DAY)
+        for family in self._store.families():
+            if not family.startswith(TESTS):
+                self._store.drop_counters(family, before)
+
+    def _folded(self, events: list[Event], found: Found, now: float) -> Commit:
+        by_reader: dict[str, list[Event]] = defaultdict(list)
+        for event in events:
+            by_reader[event.user_id].append(event)
+        states, increments = {}, list[Increment]()
+        for user_id, theirs in by_reader.items():
+            state = self._opened(held := found.states[user_id])
+            increments += fold.fold(state, theirs, now, found.unknown)
+            states[user_id] = State(held.version, *state.packed())
+        packed = [batch for theirs in by_reader.values() for batch in batches.packed(theirs)]
+        latest = max((event.at for event in events if event.is_traffic), default=None)
+        return Commit(states, packed, summed(increments), latest=latest)
+
+    def _opened(self, held: State) -> ReaderState:
+        state = ReaderState(held.lasting, held.recent)
+        state.recent.forget(self._first_day)
+        return state
+
+    def _committed(self, attempt: Callable[[], tuple[Commit, Result]], now: float) -> Result:
+        """A large call could lose to small ones for ever, so in the end it takes the turn."""
+        for tries in range(MOST_TRIES):
+            with self._store.turn() if tries >= self._store.tries_without_turn else nullcontext():
+                commit, result = attempt()
+                if not commit.states or self._store.commit(commit, now):
+                    return result
+        raise StoreError("these readers keep changing; send the events again")
+
+
+def _without_repeats(events: list[Event], known: set[str]) -> list[Event]:
+    seen, new = set(known), []
+    for event in events:
+        if event.event_id not in seen:
+            new.append(event)
+            if event.event_id is not None:
+                seen.add(event.event_id)
+    return new

@@ -1,0 +1,50 @@
+-- The Redis store's one script: if some checks hold, it runs some commands and logs the change.
+-- It touches only the keys that it is given. Its flags make a Redis that is out of memory refuse a
+-- write up front, so none stops half-way.
+--
+-- KEYS: `meta`, then all others that it may need. They share a prefix.
+-- ARGV: JSON of the call, which `connection.py` makes, and then the values that are not text.
+-- Returns the commands' replies, or nothing if a check failed.
+
+local call, key = cjson.decode(ARGV[1]), {}
+for _, name in ipairs(KEYS) do key[string.sub(name, #KEYS[1] - #'meta' + 1)] = name end
+
+local format, number, previous, unfinished =
+  unpack(redis.call('HMGET', key.meta, 'format', 'number', 'token', 'unfinished'))
+if format and tonumber(format) ~= call.format then return redis.error_reply('FORMAT ' .. format) end
+if call.filler then
+  if redis.call('GET', key.filling) ~= call.filler then
+    return redis.error_reply('ERR the store was emptied, or another fill took over, during this one')
+  end
+elseif not call.is_lease and (unfinished or redis.call('EXISTS', key.filling) == 1) then
+  return redis.error_reply('FILLING now')
+elseif call.holds_data and not number then
+  return redis.error_reply('EMPTIED since')
+end
+
+-- A word that is a list stands for the value at that place in ARGV.
+local function resolved(words)
+  words[2] = key[words[2]]
+  for place = 3, #words do
+    if type(words[place]) == 'table' then words[place] = ARGV[words[place][1]] end
+  end
+  return words
+end
+
+for _, check in ipairs(call.checks or {}) do
+  local expected = table.remove(resolved(check))
+  if (redis.call(unpack(check)) or '') ~= expected then return nil end
+end
+
+local replies = {}
+for place, command in ipairs(call.commands) do
+  replies[place] = redis.call(unpack(resolved(command)))
+end
+
+if call.change then
+  number = string.format('%d', (number or 0) + 1)
+  redis.call('HSET', key.meta, 'format', call.format, 'number', number, 'token', call.token)
+  redis.call('XADD', key.changes, number .. '-0',
+    'token', call.token, 'previous', previous or '', 'at', call.at, 'payload', ARGV[call.change[1]])
+end
+return replies
