@@ -18,7 +18,7 @@ from model_store.tokens import encodings
 from model_store.writer import write_bundle
 from training.corpus import Corpus
 from training.data.dataset import Dataset, Rows
-from training.feed.pages import Figures, is_behind, judge
+from training.feed.pages import Comparison, is_behind, judge
 from training.feed.replay import Replay, page_views, spread
 from training.feed.weights import fit_weights
 from training.recipe import Recipe
@@ -167,7 +167,7 @@ def _validate(corpus: Corpus, before: Corpus | None, valid: Rows) -> dict[str, A
 
 def _fit_feed(
     plan: Plan, corpus: Corpus, before: Corpus | None, valid: Rows
-) -> tuple[Weights, Figures]:
+) -> tuple[Weights, Comparison]:
     """The weights, and how the feed did on the validation days with weights fitted before them."""
     data = corpus.data
     if data.negatives in ("none", "batch"):  # no clicks, or none with a time to replay

@@ -22,17 +22,17 @@ CREATE MACRO is_url(text) AS regexp_matches(text, '^(?i)(https?://|/|[\w.-]+\.[a
 CREATE MACRO untracked(text) AS if(is_url(text), regexp_replace(regexp_replace(regexp_replace(
     text, '#([^/!].*)?$|([?&])(?:{TRACKING})=[^&#]*', '\2', 'g'), '([?&])&+', '\1', 'g'),
     '[?&]$', ''), text);
-CREATE MACRO page(text) AS if(is_url(text), regexp_replace(
+CREATE MACRO address(text) AS if(is_url(text), regexp_replace(
     lower(coalesce(try(url_decode(untracked(text))), text)),
     '^https?://(?:www\.)?|^www\.|/(\?|$)', '\1', 'g'), NULL);
-CREATE MACRO path(text) AS regexp_replace(page(text), '^[^/?]+', '');
+CREATE MACRO path(text) AS regexp_replace(address(text), '^[^/?]+', '');
 """
 # Ways to find a row's article, from the strictest: a key of the row's id, and one of the article.
 # A path meets a whole URL only where one side names no host, so two sites' pages stay apart.
 MATCHES = [("text", "id")] + [
     (f"{ours}({text})", f"{theirs}({field})")
     for text in ("text", "split_part(text, '?', 1)")
-    for ours, theirs in (("page", "page"), ("page", "path"), ("path", "page"))
+    for ours, theirs in (("address", "address"), ("address", "path"), ("path", "address"))
     for field in ("id", "url")
 ]
 

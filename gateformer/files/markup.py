@@ -26,12 +26,12 @@ def without_markup(cell: str) -> str:
 def plain_text(text: str) -> str:
     """With no tags or entities, and with single spaces between its words."""
     if TAG.search(text):
-        page = LexborHTMLParser(f"<body>{text}")
-        page.strip_tags(UNSEEN)
-        for block in page.css(f"body :not({INLINE})"):
+        tree = LexborHTMLParser(f"<body>{text}")
+        tree.strip_tags(UNSEEN)
+        for block in tree.css(f"body :not({INLINE})"):
             block.insert_before(" ")
             block.insert_after(" ")
-        text = page.text()
+        text = tree.text()
     else:
         text = ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     return " ".join(text.split())

@@ -29,33 +29,33 @@ from service.settings import EngineSettings
 from service.stores.base import StoredArticle
 from service.telemetry.metrics import Metrics
 
-PAGE = 5000
+BATCH = 5000
 ARTICLES_WITH_EVENTS = 2000
 UPLOADS = 11
 
 
 def articles_of(source: Workload, size: int) -> Iterator[tuple[list[Article], NDArray[np.void]]]:
-    """Pages of articles and encodings. The source's own come first.
+    """Batches of articles and encodings. The source's own come first.
 
     Each further one copies a real article's text. Its vector is that article's, plus 0.6 of
     another's, plus as much noise, scaled back to the first one's length.
     """
     real, records = list(source.bundle.articles()), source.bundle.array(ENCODINGS)
     rng = np.random.default_rng(0)
-    for start in range(0, size, PAGE):
-        numbers = np.arange(start, min(start + PAGE, size))
-        page = records[numbers % len(real)]
+    for start in range(0, size, BATCH):
+        numbers = np.arange(start, min(start + BATCH, size))
+        batch = records[numbers % len(real)]
         made = numbers >= len(real)
-        vectors = page["vector"][made]
+        vectors = batch["vector"][made]
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         noise = rng.normal(size=vectors.shape) * lengths / np.sqrt(vectors.shape[1])
         vectors += 0.6 * (records["vector"][rng.integers(len(real), size=len(vectors))] + noise)
-        page["vector"][made] = vectors * lengths / np.linalg.norm(vectors, axis=1, keepdims=True)
+        batch["vector"][made] = vectors * lengths / np.linalg.norm(vectors, axis=1, keepdims=True)
         articles = [
             real[n] if n < len(real) else real[n % len(real)].model_copy(update={"id": f"made-{n}"})
             for n in numbers.tolist()
         ]
-        yield articles, page
+        yield articles, batch
 
 
 def request_times(
@@ -132,7 +132,7 @@ def bundle_of(source: Workload, size: int, folder: Path) -> Bundle:
         folder,
         source.corpus.model,
         source.bundle.tokenizer,
-        [article for page in articles for article in page],
+        [article for batch in articles for article in batch],
         np.concatenate(records),
         source.bundle.manifest.weights,
         {},

@@ -6,13 +6,13 @@ from typing import Any
 import redis
 
 from loadtest import traffic
-from loadtest.drills.site import Figures, Site, all_answered, client_of, under_load
+from loadtest.drills.site import Findings, Site, all_answered, client_of, under_load
 from loadtest.processes import eventually
 
 READER, BATCH = "the-crawler", 1000
 
 
-def erasure(site: Site, events: int = 200_000) -> Figures:
+def erasure(site: Site, events: int = 200_000) -> Findings:
     ids = [article.id for article in site.articles[:2000]]
     with (
         site.redis() as store,

@@ -11,7 +11,7 @@ from typing import Any
 import httpx
 import numpy as np
 
-from loadtest.drills.site import UNRATED, Figures, Site, client_of
+from loadtest.drills.site import UNRATED, Findings, Site, client_of
 from loadtest.processes import started
 
 CLICKS_EACH, ARTICLES_READ, PANEL, MOST_PAGES = 3, 300, 20, 10
@@ -24,7 +24,7 @@ TOP_CLICK_RATE = 0.3
 
 def fakes(
     site: Site, audiences: Sequence[tuple[int, int]] = AUDIENCES, most: int = 1024
-) -> Figures:
+) -> Findings:
     """Each attack gets a copy of the store. A figure is null if `most` fakes were too few."""
     attacks = {"lift_by_views": _view, "lift_by_views_and_clicks": _click, "bury": _pass_over}
     rows, needed = [], []
@@ -36,7 +36,7 @@ def fakes(
             # Nobody is shown what they have read, so the panel is of those who get the leader.
             others = (n for n in range(served, readers) if most_read in _rail(client, n))
             panel = list(islice(others, PANEL))
-        row: Figures = {"readers": readers, "saw_the_rail": served, "panel": len(panel)}
+        row: Findings = {"readers": readers, "saw_the_rail": served, "panel": len(panel)}
         for name, attack in attacks.items():
             with _service(site, shutil.copytree(honest, f"{honest}-{name}")) as client:
                 target = most_read if attack is _pass_over else unread

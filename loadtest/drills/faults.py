@@ -10,12 +10,12 @@ import redis
 
 from loadtest import traffic
 from loadtest.drills.ledger import Ledger
-from loadtest.drills.site import Figures, Site, all_answered, client_of, under_load
+from loadtest.drills.site import Findings, Site, all_answered, client_of, under_load
 from loadtest.processes import DURABLE, eventually, free_port, running, started_redis
 from service.stores.redis.keys import TAG
 
 
-def redis_faults(site: Site, rounds: int = 3, seconds: float = 6, workers: int = 2) -> Figures:
+def redis_faults(site: Site, rounds: int = 3, seconds: float = 6, workers: int = 2) -> Findings:
     """Each fault lasts `seconds` from when the service notices it."""
     ledger, recoveries = Ledger(), list[float]()
     with ExitStack() as stack:
@@ -73,7 +73,7 @@ def redis_faults(site: Site, rounds: int = 3, seconds: float = 6, workers: int =
 
 def failover(
     site: Site, seconds: float = 6, sentinels: int = 3, patience_ms: int = 2000
-) -> Figures:
+) -> Findings:
     """The primary is killed, and after `patience_ms` the Sentinels promote its replica."""
     ledger = Ledger()
     with ExitStack() as stack:

@@ -12,16 +12,16 @@ from pathlib import Path
 
 from gateformer.errors import InputError
 from loadtest.drills.ledger import Ledger
-from loadtest.drills.site import STORES, Figures, Site, client_of
+from loadtest.drills.site import STORES, Findings, Site, client_of
 from loadtest.processes import Server, eventually, free_port, running, started_redis
 from service.stores import open_store
 
 MIGRATIONS_SHARE = 0.1
 
 
-def kills(site: Site, count: int = 200, old: Path | None = None) -> Figures:
+def kills(site: Site, count: int = 200, old: Path | None = None) -> Findings:
     """On each store. `old` is a folder with an earlier release's `store.sqlite` and `dump.rdb`."""
-    figures: Figures = {"kept": {}}
+    figures: Findings = {"kept": {}}
     moments, early = random.Random(0), round(MIGRATIONS_SHARE * count) if old else 0
     for store in STORES:
         if old:

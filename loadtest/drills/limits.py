@@ -16,7 +16,7 @@ import psutil
 
 from gateformer.wire import article as most
 from gateformer.wire.schemas import MAX_DEPTH
-from loadtest.drills.site import UNRATED, Figures, Site, client_of
+from loadtest.drills.site import UNRATED, Findings, Site, client_of
 from service.api.http.transport import MAX_BODY_BYTES, MAX_RANKING_VALUES
 from service.catalogue.answers import MAX_ANSWER_BYTES
 from service.catalogue.cursor import key_of, write_cursor
@@ -53,7 +53,7 @@ def limits(
     runs: int = 3,
     feeds: int = 300,
     paths: Sequence[str] = ("/recommend", "/explain"),
-) -> Figures:
+) -> Findings:
     """A cost is the worker's processor time, as the median of some runs that share no cache."""
     token = Tokens([secret := secrets.token_hex()], time.time).issue(READER)
     requests = Requests([article.id for article in site.articles], large, token)

@@ -4,13 +4,13 @@ import asyncio
 import time
 
 from loadtest import traffic
-from loadtest.drills.site import Figures, Site, all_answered, client_of, under_load
+from loadtest.drills.site import Findings, Site, all_answered, client_of, under_load
 from loadtest.processes import Server, pinned
 
 P99_LIMIT_MS, FLAT = 250, 1.05
 
 
-def overload(site: Site, seconds: float = 60, times: float = 5) -> Figures:
+def overload(site: Site, seconds: float = 60, times: float = 5) -> Findings:
     """The worker has one core; the load and Redis have another. Events keep coming throughout."""
     with site.redis(), site.service() as server, pinned(-1):
         url, memory = f"{server.url}/recommend", []
@@ -50,7 +50,7 @@ def overload(site: Site, seconds: float = 60, times: float = 5) -> Figures:
     }
 
 
-def upload(site: Site, articles: int = 1000, calls: int = 2) -> Figures:
+def upload(site: Site, articles: int = 1000, calls: int = 2) -> Findings:
     """Readers take half of a core, and uploads of the largest size compete for it."""
     with site.redis(), site.service() as server, client_of(server) as client, pinned(-1):
         readers = f"{server.url}/recommend", site.feeds, capacity(site, server, 2) / 2

@@ -12,7 +12,7 @@ import orjson
 
 from gateformer.wire.article import Article
 from loadtest import traffic
-from loadtest.drills.site import Figures, Site, all_answered, client_of, under_load
+from loadtest.drills.site import Findings, Site, all_answered, client_of, under_load
 from loadtest.processes import eventually
 from model_store.bundle import Bundle
 from service.engine.engine import Engine
@@ -22,7 +22,7 @@ from service.settings import EngineSettings
 PROBES, TOLERANCE = 40, 1e-3
 
 
-def promotions(site: Site, other: Bundle, count: int = 10, live: int = 500) -> Figures:
+def promotions(site: Site, other: Bundle, count: int = 10, live: int = 500) -> Findings:
     """`count` promotions and as many rollbacks. Each score must be that of its answer's version."""
     first, second = site.bundle.manifest.version, other.manifest.version
     shutil.copytree(other.path, site.models / second)

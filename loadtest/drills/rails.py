@@ -13,7 +13,7 @@ import orjson
 from gateformer.demo.simulation import HOUR, MINUTE, Simulation, visitor
 from gateformer.wire.article import moment
 from loadtest import traffic
-from loadtest.drills.site import Figures, Site, all_answered, client_of, under_load
+from loadtest.drills.site import Findings, Site, all_answered, client_of, under_load
 from loadtest.processes import pinned
 from model_store.events.kinds import Event
 from service.settings import DAY
@@ -30,7 +30,7 @@ NEW_ARTICLES, LIVE_ARTICLES = 250, 1000
 """On each day of the long test: those that are published, and those that its rails show."""
 
 
-def rails(site: Site, hours: int = 72, turns: int = 4000) -> Figures:
+def rails(site: Site, hours: int = 72, turns: int = 4000) -> Findings:
     with site.redis(), site.service() as server, client_of(server) as client, pinned(-1):
         sent = _simulate(client, hours)
         report = _call(client, "GET", "/rails/home/report")
@@ -48,7 +48,7 @@ def rails(site: Site, hours: int = 72, turns: int = 4000) -> Figures:
     }
 
 
-def report(site: Site, events: int = 10_000_000) -> Figures:
+def report(site: Site, events: int = 10_000_000) -> Findings:
     """Two weeks of a test, written straight to the store. Each reader sees ten rails or so."""
     with site.redis(), site.service() as server, client_of(server) as client, pinned(-1):
         test = _call(client, "PUT", "/rails/home", {"variants": VARIANTS})["test"]

@@ -5,7 +5,7 @@ import secrets
 import subprocess
 import sys
 
-from loadtest.drills.site import UNRATED, Figures, Site
+from loadtest.drills.site import UNRATED, Findings, Site
 
 CHECKS = (
     "not_a_server_error",
@@ -20,7 +20,7 @@ CHECKS = (
 
 def schema(
     site: Site, examples: int = 1000, phases: str = "examples,coverage,fuzzing,stateful"
-) -> Figures:
+) -> Findings:
     key = secrets.token_hex()
     secret = {"GATEFORMER_WRITE_KEY": key, "GATEFORMER_TOKEN_SECRET": secrets.token_hex()}
     with site.redis(), site.service("", 1, None, **secret, **UNRATED) as server:

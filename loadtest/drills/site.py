@@ -20,7 +20,7 @@ from model_store import pointer
 from model_store.bundle import Bundle
 
 Result = TypeVar("Result")
-Figures = dict[str, Any]
+Findings = dict[str, Any]
 """What a drill measured. `kept` names each promise, and says whether it held."""
 MEDIAN_HISTORY_LOG, HISTORY_SPREAD = 2.9, 1.1
 """Log-normal with a median of 18 articles and a mean of 33, close to MIND's."""

@@ -13,7 +13,7 @@ import redis
 
 from loadtest import traffic
 from loadtest.drills.overload import capacity
-from loadtest.drills.site import Figures, Site, all_answered, client_of, under_load
+from loadtest.drills.site import Findings, Site, all_answered, client_of, under_load
 from loadtest.processes import pinned
 from service.stores.base import Retention
 from service.stores.events import Events
@@ -23,7 +23,7 @@ from service.stores.redis.store import RedisStore
 BATCH, CLICKS, RAIL, FEEDS = 1000, 50, 10, 5
 
 
-def sizing(site: Site, readers: int = 5000, seconds: float = 8) -> Figures:
+def sizing(site: Site, readers: int = 5000, seconds: float = 8) -> Findings:
     """One worker on one core, and more readers than its reader cache holds.
 
     Each has 50 clicks, and then sees five rails under a test: once with no event ids, and once with

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import orjson
 
-from loadtest.drills.site import Figures, Site
+from loadtest.drills.site import Findings, Site
 
 SAMPLES, GROWTH_LIMIT = 30, 0.05
 
 
-def soak(site: Site, seconds: float = 1800, users: int = 25) -> Figures:
+def soak(site: Site, seconds: float = 1800, users: int = 25) -> Findings:
     """The first sixth is the warm-up, in which the caches fill."""
     locustfile, report = Path(__file__).parents[1] / "locustfile.py", site.folder / "locust.json"
     with site.redis(), site.service(core=None) as server, report.open("wb") as out:

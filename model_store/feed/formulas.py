@@ -51,10 +51,10 @@ class Values(NamedTuple):
 
 
 def values(signals: Signals) -> Values:
-    scene, reader, rows = signals.scene, signals.reader, signals.rows
-    articles, counts, terms = scene.articles, scene.counts, np.zeros((len(TERMS), len(rows)))
+    state, reader, rows = signals.state, signals.reader, signals.rows
+    articles, counts, terms = state.articles, state.counts, np.zeros((len(TERMS), len(rows)))
     newer = _from_dates(terms, articles.published[rows], articles.dates, signals.clock)
-    expected = _from_counts(terms, scene.slots[rows], counts.values, counts.sums, signals.fading)
+    expected = _from_counts(terms, state.slots[rows], counts.values, counts.sums, signals.fading)
     if len(reader.topics):
         terms[PLACE["interest"]] = interest(articles.topics[rows], reader.topics, articles.shares)
     if reader.directions is not None:
@@ -173,7 +173,7 @@ def similar(signals: Signals) -> Array:
     """The cosine to the nearest article that the reader has read."""
     if signals.reader.directions is None:
         return np.zeros(len(signals.rows))
-    return (signals.reader.directions @ signals.scene.articles.directions(signals.rows).T).max(0)
+    return (signals.reader.directions @ signals.state.articles.directions(signals.rows).T).max(0)
 
 
 def passed_over(passes: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from model_store.compiled import compiled
 from model_store.feed import formulas
 from model_store.feed.counts import OWN_ATTENTION, Array
-from model_store.feed.signals import Reader, Scene, Signals
+from model_store.feed.signals import Reader, Signals, SiteState
 from model_store.feed.terms import PLACE, TERMS
 from model_store.feed.weights import RELEVANCE
 
@@ -26,8 +26,8 @@ _OF_PRIOR = np.array([[term.reads == kind for term in TERMS.values()] for kind i
 
 
 class Ranker:
-    def __init__(self, weights: Mapping[str, float], scene: Scene) -> None:
-        self.scene = scene
+    def __init__(self, weights: Mapping[str, float], state: SiteState) -> None:
+        self.state = state
         self.unit = 1 / weights.get(RELEVANCE, 1)
         """What one unit of log-odds adds to a score."""
         self._used = [name for name in weights if name != RELEVANCE]
@@ -53,37 +53,37 @@ class Ranker:
     def passed_over(self, passes: Array) -> Array:
         return self._weights[PLACE["passed_over"]] * formulas.passed_over(passes)
 
-    def standing(self, clock: float) -> Array:
+    def shared_scores(self, clock: float) -> Array:
         """For every row, the sum of the terms that are the same for all readers."""
         values, rows = self.by_date(clock), self.notable(clock)
-        values[rows] = self.standing_of(rows, clock)
+        values[rows] = self.shared_scores_of(rows, clock)
         return values
 
     def by_date(self, clock: float) -> Array:
-        """For every row, its standing unless it is notable."""
-        articles = self.scene.articles
+        """For every row, its shared score unless it is notable."""
+        articles = self.state.articles
         return formulas.by_date(articles.published, articles.dates, clock, self._weights)
 
     def notable(self, clock: float) -> Array:
         """The rows with counts, and the very newest. The counts say nothing of any other."""
-        articles, notable = self.scene.articles, self.scene.slots > 0
+        articles, notable = self.state.articles, self.state.slots > 0
         newest = articles.dates[: articles.dates.searchsorted(clock, "right")][-20 * NEW_ARTICLES :]
         since = newest[0] if len(newest) == 20 * NEW_ARTICLES else -np.inf
         return np.flatnonzero(notable | (articles.published >= since))
 
-    def standing_of(self, rows: Array, clock: float) -> Array:
-        return self.terms(Signals(self.scene, Reader(), rows, clock)).sum(0)
+    def shared_scores_of(self, rows: Array, clock: float) -> Array:
+        return self.terms(Signals(self.state, Reader(), rows, clock)).sum(0)
 
     @cached_property
     def _usual(self) -> Array:
         """Each `PRIOR` of what we show, as a mean by exposure [2, 1]. Empty before we show any."""
         if "click_rate" not in self._used:
             return np.zeros((0, 1))
-        rows = self.scene.rows[self.scene.counts.leading(OWN_ATTENTION, USUALLY_SHOWN)]
+        rows = self.state.rows[self.state.counts.leading(OWN_ATTENTION, USUALLY_SHOWN)]
         if not len(rows := rows[rows >= 0]):
             return np.zeros((0, 1))
         rows = np.sort(rows)[:: 1 + len(rows) // USUAL_SAMPLE]
-        signals = Signals(self.scene, Reader(), rows, self.scene.counts.latest)
+        signals = Signals(self.state, Reader(), rows, self.state.counts.latest)
         exposure = signals.counts[OWN_ATTENTION, formulas.ONE_DAY, :, None]
         return self._priors @ formulas.values(signals).terms @ (exposure / exposure.sum().clip(1))
 

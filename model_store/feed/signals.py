@@ -33,7 +33,7 @@ class Articles:
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class SiteState:
     """The site between two events."""
 
     articles: Articles
@@ -62,7 +62,7 @@ class Reader:
 class Signals:
     """Some rows, for one reader at one time."""
 
-    scene: Scene
+    state: SiteState
     reader: Reader
     rows: Array
     clock: float
@@ -70,21 +70,21 @@ class Signals:
 
     def __post_init__(self) -> None:
         self.clock = float(self.clock)
-        self.fading = self.scene.counts.fading(self.clock)
+        self.fading = self.state.counts.fading(self.clock)
 
     @property
     def age(self) -> Array:
         """In seconds; infinite for an undated article."""
-        age = self.clock - self.scene.articles.published[self.rows]
+        age = self.clock - self.state.articles.published[self.rows]
         return np.maximum(np.fmin(age, np.inf), 0)
 
     @cached_property
     def counts(self) -> Array:
-        return self.scene.counts.of(self.scene.slots[self.rows], self.clock)
+        return self.state.counts.of(self.state.slots[self.rows], self.clock)
 
     @property
     def totals(self) -> Array:
-        return self.scene.counts.totals(self.clock)
+        return self.state.counts.totals(self.clock)
 
     def without_impressions(self) -> Self:
         """For the terms of a site that reports only the clicks on its other pages."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from model_store.events.traffic import ARTICLES, READ_NEXT
 from model_store.feed.counts import CLICKS, DAY, NAMES, OWN_CLICKS, Counts, Followers
-from model_store.feed.signals import Scene
+from model_store.feed.signals import SiteState
 from service.catalogue.catalogue import Catalogue
 from service.runtimes.index import Mask
 
@@ -32,14 +32,14 @@ class Traffic:
         """The time of the latest event."""
         self.followers: Followers[str] = Followers()
         self.epoch = 0
-        """Changes whenever enough has happened for the articles' standing to be computed anew."""
+        """Changes whenever enough has happened for the shared scores to be computed anew."""
         self.just_read: set[str] = set()
         """The articles that were clicked in this epoch."""
         self._counts, self._counted, self._swept = Counts(1), 0, -np.inf
         self._slot_of = {"": 0}  # no article has this id, so its slot serves all that have no event
         self._last_counted = np.zeros(1)  # by slot
         self._untrimmed = 0
-        self._scene: Scene | None = None
+        self._state: SiteState | None = None
         self._unplaced: list[str] = []
         if latest is not None:
             self.add(buckets, latest)
@@ -62,19 +62,19 @@ class Traffic:
         if counts:
             self._count(counts)
 
-    def scene(self, catalogue: Catalogue) -> Scene:
-        if self._scene is None or self._scene.articles is not catalogue.articles:
+    def state(self, catalogue: Catalogue) -> SiteState:
+        if self._state is None or self._state.articles is not catalogue.articles:
             slots, rows = np.zeros(catalogue.size, np.intp), np.zeros(0, np.intp)
             self._unplaced = [*self._slot_of]
         elif self._unplaced:
-            slots, rows = self._scene.slots, self._scene.rows
+            slots, rows = self._state.slots, self._state.rows
         else:
-            return self._scene
+            return self._state
         found = np.fromiter(map(catalogue.row_of.get, self._unplaced, repeat(-1)), np.intp)
         slots[found[found >= 0]] = len(rows) + np.flatnonzero(found >= 0)
-        self._scene = Scene(catalogue.articles, self._counts, slots, np.append(rows, found))
+        self._state = SiteState(catalogue.articles, self._counts, slots, np.append(rows, found))
         self._unplaced = []
-        return self._scene
+        return self._state
 
     def trim(self, catalogue: Catalogue) -> None:
         """Of the articles that the catalogue lacks, forget all but those with the latest events."""
@@ -124,7 +124,7 @@ class Traffic:
         ids, slots = [*self._slot_of], np.flatnonzero(kept)
         self._slot_of = {ids[old]: new for new, old in enumerate(slots.tolist())}
         self._counts.keep(slots)
-        self._last_counted, self._scene, self._unplaced = self._last_counted[slots], None, []
+        self._last_counted, self._state, self._unplaced = self._last_counted[slots], None, []
 
 
 def _size(article_id: str) -> int:

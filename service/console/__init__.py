@@ -34,8 +34,8 @@ def mount(app: FastAPI) -> None:
     """Serve `/` and `/console/*` to all, outside the OpenAPI schema."""
     files = Files(directory=STATIC)
 
-    async def page(request: Request) -> Response:
+    async def index(request: Request) -> Response:
         return await files.get_response("index.html", request.scope)
 
-    app.add_route("/", page, include_in_schema=False)
+    app.add_route("/", index, include_in_schema=False)
     app.mount("/console", files)

@@ -53,7 +53,7 @@ class Encodings:
         # By hash, so that SQLite's index on them is written, and later read, in order.
         articles.sort(key=itemgetter(0))
         if articles:
-            self._store.fill(rows for page in chunks(articles) for rows in self._tables(page))
+            self._store.fill(rows for batch in chunks(articles) for rows in self._tables(batch))
 
     def refill(self, catalogue: Catalogue, documents: list[tuple[str, str, bytes]]) -> bool:
         """Give a store that has lost its data what memory holds. False if another worker did."""
@@ -61,8 +61,8 @@ class Encodings:
         def contents() -> Iterator[TableRows]:
             yield "head", [(None, self.encoder)]
             yield "documents", documents
-            for page in map(catalogue.stored, map(list, chunks([*catalogue.row_of.values()]))):
-                yield from self._tables([(text_hash(orjson.loads(a.body)), a) for a in page])
+            for batch in map(catalogue.stored, map(list, chunks([*catalogue.row_of.values()]))):
+                yield from self._tables([(text_hash(orjson.loads(a.body)), a) for a in batch])
 
         return self._store.fill(contents())
 

@@ -53,11 +53,11 @@ class ServedModel:
 
     def read_articles(self, ids: list[str]) -> list[StoredArticle]:
         """Those that exist, each with this model's encoding."""
-        found = (self._store.articles(page, self.encodings.encoder) for page in chunks(ids))
-        return [article for page in found for article in self.encodings.completed(page)]
+        found = (self._store.articles(batch, self.encodings.encoder) for batch in chunks(ids))
+        return [article for batch in found for article in self.encodings.completed(batch)]
 
     def catalogues(self, *, share: bool) -> Iterator[Catalogue]:
-        """A new catalogue after each page of the store. Readers have their turn in between.
+        """A new catalogue after each batch of the store. Readers have their turn in between.
 
         The last holds every change from before the call. To `share`, hold the turn to load.
         """
@@ -68,8 +68,8 @@ class ServedModel:
         position = self._store.head()
         empty = partial(Catalogue, self.runtime, self._store.article_count())
         yield (catalogue := self._queue.call(empty).result())
-        for page in self._store.scan_articles(self.encodings.encoder):
-            articles = self.encodings.completed(list({a.id: a for a in page}.values()))
+        for batch in self._store.scan_articles(self.encodings.encoder):
+            articles = self.encodings.completed(list({a.id: a for a in batch}.values()))
             self._queue.call(partial(catalogue.put, articles), slow=True).result()
             yield catalogue
         if snapshots:

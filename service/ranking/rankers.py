@@ -5,7 +5,7 @@ from cachetools import LRUCache
 from model_store.feed.ranker import Ranker
 from model_store.feed.weights import Weights
 from service.catalogue.site import Site
-from service.ranking.standing import SECONDS, Standing
+from service.ranking.shared_scores import SECONDS, SharedScores
 
 KEPT = 6
 
@@ -14,21 +14,21 @@ class Rankers:
     def __init__(self, weights: Weights) -> None:
         self._weights = weights
         self._rankers: LRUCache[object, Ranker] = LRUCache(KEPT)
-        self._standings: LRUCache[object, Standing] = LRUCache(KEPT)
+        self._shared_scores: LRUCache[object, SharedScores] = LRUCache(KEPT)
 
     def ranker(self, site: Site, name: str, slate: bool = False) -> Ranker:
-        scene = site.traffic.scene(site.catalogue)
+        state = site.traffic.state(site.catalogue)
         if (
-            ranker := self._rankers.get(key := (name, slate, scene, scene.counts.revision))
+            ranker := self._rankers.get(key := (name, slate, state, state.counts.revision))
         ) is None:
-            ranker = self._rankers[key] = Ranker(self._weights.of(name, slate), scene)
+            ranker = self._rankers[key] = Ranker(self._weights.of(name, slate), state)
         return ranker
 
-    def standing(self, site: Site, name: str, clock: float) -> Standing:
+    def shared_scores(self, site: Site, name: str, clock: float) -> SharedScores:
         key = name, site.catalogue.articles, site.traffic, clock // SECONDS
-        if (standing := self._standings.get(key)) is None:
-            standing = Standing(site.catalogue, self.ranker(site, name), clock)
-            self._standings[key] = standing
-        if standing.epoch != site.traffic.epoch:
-            standing.count(self.ranker(site, name), site.traffic.epoch)
-        return standing
+        if (shared := self._shared_scores.get(key)) is None:
+            shared = SharedScores(site.catalogue, self.ranker(site, name), clock)
+            self._shared_scores[key] = shared
+        if shared.epoch != site.traffic.epoch:
+            shared.count(self.ranker(site, name), site.traffic.epoch)
+        return shared

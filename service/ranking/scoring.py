@@ -68,7 +68,7 @@ class Scorer:
         return self.catalogue.dense.scores(self.query, rows)
 
     def signals(self, rows: Rows) -> Signals:
-        return Signals(self.ranker.scene, self.reader, rows, self.clock)
+        return Signals(self.ranker.state, self.reader, rows, self.clock)
 
     def scores(self, rows: Rows) -> Scores:
         """With no variety, which depends on the order."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from model_store.tokens import Floats, Ints
 from service.ranking.scoring import Scorer
-from service.ranking.standing import Standing
+from service.ranking.shared_scores import SharedScores
 from service.runtimes.index import Mask, Rows, best
 
 SCORED_WHOLE_UP_TO = 500
@@ -27,9 +27,9 @@ Recall = Callable[[Mask, int], Rows]
 @dataclass(frozen=True)
 class Sources:
     scorer: Scorer
-    standing: Standing
+    shared: SharedScores
     just_read: list[int]
-    """Clicked since the standing was computed."""
+    """Clicked since the shared scores were computed."""
 
     def dense(self, allowed: Mask, count: int) -> Rows:
         if len(allowed) <= SCORED_WHOLE_UP_TO:
@@ -61,9 +61,7 @@ class Sources:
                 exhausted()
                 return self.dense(allowed, count)
             leading = self._leading(allowed, JOINED + count * (self.scorer.boosts is not None))
-            return self._ranked(
-                allowed, [found, leading[self.standing.values[leading] > NEGLIGIBLE]]
-            )
+            return self._ranked(allowed, [found, leading[self.shared.values[leading] > NEGLIGIBLE]])
 
         return recall
 
@@ -75,12 +73,12 @@ class Sources:
 
     def _leading(self, allowed: Mask, count: int) -> Rows:
         """The most read, the newest and the boosted, as the ranker weighs them."""
-        leaders = self.standing.leaders()
+        leaders = self.shared.leaders()
         leaders = leaders[allowed[leaders]]
-        return leaders[:count] if len(leaders) >= count else self.standing.highest(allowed, count)
+        return leaders[:count] if len(leaders) >= count else self.shared.highest(allowed, count)
 
     def _nearest(self, allowed: Mask, count: int) -> Rows:
-        """The standing is part of the search, so a widely read or new article cannot be missed."""
+        """Shared scores are part of the search, so no widely read or new article is missed."""
         scorer, index, passed = (
             self.scorer,
             self.scorer.catalogue.dense,
@@ -88,8 +86,8 @@ class Sources:
         )
         scorer.flops += index.scan_flops(len(allowed))
         lowered = scorer.ranker.passed_over(np.fromiter(passed.values(), float))
-        with self.standing.changed(np.fromiter(passed, np.intp), lowered):
-            return index.search(scorer.query, self.standing.values, count, allowed)
+        with self.shared.changed(np.fromiter(passed, np.intp), lowered):
+            return index.search(scorer.query, self.shared.values, count, allowed)
 
     def _of_unmet_interests(self, allowed: Mask, found: Rows, count: int) -> list[Rows]:
         """The nearest may all be of one topic, which would leave variety nothing to choose."""
@@ -98,8 +96,8 @@ class Sources:
         for topic in set(read):
             share = read.count(topic) / len(read)
             if share >= INTEREST and met.count(topic) < (due := math.ceil(share * count / 2)):
-                rows = self.standing.leaders(topic)
+                rows = self.shared.leaders(topic)
                 rows = rows[allowed[rows]]
-                values = self.scorer.relevance(rows) + self.standing.values[rows]
+                values = self.scorer.relevance(rows) + self.shared.values[rows]
                 added.append(rows[best(values, 2 * due)])
         return added

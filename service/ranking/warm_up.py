@@ -22,8 +22,8 @@ def warm_up(runtime: Runtime) -> None:
     catalogue.put([StoredArticle("a", b"{}", 0, encoding.tobytes())])
     catalogue.dense.warm_up()
     counted = ARTICLES, 0, [("a", name, 1) for name in NAMES]
-    ranker = Ranker(FEED, Traffic([counted], 0).scene(catalogue))
-    ranker.standing(0.0)
+    ranker = Ranker(FEED, Traffic([counted], 0).state(catalogue))
+    ranker.shared_scores(0.0)
     reader = Reader(catalogue.topics[rows], catalogue.directions(rows))
     scorer = Scorer(catalogue, ranker, 0.0, catalogue.vectors[0], reader, variety.DEFAULT)
     scorer.ranked(scorer.ranked(rows).rows)

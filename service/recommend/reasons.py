@@ -55,7 +55,7 @@ def facts_of(scorer: Scorer, rows: Rows) -> Iterator[Facts]:
 
 def _are_close(scorer: Scorer, rows: Rows) -> Mask:
     """To the whole history, or to one article of it, which a varied history would drown."""
-    present = np.flatnonzero(scorer.ranker.scene.articles.present)
+    present = np.flatnonzero(scorer.ranker.state.articles.present)
     both = np.append(rows, present[:: 1 + len(present) // (SAMPLE + 1)])
     close = np.zeros(len(rows), bool)
     for values in (scorer.relevance(both), similar(scorer.signals(both))):

@@ -80,7 +80,7 @@ class Recommender:
         read = np.array([row]), Stories(story, self._similarity)
         dismissed = self._dismissed(site, job)
         builder = PageBuilder(scorer, job.query, *read, *dismissed, (), self._similarity)
-        sources = Sources(scorer, self._rankers.standing(site, "relevance", job.clock), [])
+        sources = Sources(scorer, self._rankers.shared_scores(site, "relevance", job.clock), [])
         answer = self._respond(job, scorer, builder.page(sources.dense), [], {})
         self._account(Cost(), scorer, time.perf_counter() - began)
         items = [item | {"source": "related"} for item in answer["items"]]
@@ -137,10 +137,10 @@ class Recommender:
         query = job.query
         if query.candidates is not None:
             return np.array([row for row in candidates.values() if row is not None], np.intp)
-        standing = self._rankers.standing(site, query.ranker, job.clock)
+        shared = self._rankers.shared_scores(site, query.ranker, job.clock)
         if scorer.boosts is not None:
-            standing = standing.plus(scorer.ranker.unit * scorer.boosts)
-        sources = Sources(scorer, standing, site.catalogue.known(site.traffic.just_read).tolist())
+            shared = shared.plus(scorer.ranker.unit * scorer.boosts)
+        sources = Sources(scorer, shared, site.catalogue.known(site.traffic.just_read).tolist())
         keywords = reader.encoded.keywords if reader.encoded else None
         if query.recall == "dense" or keywords is None or reader.gate_input is None:
             return sources.dense

@@ -22,7 +22,7 @@ INTEREST, LONG_HISTORY = 0.2, 10
 """A topic is an interest if it has this share of a history of at least so many articles."""
 FEW_CLICKS = 30
 
-Figures = dict[str, Any]
+Comparison = dict[str, Any]
 
 
 class Seen(NamedTuple):
@@ -37,7 +37,7 @@ class Seen(NamedTuple):
 
 def boxes(moment: Moment) -> dict[str, Rows]:
     """The most read, by half-life."""
-    counted, values = np.flatnonzero(moment.scene.slots), np.zeros(len(moment.allowed))
+    counted, values = np.flatnonzero(moment.state.slots), np.zeros(len(moment.allowed))
     terms, pages = formulas.values(moment.signals(counted)).terms, {}
     for name in HALF_LIVES:
         values[counted] = terms[PLACE[f"most_read_{name}"]]
@@ -50,7 +50,7 @@ def judge(
     impressions: Rows,
     weights: Weights,
     previous: Sequence[tuple[Corpus, Weights]] = (),
-) -> Figures:
+) -> Comparison:
     """By ranker; empty if no click can be scored. The box gets its best half-life on these clicks.
 
     Each rival's `lead` is the feed's lead over it in hit@10, paired by impression.
@@ -60,14 +60,14 @@ def judge(
     for moment in replay.moments(impressions, [corpus for corpus, _ in previous]):
         if not len(moment.clicked):
             continue
-        feed, (relevance, *earlier) = Ranker(weights.of("feed"), moment.scene), moment.relevance
+        feed, (relevance, *earlier) = Ranker(weights.of("feed"), moment.state), moment.relevance
         pages = boxes(moment) | {
             "feed": moment.page(feed, relevance, PAGE),
             "no_relevance": moment.page(feed, 0 * relevance, PAGE),
             "newest": moment.highest(dates, PAGE),
         }
         for (_, old), scores in zip(previous, earlier, strict=True):
-            pages["previous"] = moment.page(Ranker(old.of("feed"), moment.scene), scores, PAGE)
+            pages["previous"] = moment.page(Ranker(old.of("feed"), moment.state), scores, PAGE)
         for name, page in pages.items():
             seen[name].append(_seen(moment, page))
     if not seen:
@@ -77,16 +77,16 @@ def judge(
     names = [
         name for name in ("feed", "no_relevance", "previous", "most_read", "newest") if name in seen
     ]
-    figures: Figures = {name: _figures(seen[name], seen["feed"]) for name in names}
+    figures: Comparison = {name: _figures(seen[name], seen["feed"]) for name in names}
     return figures | {"impressions": len(seen["feed"]), "half_life": box, "dated": replay.dated}
 
 
-def is_behind(figures: Figures, rival: str) -> bool:
+def is_behind(figures: Comparison, rival: str) -> bool:
     """Whether the whole interval of the feed's lead is below zero."""
     return rival in figures and figures[rival]["lead"] + figures[rival]["lead_ci95"] < 0
 
 
-def table(figures: Figures) -> list[str]:
+def table(figures: Comparison) -> list[str]:
     lines = [
         f"{'':<14}{'hit@10':<12}{'nDCG@10':<12}{'age, h':<9}{'shared':<8}{'interests':<11}articles"
     ]
@@ -103,7 +103,7 @@ def table(figures: Figures) -> list[str]:
     return lines
 
 
-def verdict(figures: Figures) -> str:
+def verdict(figures: Comparison) -> str:
     if not figures or figures["impressions"] < FEW_CLICKS:
         return (
             "The feed was not compared with the boxes: that takes a log with times, and at least"
@@ -134,14 +134,14 @@ def _seen(moment: Moment, page: Rows) -> Seen:
         len(ranks) / len(moment.clicked),
         metrics.ndcg(every_rank, PAGE),
         moment.signals(page).age,
-        np.isin(interests, moment.scene.articles.topics[page]).tolist()
+        np.isin(interests, moment.state.articles.topics[page]).tolist()
         * (len(read) >= LONG_HISTORY),
     )
 
 
-def _figures(seen: list[Seen], feed: list[Seen]) -> Figures:
+def _figures(seen: list[Seen], feed: list[Seen]) -> Comparison:
     hits = np.array([one.hit for one in seen])
-    figures: Figures = {}
+    figures: Comparison = {}
     estimated = {
         "hit10": hits,
         "ndcg10": np.array([one.ndcg for one in seen]),

@@ -14,7 +14,7 @@ from model_store.events.traffic import VISIT
 from model_store.feed import topics, variety
 from model_store.feed.counts import BUCKET, KINDS, WINDOW, Array, Counts, Followers
 from model_store.feed.ranker import Ranker
-from model_store.feed.signals import Articles, Reader, Scene, Signals
+from model_store.feed.signals import Articles, Reader, Signals, SiteState
 from training.corpus import Corpus
 from training.data.dataset import Dataset, Rows
 from training.feed.log import Log
@@ -28,7 +28,7 @@ class Moment:
 
     impression: int
     clock: float
-    scene: Scene
+    state: SiteState
     reader: Reader
     allowed: Array
     """Which rows are live, and new to the reader."""
@@ -38,11 +38,11 @@ class Moment:
     """Of every row, by each of the replay's models."""
 
     def signals(self, rows: Rows) -> Signals:
-        return Signals(self.scene, self.reader, rows, self.clock)
+        return Signals(self.state, self.reader, rows, self.clock)
 
     def candidates(self, ranker: Ranker, relevance: Array, count: int) -> Rows:
-        """The nearest, with their standing as a bias, and what others read next."""
-        nearest = self.highest(ranker.standing(self.clock) + relevance, count)
+        """The nearest, with their shared scores as a bias, and what others read next."""
+        nearest = self.highest(ranker.shared_scores(self.clock) + relevance, count)
         rows = np.union1d(nearest, np.array([*self.reader.read_next], np.intp))
         return rows[self.allowed[rows]]
 
@@ -51,7 +51,7 @@ class Moment:
         scores = relevance[rows] + ranker.terms(self.signals(rows)).sum(0)
         order = (-scores).argsort(kind="stable")
         rows, scores = rows[order], scores[order]
-        of_rows = self.scene.articles.topics[rows]
+        of_rows = self.state.articles.topics[rows]
         scores += ranker.unit * variety.gains(
             variety.DEFAULT, self.reader.topics, of_rows, of_rows[:0]
         )
@@ -92,7 +92,7 @@ class Replay:
         past = self.data.events_between(times[impressions[0]] - WINDOW, times[impressions[-1]])
         log, readers = Log(past), self.data.reader_ids()
         seen = np.zeros(size + 1, np.intp)  # as in the service, slot 0 serves all with no events
-        scene = Scene(self.articles, Counts(size + 1), seen[:size], np.arange(-1, size))
+        state = SiteState(self.articles, Counts(size + 1), seen[:size], np.arange(-1, size))
         followers: Followers[int] = Followers()
         counted = paired = 0
         for impression, *relevance in self._with_relevance(impressions, [self.corpus, *others]):
@@ -102,7 +102,7 @@ class Replay:
                 articles, places, added = np.array(columns, np.intp)
                 amounts = (places == np.array(KINDS)[:, None]) * added
                 seen[articles] = articles + 1
-                scene.counts.add(at // BUCKET * BUCKET, articles + 1, amounts)
+                state.counts.add(at // BUCKET * BUCKET, articles + 1, amounts)
             start, paired = paired, bisect_left(log.read_next[:, 0], clock)
             for at, *pair in log.read_next[start:paired].tolist():
                 followers.add(at // BUCKET * BUCKET, *map(int, pair))
@@ -113,7 +113,7 @@ class Replay:
             allowed[history] = False
             clicked = self.data.slates[impression][self.data.labels[impression]]
             yield Moment(
-                impression, clock, scene, reader, allowed, clicked[allowed[clicked]], relevance
+                impression, clock, state, reader, allowed, clicked[allowed[clicked]], relevance
             )
 
     def _reader(

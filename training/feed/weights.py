@@ -81,7 +81,7 @@ def fit_weights(replay: Replay, held_out: Array) -> tuple[Weights, Weights]:
     for moment in replay.moments(chosen):
         impression, is_held_out = moment.impression, bool(held_out[moment.impression])
         if viewed[impression] and len(moment.clicked):
-            ranker = Ranker(FEED, moment.scene)
+            ranker = Ranker(FEED, moment.state)
             rows = moment.candidates(ranker, moment.relevance[0], RIVALS)
             rows = np.union1d(rows, moment.highest(moment.relevance[0], RELEVANT_RIVALS))
             signals = moment.signals(rows)

@@ -9,14 +9,14 @@ import { address, encoded } from "./address.js";
 import { isReadOnly } from "./api.js";
 import { addArticle } from "./articles/publish.js";
 import { byId } from "./dom.js";
-import * as feed from "./feed/page.js";
+import * as feed from "./feed/screen.js";
 import { lookUpReader } from "./feed/reader.js";
 import { holdFocus } from "./focus.js";
 import { askForKey } from "./key.js";
 import { clearNotices } from "./notices.js";
-import * as rails from "./rails/page.js";
+import * as rails from "./rails/screen.js";
 import { showRequests } from "./requests.js";
-import * as results from "./results/page.js";
+import * as results from "./results/screen.js";
 
 const PAGES = { feed, rails, results };
 const TOOLS = { reader: lookUpReader, article: addArticle, requests: showRequests, key: askForKey };

@@ -3,7 +3,7 @@ import pytest
 
 from model_store.feed import formulas, variety
 from model_store.feed.counts import CLICKS, HOUR, IMPRESSIONS, KINDS, Counts
-from model_store.feed.signals import Articles, Reader, Scene, Signals
+from model_store.feed.signals import Articles, Reader, Signals, SiteState
 from model_store.feed.terms import PLACE
 
 NOW = 1_800_000_000
@@ -16,7 +16,7 @@ def signals(*happenings):
         amounts = readers * np.eye(len(KINDS))[:, [kind]]
         counts.add(np.array([NOW - hours * HOUR]), np.array([row + 1]), amounts)
     articles = Articles(np.full(3, np.nan), rows, np.ones(3, bool), None)
-    return Signals(Scene(articles, counts, rows + 1, np.arange(-1, 3)), Reader(), rows, NOW)
+    return Signals(SiteState(articles, counts, rows + 1, np.arange(-1, 3)), Reader(), rows, NOW)
 
 
 def term(name, site):

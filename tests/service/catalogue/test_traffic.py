@@ -33,12 +33,12 @@ def test_only_the_latest_of_the_ids_that_never_arrive_are_remembered(
         live.trim(catalogue)
     loaded = Site(catalogue, traffic.Traffic(chain(*batches), 1001)).traffic
     for held in (live, loaded):
-        scene = held.scene(catalogue)
-        assert len(scene.rows) == 1 + 2 + kept
+        state = held.state(catalogue)
+        assert len(state.rows) == 1 + 2 + kept
         assert [id_ for id_ in strays if held.followers.of(id_, 0)] == strays[-kept:]
         assert set(held.followers.of("wine-2", 0)) == set(strays[-kept:])
         assert held.followers.of("wine-1", 0) == {"wine-2": 1}
-        clicks = scene.counts.of(scene.slots[catalogue.known(["wine-1", "wine-3"])], 1001)
+        clicks = state.counts.of(state.slots[catalogue.known(["wine-1", "wine-3"])], 1001)
         assert clicks[CLICKS, -1] == pytest.approx([3, 0], rel=0.01)
 
 

@@ -31,7 +31,7 @@ def test_training_and_serving_compute_the_same_terms_and_page(
         items = post(client, "/explain", **asked, k=1000, variety=0)["items"]
         rows = np.array([row_of[item["id"]] for item in items])
         assert sorted(rows) == np.flatnonzero(then.allowed).tolist()
-        ranker = Ranker(FEED, then.scene)
+        ranker = Ranker(FEED, then.state)
         terms = dict(zip(ranker.names, ranker.terms(then.signals(rows)), strict=True))
         assert terms.keys() == items[0]["terms"].keys()
         for name, values in terms.items():

@@ -4,7 +4,7 @@ import { call, Failure, newestOnly } from "../api.js";
 import { closer, dialog, open } from "../dialog.js";
 import { announce, fill, h } from "../dom.js";
 import { findArticle } from "./lookup.js";
-import { boostArticle, pinArticle, promotions } from "./promote.js";
+import { boostArticle, pinArticle, pinsAndBoosts } from "./pins_and_boosts.js";
 import { deleteArticle, editArticle } from "./publish.js";
 
 export const toolsButton = ({ id, title }) =>
@@ -22,7 +22,7 @@ export const toolsButton = ({ id, title }) =>
   );
 
 function showTools(id, title) {
-  const [list, buttons] = [h("ul", { class: "promotions" }), h("span", { class: "actions" })];
+  const [list, buttons] = [h("ul", { class: "pins-and-boosts" }), h("span", { class: "actions" })];
   const fault = h("p", { class: "fault", role: "alert" });
   const close = closer("Close");
   const element = dialog(title, h("p", {}, "Id ", h("code", {}, id)), list, fault, h("footer", {}, buttons, close));
@@ -55,7 +55,7 @@ function showTools(id, title) {
         return h("button", { onclick, disabled: disabled ? "" : null, title: disabled || null }, label);
       };
       fill(fault);
-      fill(list, promotions(article, pins, rails, remove));
+      fill(list, pinsAndBoosts(article, pins, rails, remove));
       fill(
         buttons,
         button("Pin", pinArticle),

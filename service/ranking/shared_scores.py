@@ -1,4 +1,4 @@
-"""How every article stands before any reader is considered. Requests share it for a few seconds.
+"""The part of each score that is the same for all readers. Requests share it for a few seconds.
 
 It only chooses candidates. Each request then computes their terms afresh.
 """
@@ -19,7 +19,7 @@ SECONDS = 5
 LEADERS = 300
 
 
-class Standing:
+class SharedScores:
     """Most articles stand by their date alone, so new counts cost work only on the *notable*."""
 
     def __init__(self, catalogue: Catalogue, ranker: Ranker, clock: float) -> None:
@@ -38,10 +38,10 @@ class Standing:
         self.values[self._notable] = self._by_date[self._notable]
         rows = ranker.notable(self._clock)
         self._notable, self._leaders, self.epoch = rows[self._live[rows]], {}, epoch
-        self.values[self._notable] = ranker.standing_of(self._notable, self._clock)
+        self.values[self._notable] = ranker.shared_scores_of(self._notable, self._clock)
 
     def plus(self, added: Array) -> Self:
-        """One request's own standing, with something added by row."""
+        """One request's own copy, with something added by row."""
         own = copy.copy(self)
         own.values, own._leaders, own._leaders_by_date = self.values + added.astype("f4"), {}, {}
         return own

@@ -93,7 +93,7 @@ export function boostArticle(article, rails) {
 }
 
 /** The pins and boosts that name the article, each with a button that calls `remove` with the write. */
-export function promotions({ id }, sitePins, rails, remove) {
+export function pinsAndBoosts({ id }, sitePins, rails, remove) {
   const entry = (what, { until }, name, write) => {
     const text = `${what} in ${name ? `the rail “${name}”` : "every list"}${until ? `, until ${moment(until)}` : ""}`;
     const button = { class: "quiet", "aria-label": `Remove: ${text}`, onclick: () => remove(write) };
