@@ -39,6 +39,8 @@ def _depth(value: Any) -> int:
 
 
 def _read(value: Any) -> Any:
+    if type(value) in (int, float) and 1e9 < value < 1.9e9:  # only seconds, which pydantic reads
+        return value
     return read_time(str(value)) if type(value) in (str, int, float) else value
 
 
