@@ -36,10 +36,12 @@ def read_articles(paths: Paths, options: FileOptions) -> list[Article]:
             table.skip(ODD, f"{name} IS NULL", f"'{name} is empty'")
         parse_times(table, "published_at")
         parse_times(table, "expires_at")
+        # Zero, for "never", may have been written in any zone's local time.
         rows = table.run(
             f"""SELECT kept.row, {", ".join(names)} FROM (
                 SELECT kept.* REPLACE (
-                    published.seconds AS published_at, expires.seconds AS expires_at)
+                    if(abs(published.seconds) < 86400, NULL, published.seconds) AS published_at,
+                    if(expires.seconds < 86400, NULL, expires.seconds) AS expires_at)
                 FROM kept LEFT JOIN published_at_times published ON published_at = published.text
                     LEFT JOIN expires_at_times expires ON expires_at = expires.text) kept
             ORDER BY 1"""

@@ -6,7 +6,7 @@ import numpy as np
 
 from gateformer.files.formats import literal
 from gateformer.files.tables import ODD, Table
-from gateformer.wire.times import FOREVER, PLAIN_ISO, AmbiguousDay, read_time, unless_unset
+from gateformer.wire.times import FOREVER, PLAIN_ISO, AmbiguousDay, read_time, unless_stand_in
 
 PLAIN_COMPACT = r"20\d{12}"
 PLAIN_EPOCH = r"1[0-8]\d{8}(\d{3})?(\d{3})?(\d{3})?(\.\d+)?"
@@ -55,7 +55,7 @@ def _read_the_rest(table: Table, times: str, column: str) -> None:
 
     def seconds(row: int, text: str) -> float:
         try:
-            time = unless_unset(read_time(text, day_first))
+            time = unless_stand_in(read_time(text, day_first))
         except AmbiguousDay:
             table.refuse(
                 row,

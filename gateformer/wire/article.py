@@ -17,7 +17,7 @@ from pydantic import (
 )
 
 from gateformer.wire import TEXT_FIELDS
-from gateformer.wire.times import DAY, EPOCH, in_utc, read_time, unless_unset
+from gateformer.wire.times import EPOCH, in_utc, read_time
 
 MAX_ID, MAX_ABSTRACT, MAX_LABEL, MAX_TAGS = 2048, 20_000, 256, 100
 MAX_METADATA_BYTES, MAX_METADATA_DEPTH = 4096, 32
@@ -44,6 +44,11 @@ def _read(value: Any) -> Any:
     return read_time(str(value)) if type(value) in (str, int, float) else value
 
 
+def _unless_unset(time: datetime | None) -> datetime | None:
+    """Go and .NET send the year 1 for no time. Any other may be meant, as 0 is to end a story."""
+    return in_utc(time) if time and time.year > 1 else None
+
+
 def _is_set(time: datetime) -> datetime:
     if time.year == 1:
         raise ValueError("that stands for no time; give one, or leave the field out")
@@ -53,7 +58,7 @@ def _is_set(time: datetime) -> datetime:
 Id = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID), BeforeValidator(_digits)]
 Label = Annotated[str, StringConstraints(max_length=MAX_LABEL)]
 Moment = Annotated[datetime, BeforeValidator(_read), AfterValidator(_is_set)]
-OptionalMoment = Annotated[datetime | None, BeforeValidator(_read), AfterValidator(unless_unset)]
+OptionalMoment = Annotated[datetime | None, BeforeValidator(_read), AfterValidator(_unless_unset)]
 
 
 class Article(BaseModel):
@@ -75,17 +80,6 @@ class Article(BaseModel):
     @classmethod
     def _null_is_absent(cls, value: Any, info: Any) -> Any:
         return cls.model_fields[info.field_name].get_default() if value is None else value
-
-    @field_validator("published_at")
-    @classmethod
-    def _zero_is_undated(cls, time: datetime | None) -> datetime | None:
-        """Zero may have been written in any zone's local time."""
-        return time if time and abs(time.timestamp()) >= DAY else None
-
-    @field_validator("expires_at")
-    @classmethod
-    def _zero_is_never(cls, time: datetime | None) -> datetime | None:
-        return time if time and time.timestamp() >= DAY else None
 
     @field_validator("title")
     @classmethod

@@ -92,6 +92,7 @@ def _names() -> dict[str, int]:
     kinds = {month: number for number, month in enumerate(MONTHS.split(), 1)}
     kinds |= dict.fromkeys(("skip", "pertain", "year", "month", "day"), 0)
     names, weekdays = dict(ENGLISH), dict[str, int]()
+    telling = {"noon"}  # to pass over these would move the time
     for language in import_module("dateparser.data").language_order:
         words = import_module(f"dateparser.data.date_translation_data.{language}").info
         for kind, month in kinds.items():
@@ -99,7 +100,9 @@ def _names() -> dict[str, int]:
                 names.setdefault(phrase, month)
         for weekday in WEEKDAYS.split():
             weekdays |= dict.fromkeys(_phrases(words[weekday]), 0)
-    return weekdays | names
+        telling.update(_phrases(words.get("pm", [])))
+    known = (weekdays | names).items()
+    return {name: month for name, month in known if month or name not in telling} | ENGLISH
 
 
 def _phrases(names: list[str]) -> list[str]:

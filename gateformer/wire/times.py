@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
@@ -20,6 +21,7 @@ PLAIN_ISO = re.compile(
     r"20\d\d(-\d\d-|/\d\d/)\d\d[T ]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?"
     r"(Z| UTC|[+-](0\d|1[0-4])(:?[0-5]\d)?)?"
 )
+OTHER_ISO = re.compile(r"(19|20)\d\d-(W|\d\d-\d\dT\d+(?![\d.]))")
 NO_TIME = re.compile(r"00:00:00|never|false|-?infinity", re.I)
 NUMBER = re.compile(r"-?\d+(\.\d+)?")
 COMPACT = re.compile(
@@ -35,15 +37,19 @@ LAST_EPOCH = re.compile(r"25340[23]\d{6}(\d{3})*(\.\d+)?")
 """The end of the year 9999, which in seconds has as many digits as milliseconds in 1978."""
 CLOCK = re.compile(
     r"(?:(上午|下午|午前|午後|오전|오후)\s?)?"
-    r"(?<![\d+])([01]?\d|2[0-4])[:h]([0-5]\d)(?::([0-5]\d|60)(?:[.,](\d+))?)?(?![\d:])"
+    r"(?<![\d+])([01]?\d|2[0-4])[:h]([0-5]\d)(?::([0-5]\d|60)(?:[.,:](\d+))?)?(?![\d:])"
     r"(?:\s?([ap])\.?\s?m\b\.?)?",
     re.I,
 )
+LAST_ZONE = re.compile(r" [A-Z]{2,5}$")
 AFTERNOON = ("p", "下午", "午後", "오후")
 
 
 class AmbiguousDay(ValueError):
     """As in 03/04/2024."""
+
+    def __str__(self) -> str:
+        return "the day or the month may come first"
 
 
 def in_utc(given: datetime) -> datetime:
@@ -54,8 +60,9 @@ def in_utc(given: datetime) -> datetime:
         raise ValueError("the time is out of range in UTC") from None
 
 
-def unless_unset(given: datetime | None) -> datetime | None:
-    return in_utc(given) if given and given.year > 1 and in_utc(given) not in ZEROS else None
+def unless_stand_in(given: datetime) -> datetime | None:
+    """For what files and feeds hold."""
+    return given if given.year > 1 and given not in ZEROS else None
 
 
 def read_time(text: str, day_first: bool | None = None) -> datetime:
@@ -64,6 +71,9 @@ def read_time(text: str, day_first: bool | None = None) -> datetime:
         return in_utc(datetime.fromisoformat(text.replace("/", "-").removesuffix(" UTC")))
     if len(text := text.strip()) > LONGEST:
         raise ValueError("it is too long for a time")
+    if OTHER_ISO.match(text):
+        with suppress(ValueError):
+            return in_utc(datetime.fromisoformat(text))
     if not text.isascii():
         text = re.sub(r"\d", lambda digit: str(int(digit[0])), text)
     if compact := COMPACT.fullmatch(text):
@@ -74,7 +84,8 @@ def read_time(text: str, day_first: bool | None = None) -> datetime:
     elif NO_TIME.fullmatch(text):
         return NEVER
     if not (clock := CLOCK.search(text)):
-        return in_utc(_midnight(text, "", day_first))
+        day = LAST_ZONE.sub("", text)
+        return in_utc(_midnight(day, text[len(day) :], day_first))
     midnight = _midnight(text[: clock.start()], text[clock.end() :], day_first)
     return midnight if midnight in (NEVER, FOREVER) else in_utc(midnight + _time_of_day(clock))
 
@@ -130,5 +141,5 @@ def _day_and_month(first: int, second: int, day_first: bool | None) -> tuple[int
     if first > 12 or second > 12 or first == second:
         return max(first, second), min(first, second)
     if day_first is None:
-        raise AmbiguousDay("the day or the month may come first")
+        raise AmbiguousDay
     return (first, second) if day_first else (second, first)

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from urllib.parse import urljoin, urlsplit
 
+from gateformer.files.feeds.dates import read_date
 from gateformer.wire.article import MAX_ABSTRACT, MAX_LABEL, MAX_METADATA_BYTES, MAX_TAGS, Article
-from gateformer.wire.times import read_time, unless_unset
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def _is_image_address(text: str) -> bool:
 def _published(dates: list[str], warn: Callable[[str], None]) -> datetime | None:
     for text in filter(None, dates):
         try:
-            if time := unless_unset(read_time(text)):
+            if time := read_date(text):
                 return time
         except ValueError as error:
             warn(f"has a date that was not read, {text[:60]!r}: {error}")

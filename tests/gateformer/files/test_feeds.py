@@ -97,12 +97,26 @@ def test_atom_is_read_and_what_is_no_feed_is_refused(site):
         "2024-03-05 10:30:00 CET",
         "2024-03-05T09:30:00",
         "1709631000",
+        "05.03.24 09:30",
+        "March 5, 2024 3 PM +0530",
+        "5. mars 2024 kl. 09.30",
+        "5.3.2024 klo 9.30",
+        "2024年3月5日 9時30分",
+        "5 Μαρτίου 2024 9:30 πμ",
+        "2024-03-05 03:30 CST",
+        "March 5, 2024 10:30 BST",
     ],
 )
 def test_a_date_is_read_in_its_own_zone_and_language(read, capsys, date):
     (article,) = read(rss(item(f"<pubDate>{date}</pubDate>")))
     assert article.published_at.isoformat() == "2024-03-05T09:30:00+00:00"
     assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize("date", ["15/03/24", "3/15/24", "15-03-24", "2024年03月15日(金)"])
+def test_a_day_that_can_mean_one_thing_is_read(read, date):
+    (article,) = read(rss(item(f"<pubDate>{date}</pubDate>")))
+    assert article.published_at.isoformat() == "2024-03-15T00:00:00+00:00"
 
 
 @pytest.mark.parametrize(
@@ -114,6 +128,12 @@ def test_a_date_is_read_in_its_own_zone_and_language(read, capsys, date):
         ("0001-01-01T00:00:00+01:00", ""),
         ("Thu, 01 Jan 1970 01:00:00 +0100", ""),
         ("05/03/2024 09:30", "the day or the month"),
+        ("05/03/24", "the day or the month"),
+        ("Tue 05/03/24 9 AM", "the day or the month"),
+        ("2024-13-03", "not read"),
+        ("March 2024", "not read"),
+        ("yesterday", "not read"),
+        ("March 5, 2024 9 AM IST", "not read"),
         ("Tue, 05 Mar 2024 15:00:00 IST", "India"),
         ("Tue, 05 Mar 2024 10:30:00 Middle/Earth", "zone is unknown"),
         ("Fri, 30 Feb 2024 10:30:00 GMT", "not read"),

@@ -38,6 +38,21 @@ def test_an_unset_time_neither_dates_nor_ends_an_article_or_a_pin(time):
 
 
 @pytest.mark.parametrize(
+    ("given", "day"),
+    [
+        *((zero, "1970-01-01") for zero in (0, "0", 1, "1970-01-01", "1970-01-01T00:00:00Z")),
+        *((f"{day}T00:00:00Z", day) for day in ("1969-12-31", "1900-01-01", "1753-01-01")),
+        (-1, "1969-12-31"),
+    ],
+)
+def test_a_time_long_past_still_dates_an_article_and_ends_it_or_a_pin(given, day):
+    article = Article(id=1, title="t", published_at=given, expires_at=given)
+    pin = Pin(article_id=1, position=1, until=given)
+    stored = Article.model_validate_json(article.to_json())
+    assert {str(t.date()) for t in (stored.published_at, stored.expires_at, pin.until)} == {day}
+
+
+@pytest.mark.parametrize(
     ("given", "seconds"),
     [
         ("20240413", 0),
@@ -117,15 +132,18 @@ def test_every_entrance_knows_the_same_forms_names_and_stand_ins(tmp_path, entra
         *("mar., 23 avril 2024 16h30 CEST", "23 de abril de 2024, 14:30", "٢٣ أبريل ٢٠٢٤ ١٤:٣٠"),
         *("2024년 4월 23일 오후 2:30", "Tue, 23 Apr 24 10:30 ET", "Apr 23 2024 09:30 est"),
         *("Tue, 23 Apr 2024 08:30:00 CST", "23/04/2024 21:30 (GMT+7)"),
+        *("2024-W17-2T14:30", "2024-04-23T143000Z"),
     ]
-    unset = ["0", "-1", "never", "0000-00-00", "1753-01-01", "1970-01-01 01:00:00", *YEAR_ONE]
+    unset = ["never", "0000-00-00", *YEAR_ONE]
+    if entrance is not by_api:
+        unset += ["0", "-1", "1753-01-01", "1970-01-01 01:00:00"]
     expected = dict.fromkeys(SPELLINGS + named, datetime(2024, 4, 23, 14, 30, tzinfo=UTC))
     expected |= dict.fromkeys(unset)
     assert dict(zip(expected, entrance(tmp_path, expected), strict=True)) == expected
 
 
 @pytest.mark.parametrize(
-    "text", ["03/04/2024", "45385.4", "2024-04-03 09:30 CST", "2024-02-30 10:00:00", "9" * 30]
+    "text", ["03/04/2024", "45385.4", "2024-04-03 09:30 IST", "2024-02-30 10:00:00", "9" * 30]
 )
 def test_no_entrance_guesses(tmp_path, capsys, text):
     with pytest.raises(InputError, match="line 2: published_at"):
@@ -134,6 +152,19 @@ def test_no_entrance_guesses(tmp_path, capsys, text):
     assert "a date that was not read" in capsys.readouterr().err
     with pytest.raises(ValidationError, match="published_at"):
         by_api(tmp_path, [text])
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["2024-04-03 09:30 CST", "April 3, 2024 noon", "3 Mart 2024 ÖS 10:30"],
+)
+def test_a_word_that_moves_the_time_is_never_passed_over(text):
+    with pytest.raises(ValidationError, match="published_at"):
+        by_api(None, [text])
+
+
+def test_a_day_with_no_clock_starts_in_its_own_zone():
+    assert by_api(None, ["April 3, 2024 EST"]) == [datetime(2024, 4, 3, 5, tzinfo=UTC)]
 
 
 def test_the_client_loads_no_tables_of_names_for_a_usual_date():
