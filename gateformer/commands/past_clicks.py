@@ -3,7 +3,10 @@
 import json
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +18,11 @@ from gateformer.client import Client
 from gateformer.files.click_rows import clicks_in_order
 from gateformer.files.tables import FileOptions
 from gateformer.wire.article import MAX_ID, Article, moment
+from gateformer.wire.schemas import EventsStored
 
-BATCH = 1000
-"""Redis serves nobody else while it stores one."""
+BATCH = 8000
+"""Redis serves nobody else while it stores one, and SQLite writes fewer pages for a large one."""
+MOST_BYTES = 7 * 2**20
 
 
 def load_clicks(paths: Sequence[Path], options: FileOptions, client: Client) -> None:
@@ -29,18 +34,38 @@ def load_clicks(paths: Sequence[Path], options: FileOptions, client: Client) -> 
         clicks_in_order(paths, options, BATCH, articles or None) as (count, batches),
         tqdm(desc="load clicks", total=count, unit_scale=True, disable=None) as bar,
     ):
-        for batch in batches:
-            if events := [_event(*click) for click in batch if _is_sound(click, options)]:
-                answer = client.report(events)
-                stored, duplicates = stored + answer.stored, duplicates + answer.duplicates
-                options.skipped["clicks refused, as too many articles are missing"] += (
-                    answer.refused
-                )
-            bar.update(len(batch))
+        calls = (
+            [_event(*click) for click in some if _is_sound(click, options)] for some in batches
+        )
+        for answer in _reported(chain.from_iterable(map(_fitting, calls)), client):
+            stored, duplicates = stored + answer.stored, duplicates + answer.duplicates
+            options.skipped["clicks refused, as too many articles are missing"] += answer.refused
+            bar.update(answer.stored + answer.duplicates + answer.refused)
     name = ", ".join(map(str, paths))
     if +options.skipped or options.ignored_columns:
         print(f"{name}: {json.dumps(options.passed_over())}", file=sys.stderr)
     print(f"{name}: {stored} clicks stored, {duplicates} already there", flush=True)
+
+
+def _fitting(events: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
+    """Long ids may make them too large for one body."""
+    if len(orjson.dumps(events)) > MOST_BYTES:
+        yield from _fitting(events[: len(events) // 2])
+        yield from _fitting(events[len(events) // 2 :])
+    elif events:
+        yield events
+
+
+def _reported(calls: Iterable[list[dict[str, Any]]], client: Client) -> Iterator[EventsStored]:
+    """The service reads one call while it stores another. A reader's clicks still come in order."""
+    with ThreadPoolExecutor(2) as threads:
+        sending: deque[tuple[set[str], Future[EventsStored]]] = deque()
+        for events in calls:
+            readers = {event["user_id"] for event in events}
+            while len(sending) == 2 or (sending and sending[-1][0] & readers):
+                yield sending.popleft()[1].result()
+            sending.append((readers, threads.submit(client.report, events)))
+        yield from (answer.result() for _, answer in sending)
 
 
 def _catalogue(client: Client) -> Iterator[Article]:

@@ -36,7 +36,7 @@ MATCHES = [("text", "id")] + [
     for field in ("id", "url")
 ]
 
-SPAN = 50_000
+SPAN = 250_000
 
 Clicks = list[tuple[str, str, float]]
 """Each is a user_id, an article_id and seconds since 1970."""
@@ -62,7 +62,17 @@ def clicks_in_order(
             ORDER BY (place - 1) // {SPAN}, user_id, place"""
         )
         rows = table.db.execute("FROM ordered")
-        yield count, iter(lambda: rows.fetchmany(batch), [])
+        yield count, _between_readers(iter(lambda: rows.fetchmany(batch), []))
+
+
+def _between_readers(batches: Iterator[Clicks]) -> Iterator[Clicks]:
+    """A batch leaves its last reader's few clicks to the next, so that the two share no reader."""
+    left: Clicks = []
+    for clicks in batches:
+        end = len(clicks) - sum(click[0] == clicks[-1][0] for click in clicks[1:][-100:])
+        yield left + clicks[:end]
+        left = clicks[end:]
+    yield left
 
 
 @contextmanager

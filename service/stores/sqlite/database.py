@@ -15,6 +15,8 @@ from service.stores.base import Full, StoreError, check_format
 NO_ROOM = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE
 DAMAGE = sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT
 WAIT_SECONDS = 30
+WRITER_CACHE_KIB = 32 * 1024
+"""Enough for the pages of the largest call, which would else be written more than once."""
 
 
 class Damaged(StoreError):
@@ -82,6 +84,7 @@ class Database:
     def _open(self) -> None:
         self._file = self.path.stat()
         self._writer, self._reader = self._connect(), self._connect()
+        self._writer.execute(f"PRAGMA cache_size = -{WRITER_CACHE_KIB}")
         check_format(format_of(self._reader), str(self.path))
 
     def _has_moved(self) -> bool:
@@ -104,7 +107,12 @@ class Database:
     def _connect(self) -> sqlite3.Connection:
         address = f"{self.path.absolute().as_uri()}?mode=rw"  # so that none is made
         db = sqlite3.connect(
-            address, WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+            address,
+            WAIT_SECONDS,
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=512,
+            uri=True,
         )
         db.executescript(
             """PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;

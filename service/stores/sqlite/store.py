@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,9 @@ ADD_ENCODING = "INSERT OR IGNORE INTO encodings VALUES (?, ?, ?)"
 # One row a bucket, since each row that Python takes costs a turn at the interpreter's lock.
 COUNTERS = """SELECT (SELECT number FROM head), json_group_array(json_array(key, name, amount))
     FROM counters WHERE family = ? AND bucket = ? AND amount"""
-BATCHES_PER_STEP = 100
+NEW_STATE = """UPDATE SET (version, seen_at, lasting, recent) =
+    (excluded.version, excluded.seen_at, excluded.lasting, excluded.recent)"""
+BATCHES_PER_STEP, ROWS_PER_STATEMENT = 100, 100
 PROBE_BYTES = 2**20
 Select = Callable[..., list[Any]]
 
@@ -158,37 +161,19 @@ class SqliteStore(Store):
             versions = "SELECT user_id, version FROM readers WHERE user_id"
             if dict(_among(_on(db), versions, [*commit.states])) != expected:
                 return False
-            if db.executemany(
-                "INSERT OR IGNORE INTO event_ids VALUES (?)", zip(ids)
-            ).rowcount < len(ids):
+            if _insert(db, "event_ids", [*zip(ids)]) < len(ids):
                 db.rollback()
                 return False
             version = _append(db, logged(commit), now)
-            db.executemany(
-                """INSERT INTO readers VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (user_id)
-                DO UPDATE SET version = ?2, seen_at = ?3, lasting = ?4, recent = ?5""",
-                ((id_, version, now, s.lasting, s.recent) for id_, s in commit.states.items()),
-            )
-            db.executemany(
-                "INSERT INTO batches VALUES (NULL, ?, ?, ?)",
-                ((batch.user_id, now, batch.body) for batch in commit.batches),
-            )
-            db.executemany(
-                """INSERT INTO buckets VALUES (?1, ?2, ?3)
-                ON CONFLICT DO UPDATE SET touched_at = max(touched_at, ?3)""",
-                ((family, start, now) for family, start, _ in commit.increments),
-            )
-            db.executemany(
-                """INSERT INTO counters VALUES (?1, ?2, ?3, ?4, ?5)
-                ON CONFLICT DO UPDATE SET amount = amount + ?5""",
-                (
-                    (family, start, *row)
-                    for family, start, rows in commit.increments
-                    for row in rows
-                ),
-            )
-            awaited = ((id_, now) for id_ in commit.awaited)
-            db.executemany("INSERT OR IGNORE INTO awaited VALUES (?, ?)", awaited)
+            states = [(id_, version, now, *state[1:]) for id_, state in commit.states.items()]
+            _insert(db, "readers", states, NEW_STATE)
+            _insert(db, "batches", [(None, b.user_id, now, b.body) for b in commit.batches])
+            _insert(db, "awaited", [(id_, now) for id_ in commit.awaited])
+            buckets = sorted(commit.increments)
+            touched = "UPDATE SET touched_at = max(touched_at, excluded.touched_at)"
+            _insert(db, "buckets", [(family, start, now) for family, start, _ in buckets], touched)
+            counters = [(family, start, *row) for family, start, rows in buckets for row in rows]
+            _insert(db, "counters", counters, "UPDATE SET amount = amount + excluded.amount")
             if commit.latest is not None:
                 latest = "UPDATE head SET latest_event = max(ifnull(latest_event, ?1), ?1)"
                 db.execute(latest, [commit.latest])
@@ -360,6 +345,18 @@ def _append(db: sqlite3.Connection, payload: dict[str, Any], now: float) -> int:
     entry = *new, last.token, now, orjson.dumps(payload)
     db.execute("INSERT INTO change_log VALUES (?, ?, ?, ?, ?)", entry)
     return new.number
+
+
+def _insert(
+    db: sqlite3.Connection, table: str, rows: Sequence[Sequence[Any]], on_conflict: str = "NOTHING"
+) -> int:
+    """Many rows a statement, since each statement costs a turn at the interpreter's lock."""
+    changed = 0
+    for some in chunks(rows, ROWS_PER_STATEMENT):
+        places = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
+        statement = f"INSERT INTO {table} VALUES {places} ON CONFLICT DO {on_conflict}"
+        changed += db.execute(statement, [*chain.from_iterable(some)]).rowcount
+    return changed
 
 
 def _soil(db: sqlite3.Connection) -> None:
