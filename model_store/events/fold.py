@@ -1,6 +1,6 @@
 """The one rule for events. The service runs it on each write, and training on an export."""
 
-from bisect import bisect_left, insort
+from bisect import insort
 from collections.abc import Container, Iterable
 from operator import attrgetter, itemgetter
 
@@ -56,8 +56,8 @@ def _is_reloaded(lasting: Lasting, click: Event) -> bool:
     """A history outlives the ids of its events, so an old log may bring its clicks again."""
     if click.event_id is None or click.request_id is not None:
         return False
-    then = lasting.history[bisect_left(lasting.history, click.at, key=_TIME) :]
-    return [click.article_id, click.at] in then
+    history = lasting.history
+    return bool(history) and history[-1][1] >= click.at and [click.article_id, click.at] in history
 
 
 def _trim(state: ReaderState) -> None:

@@ -39,9 +39,10 @@ class Bucket(NamedTuple):
 
 def summed(increments: Iterable[Increment]) -> list[Bucket]:
     """With one row for each counter that changes."""
-    sums: dict[tuple[str, int], dict[tuple[str, str], int]] = defaultdict(lambda: defaultdict(int))
+    sums: dict[tuple[str, int], dict[tuple[str, str], int]] = defaultdict(dict)
     for family, start, key, name, amount in increments:
-        sums[family, start][key, name] += amount
+        amounts, counter = sums[family, start], (key, name)
+        amounts[counter] = amounts.get(counter, 0) + amount
     return [
         Bucket(family, start, rows)
         for (family, start), amounts in sums.items()

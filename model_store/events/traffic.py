@@ -43,8 +43,9 @@ def count(state: ReaderState, event: Event, today: int) -> list[Increment]:
         increments.append((ARTICLES, bucket, article, "own_attention", attention(event.position)))
     elif name == "clicks":
         own_click = digest(f"own_clicks {article}")
-        if any(own_click in tallies for tallies in state.recent.tallies.values()):
-            return []  # the page view that follows a click on our page is that same click
+        for tallies in state.recent.tallies.values():
+            if own_click in tallies:  # the page view that follows a click on our page is that click
+                return []
         if (before := _read_before(state, event)) is not None:
             increments.append((READ_NEXT, bucket, before, article, 1))
     return increments

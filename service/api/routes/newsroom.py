@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from operator import attrgetter
 from typing import Annotated, Any, TypeVar
 
 import fastapi
@@ -28,6 +29,7 @@ from service.api.routes.reader_pages import reader_page
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.listing import BLANK, Search, list_articles, list_categories
 
+_OTHER_FIELDS = attrgetter(*Event._fields[4:])
 router = APIRouter(route_class=Route, tags=["newsroom"])
 Result = TypeVar("Result")
 ArticleId = Annotated[str, examples.ARTICLE]
@@ -116,8 +118,7 @@ async def delete_reader(request: Request, id: ReaderId) -> None:
 
 def _as_stored(event: ReportedEvent, now: float) -> Event:
     at = min(event.at.timestamp(), now) if event.at else now
-    fields: dict[str, Any] = vars(event) | {"at": at, "article_id": event.article_id or ""}
-    return Event(**fields)
+    return Event(event.type, event.user_id, event.article_id or "", at, *_OTHER_FIELDS(event))
 
 
 async def _edit(request: Request, work: Callable[[], Result]) -> Result:
