@@ -40,7 +40,8 @@ def build(args: dict[str, Any]) -> serve.Application:
         raise InputError("replicas share their store: give redis=URL, or set GATEFORMER_REDIS")
     if not settings.keys and not settings.no_auth:
         raise InputError("Ray's proxy may be open to all: set GATEFORMER_WRITE_KEY, or no_auth=1")
-    settings = settings.model_copy(update={"model": settings.model.absolute()})
+    folders = {"model": settings.model.absolute(), "state": settings.state.absolute()}
+    settings = settings.model_copy(update=folders)
 
     def application() -> FastAPI:
         return _replica(settings)

@@ -72,6 +72,12 @@ def shared_redis(tmp_path_factory):
         yield url
 
 
+@pytest.fixture(autouse=True)
+def own_state_folder(tmp_path_factory, monkeypatch):
+    """A service on Redis notes its use there, and would take the next test's empty one for lost."""
+    monkeypatch.setenv("GATEFORMER_STATE", str(tmp_path_factory.getbasetemp() / uuid.uuid4().hex))
+
+
 @pytest.fixture
 def redis_url(shared_redis):
     with redis.Redis.from_url(shared_redis) as client:

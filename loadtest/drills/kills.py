@@ -92,7 +92,8 @@ def _copy(old: Path, folder: Path, store: str) -> Iterator[tuple[Path, str | Non
 def _starting(site: Site, state: Path, url: str | None) -> Iterator[Server]:
     flags = "--model", site.models, "--workers", 1, "--port", free_port(), "--no-seed"
     where = ("--redis", url) if url else ("--state", state)
-    with running([sys.executable, "-m", "service", *flags, *where], "", lambda: True) as server:
+    command = [sys.executable, "-m", "service", *flags, *where]
+    with running(command, "", lambda: True, variables={"GATEFORMER_STATE": str(state)}) as server:
         yield server
 
 

@@ -92,6 +92,7 @@ class Site:
         """`store` is one of `STORES` or the URL of a Redis. By default it is the site's."""
         state, url = self.address(store or self.store)
         where = ("--redis", url) if url else ("--state", state)
+        variables["GATEFORMER_STATE"] = str(state)  # which a service on Redis uses too
         flags = "--model", self.models, *where, "--workers", workers
         return started("service", *flags, *self.flags, core=core, variables=variables)
 
