@@ -1,4 +1,4 @@
-# docs/installing.md explains these.
+# docs/start.md explains these.
 PYTHON ?= python3
 PORT ?= 8000
 DEVICE ?= cpu
@@ -63,4 +63,4 @@ ifeq ($(shell uname -s) $(DEVICE),Linux cpu)
 endif
 	@$(PIP) --no-deps '$(TORCH)' || { \
 		echo "error: pip found no $(TORCH) for this Python and system;" \
-			"see docs/installing.md#where-torch-has-no-wheel" >&2; exit 1; }
+			"see docs/start.md#where-torch-has-no-wheel" >&2; exit 1; }

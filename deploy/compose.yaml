@@ -1,5 +1,5 @@
 # The service, its retraining, Redis, Prometheus and Grafana on one machine.
-# docs/deploy.md has the steps.
+# docs/deploying.md has the steps.
 services:
   gateformer:
     build: ..

@@ -1,5 +1,5 @@
 # Two instances behind one Service. It needs the Secret `gateformer` and the claims
-# `gateformer-models` and `gateformer-state`; docs/deploy.md has the steps.
+# `gateformer-models` and `gateformer-state`; docs/deploying.md has the steps.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

@@ -11,7 +11,7 @@ import pytest
 from gateformer import cli
 
 CHECKOUT = Path(__file__).parents[1]
-PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+PAGES = [CHECKOUT / "README.md", CHECKOUT / "CHANGELOG.md", *sorted(CHECKOUT.glob("docs/*.md"))]
 
 
 def anchors(page):
@@ -25,7 +25,8 @@ def test_links_lead_somewhere_and_the_readme_lists_the_page(page):
         target = page.parent / path if path else page
         assert target.exists()
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
-    assert page == PAGES[0] or f"](docs/{page.name}) |" in PAGES[0].read_text("utf-8")
+    if page.parent.name == "docs":
+        assert f"](docs/{page.name}) |" in PAGES[0].read_text("utf-8")
 
 
 @pytest.mark.parametrize("command", cli.COMMANDS)
@@ -40,9 +41,9 @@ def test_a_command_has_help_and_every_flag_that_the_manual_gives_it(command, cap
         assert {word.split("=")[0] for word in words if word.startswith("--")} <= known
 
 
-def test_the_files_that_the_architecture_page_names_exist():
-    text = (CHECKOUT / "docs/architecture.md").read_text("utf-8")
-    paths = re.findall(r"`(\w+/[\w/.]+)`", text)
+def test_the_files_that_the_manual_names_exist():
+    text = "\n".join(page.read_text("utf-8") for page in PAGES)
+    paths = re.findall(r"`((?!text/)[a-z_]+/[\w/.]+)`", text)  # text/plain is a media type
     assert paths
     assert [path for path in paths if not (CHECKOUT / path).exists()] == []
 

@@ -63,7 +63,7 @@ def test_each_metric_and_label_that_is_queried_exists_and_the_manual_lists_all(c
     request_id = post(client, rail="home", history=["wine-1"])["request_id"]
     for kind in ("impression", "click"):
         report(client, kind, "wine-2", request_id=request_id)
-    labels, manual = {}, (DEPLOY.parent / "docs" / "monitoring.md").read_text()
+    labels, manual = {}, (DEPLOY.parent / "docs" / "operating.md").read_text()
     assert [rule["alert"] for rule in RULES if f"`{rule['alert']}`" not in manual] == []
     for family in text_string_to_metric_families(client.get("/metrics").text):
         name = family.name.removeprefix("gateformer_").removesuffix("_created")

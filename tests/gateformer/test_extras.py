@@ -75,7 +75,7 @@ run("fit --check --articles export/articles.jsonl")
 
 
 def test_the_manuals_few_packages_are_enough_for_a_client(tmp_path):
-    page = (CHECKOUT / "docs" / "installing.md").read_text("utf-8")
+    page = (CHECKOUT / "docs" / "python.md").read_text("utf-8")
     installed = {("gateformer", "")}
     for needed in map(
         Requirement, shlex.split(page.split("--no-deps .\npip install")[1].split("`")[0])

@@ -1,4 +1,4 @@
-"""Run the commands of the guide in docs/own-data.md, as they are written there."""
+"""Run the commands of the guide in docs/start.md, as they are written there."""
 
 import json
 import os
@@ -13,7 +13,7 @@ import pytest
 from tests.servers import served
 from training.data.mind import read_split
 
-GUIDE = Path(__file__).parents[2] / "docs" / "own-data.md"
+GUIDE = Path(__file__).parents[2] / "docs" / "start.md"
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
@@ -27,9 +27,8 @@ def test_the_guide_leads_from_two_exports_to_a_running_feed(split, recipe, tmp_p
         for place, row in enumerate(data.histories[reader])
     ]
     (tmp_path / "clicks.csv").write_text("".join(["Visitor,Article ID,Timestamp\n", *clicks]))
-    check, train, serve, load, use, retrain = re.findall(
-        r"```sh\n(.*?)```", GUIDE.read_text("utf-8"), re.S
-    )[:6]
+    guide = GUIDE.read_text("utf-8").split("## From your exports")[1]
+    check, train, serve, load, use, retrain = re.findall(r"```sh\n(.*?)```", guide, re.S)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     options = {"cwd": tmp_path, "env": os.environ | {"PATH": path, "GATEFORMER_WORKERS": "1"}}
 
