@@ -29,7 +29,7 @@ export const closer = (label) =>
  * `subject` and `verb`, as in "“Title”" and "published", and a notice says what became of it.
  * Until that is known, the dialog `isUnsettled`.
  */
-export function formDialog({ title, note, fields, action, act, subject, verb, danger }) {
+export function openForm({ title, note, fields, action, act, subject, verb, danger }) {
   const form = h(
     "form",
     { novalidate: "", onsubmit: submit },
@@ -90,5 +90,5 @@ export function formDialog({ title, note, fields, action, act, subject, verb, da
     element.close();
   }
 
-  return element;
+  return open(element);
 }

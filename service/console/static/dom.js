@@ -37,12 +37,20 @@ export function link({ url, title }) {
   return h("a", { href: url, "aria-label": `Open ${title}`, ...away }, "Open ↗");
 }
 
-let toastTimer;
+/** A function that runs the task after so many `ms`, unless it is called again meanwhile. */
+export function delayed(task) {
+  let timer;
+  return (ms) => {
+    clearTimeout(timer);
+    timer = setTimeout(task, ms);
+  };
+}
+
+const clearToastAfter = delayed(() => byId("toast").replaceChildren());
 
 export function announce(message) {
   byId("toast").textContent = message;
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => byId("toast").replaceChildren(), 4000);
+  clearToastAfter(4000);
 }
 
 export const count = (number, noun) =>

@@ -4,9 +4,12 @@ import { encoded } from "../address.js";
 import { call, Failure, nullOn } from "../api.js";
 
 const AT_ONCE = 4;
+const LONGEST_SEARCH = 256;
 
-export const listArticles = (parameters, signal) =>
-  call("GET", `articles?${encoded(Object.entries(parameters))}`, { signal });
+export function listArticles({ q = "", ...rest }, signal) {
+  const words = [...q].slice(0, LONGEST_SEARCH).join("");
+  return call("GET", `articles?${encoded([["q", words], ...Object.entries(rest)])}`, { signal });
+}
 
 /** A browser takes "." and ".." in a path for folders, however they are encoded. */
 export const hasPath = (id) => !/^\.\.?$/.test(id);

@@ -2,11 +2,10 @@
 
 import { newestOnly } from "../api.js";
 import { closer, dialog, open } from "../dialog.js";
-import { count, fill, h } from "../dom.js";
+import { count, delayed, fill, h } from "../dom.js";
 import { findArticle, hasPath, listArticles } from "./lookup.js";
 
 const SHOWN = 8;
-const LONGEST_SEARCH = 256;
 const TYPING_PAUSE_MS = 150;
 
 export function pickArticle(title, picked) {
@@ -22,7 +21,7 @@ export function pickArticle(title, picked) {
   };
   const search = newestOnly(
     async (signal, text) => {
-      const page = await listArticles({ q: [...text].slice(0, LONGEST_SEARCH).join(""), limit: SHOWN }, signal);
+      const page = await listArticles({ q: text, limit: SHOWN }, signal);
       const exact = text && hasPath(text) && (await findArticle(text, signal));
       return [...(exact ? [exact] : []), ...page.articles.filter(({ id }) => id !== text)];
     },
@@ -35,11 +34,8 @@ export function pickArticle(title, picked) {
       fill(status, error.message);
     },
   );
-  let timer;
-  input.addEventListener("input", () => {
-    clearTimeout(timer);
-    timer = setTimeout(() => search(input.value.trim()), TYPING_PAUSE_MS);
-  });
+  const searchAfter = delayed(() => search(input.value.trim()));
+  input.addEventListener("input", () => searchAfter(TYPING_PAUSE_MS));
   open(element);
   search("");
 }

@@ -1,7 +1,7 @@
 // Pinning and boosting one article, from wherever it is listed.
 
 import { call, Failure } from "../api.js";
-import { formDialog, open } from "../dialog.js";
+import { openForm } from "../dialog.js";
 import { h, moment, signed } from "../dom.js";
 import { field, row } from "../fields.js";
 import { WEIGHT_HINT } from "../rails/form.js";
@@ -34,29 +34,27 @@ function byLastName(error) {
 
 export function pinArticle(article, rails) {
   const typed = { position: 1 };
-  open(
-    formDialog({
-      title: "Pin the article",
-      note: `${quoted(article)} is held at a position, for readers who have not read it.`,
-      fields: [
-        field(typed, "rail", "Where", { kind: "choice", choices: [["", "Every list"], ...rails.map(railChoice)] }),
-        row(field(typed, "position", "Position", { kind: "number", required: "" }), field(typed, "until", "Until", { kind: "time" })),
-      ],
-      action: "Pin",
-      subject: () => quoted(article),
-      verb: "pinned",
-      act() {
-        const { rail, ...pin } = typed;
-        if (isOver(pin)) throw Failure.of("until", "This time has passed.");
-        return changePins(rail, (pins) => {
-          const others = pins.filter((other) => other.article_id !== article.id && !isOver(other));
-          const holder = others.find(({ position }) => position === pin.position);
-          if (holder) throw Failure.of("position", `The article “${holder.article_id}” is pinned there.`);
-          return [...others, { article_id: article.id, ...pin }];
-        }).catch(byLastName);
-      },
-    }),
-  );
+  openForm({
+    title: "Pin the article",
+    note: `${quoted(article)} is held at a position, for readers who have not read it.`,
+    fields: [
+      field(typed, "rail", "Where", { kind: "choice", choices: [["", "Every list"], ...rails.map(railChoice)] }),
+      row(field(typed, "position", "Position", { kind: "number", required: "" }), field(typed, "until", "Until", { kind: "time" })),
+    ],
+    action: "Pin",
+    subject: () => quoted(article),
+    verb: "pinned",
+    act() {
+      const { rail, ...pin } = typed;
+      if (isOver(pin)) throw Failure.of("until", "This time has passed.");
+      return changePins(rail, (pins) => {
+        const others = pins.filter((other) => other.article_id !== article.id && !isOver(other));
+        const holder = others.find(({ position }) => position === pin.position);
+        if (holder) throw Failure.of("position", `The article “${holder.article_id}” is pinned there.`);
+        return [...others, { article_id: article.id, ...pin }];
+      }).catch(byLastName);
+    },
+  });
 }
 
 /** A variant's own list of boosts replaces its rail's. */
@@ -68,28 +66,26 @@ function boostChoice(rail) {
 
 export function boostArticle(article, rails) {
   const typed = { rail: rails[0].name, weight: 1 };
-  open(
-    formDialog({
-      title: "Boost the article",
-      note: `The weight is added to the score of ${quoted(article)}.`,
-      fields: [
-        field(typed, "rail", "Where", { kind: "choice", choices: rails.map(boostChoice) }),
-        row(
-          field(typed, "weight", "Weight", { kind: "number", required: "", hint: WEIGHT_HINT }),
-          field(typed, "until", "Until", { kind: "time" }),
-        ),
-      ],
-      action: "Boost",
-      subject: () => quoted(article),
-      verb: "boosted",
-      act() {
-        const { rail, ...boost } = typed;
-        if (isOver(boost)) throw Failure.of("until", "This time has passed.");
-        const edit = ({ query }) => (query.boosts = [...withoutBoost(query, article.id), { ids: [article.id], ...boost }]);
-        return changeRail(rail, edit).catch(byLastName);
-      },
-    }),
-  );
+  openForm({
+    title: "Boost the article",
+    note: `The weight is added to the score of ${quoted(article)}.`,
+    fields: [
+      field(typed, "rail", "Where", { kind: "choice", choices: rails.map(boostChoice) }),
+      row(
+        field(typed, "weight", "Weight", { kind: "number", required: "", hint: WEIGHT_HINT }),
+        field(typed, "until", "Until", { kind: "time" }),
+      ),
+    ],
+    action: "Boost",
+    subject: () => quoted(article),
+    verb: "boosted",
+    act() {
+      const { rail, ...boost } = typed;
+      if (isOver(boost)) throw Failure.of("until", "This time has passed.");
+      const edit = ({ query }) => (query.boosts = [...withoutBoost(query, article.id), { ids: [article.id], ...boost }]);
+      return changeRail(rail, edit).catch(byLastName);
+    },
+  });
 }
 
 /** The pins and boosts that name the article, each with a button that calls `remove` with the write. */

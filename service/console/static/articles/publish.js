@@ -1,7 +1,7 @@
 // The dialogs that add, edit and delete an article.
 
 import { call, Failure, nullOn } from "../api.js";
-import { formDialog, open } from "../dialog.js";
+import { open, openForm } from "../dialog.js";
 import { shortened, uniqueId } from "../dom.js";
 import { field, row } from "../fields.js";
 import { findArticle, pathOf } from "./lookup.js";
@@ -31,15 +31,11 @@ let draft = null;
 
 /** A draft that was only put aside comes back. One that was sent is never written over. */
 export function addArticle() {
-  if (!draft || draft.isUnsettled()) draft = newDraft();
-  open(draft);
-}
-
-function newDraft() {
+  if (draft && !draft.isUnsettled()) return open(draft);
   const typed = {};
   const spareId = `console-${uniqueId()}`;
   const attempts = [];
-  const element = formDialog({
+  const element = openForm({
     title: "Add an article",
     note: "It is published now, in the real catalogue, and every reader can be offered it at once.",
     fields: fieldsOf(typed, { isNew: true }),
@@ -55,7 +51,7 @@ function newDraft() {
       dispatchEvent(new CustomEvent("published", { detail: { id: article.id, date } }));
     },
   });
-  return element;
+  draft = element;
 }
 
 /** `attempts` are those that got no answer. Only what one of them stored may be replaced. */
@@ -76,35 +72,31 @@ async function create(article, attempts) {
 
 export function editArticle(article) {
   const typed = { ...article };
-  open(
-    formDialog({
-      title: "Edit the article",
-      note: "A feed or an upload that sends this article again will write over your changes.",
-      fields: fieldsOf(typed, { isNew: false }),
-      action: "Save",
-      subject: () => quoted(typed),
-      verb: "saved",
-      async act() {
-        // A PUT replaces an article whole, so what others changed meanwhile must be sent too.
-        const latest = await findArticle(article.id);
-        if (!latest) throw Failure.of("", "This article has been deleted.");
-        for (const key of Object.keys(article)) if (typed[key] !== article[key]) latest[key] = typed[key];
-        await put(latest);
-      },
-    }),
-  );
+  openForm({
+    title: "Edit the article",
+    note: "A feed or an upload that sends this article again will write over your changes.",
+    fields: fieldsOf(typed, { isNew: false }),
+    action: "Save",
+    subject: () => quoted(typed),
+    verb: "saved",
+    async act() {
+      // A PUT replaces an article whole, so what others changed meanwhile must be sent too.
+      const latest = await findArticle(article.id);
+      if (!latest) throw Failure.of("", "This article has been deleted.");
+      for (const key of Object.keys(article)) if (typed[key] !== article[key]) latest[key] = typed[key];
+      await put(latest);
+    },
+  });
 }
 
 export function deleteArticle(article) {
-  open(
-    formDialog({
-      title: "Delete the article?",
-      note: `${quoted(article)} leaves the catalogue and every list. This cannot be undone.`,
-      action: "Delete",
-      danger: true,
-      subject: () => quoted(article),
-      verb: "deleted",
-      act: () => call("DELETE", pathOf(article.id)).catch(nullOn(404)),
-    }),
-  );
+  openForm({
+    title: "Delete the article?",
+    note: `${quoted(article)} leaves the catalogue and every list. This cannot be undone.`,
+    action: "Delete",
+    danger: true,
+    subject: () => quoted(article),
+    verb: "deleted",
+    act: () => call("DELETE", pathOf(article.id)).catch(nullOn(404)),
+  });
 }

@@ -3,12 +3,11 @@
 import { call, newestOnly } from "../api.js";
 import { findArticle, forEachInTurn, hasPath, listArticles } from "../articles/lookup.js";
 import { toolsButton } from "../articles/tools.js";
-import { byId, fill, h } from "../dom.js";
+import { byId, delayed, fill, h } from "../dom.js";
 import { markStale, showDegraded, showFailure } from "../notices.js";
 import { forget, read, view } from "./view.js";
 
 const PAGE = 30;
-const LONGEST_SEARCH = 256;
 const TYPING_PAUSE_MS = 150;
 
 const form = byId("search");
@@ -30,7 +29,7 @@ export async function articlesOf(history, signal) {
   const fetchOne = async ([id, title]) => {
     if (signal.aborted) return;
     if (hasPath(id)) texts.set(id, await findArticle(id, signal));
-    else await list({ q: [...title].slice(0, LONGEST_SEARCH).join("") }, signal);
+    else await list({ q: title }, signal);
   };
   await forEachInTurn([...wanted], (entry) => fetchOne(entry).catch(() => texts.delete(entry[0])));
   return texts;
@@ -112,16 +111,10 @@ function state({ published_at: from, expires_at: until }) {
   return until && new Date(until) <= Date.now() && badge("expired");
 }
 
-export function wireCatalogue() {
-  let timer;
-  const searchAfter = (pause) => {
-    clearTimeout(timer);
-    timer = setTimeout(search, pause);
-  };
-  form.addEventListener("input", () => searchAfter(TYPING_PAUSE_MS));
-  form.addEventListener("submit", (event) => {
-    event.preventDefault();
-    searchAfter(0);
-  });
-  byId("more").addEventListener("click", () => load(next, listed));
-}
+const searchAfter = delayed(search);
+form.addEventListener("input", () => searchAfter(TYPING_PAUSE_MS));
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  searchAfter(0);
+});
+byId("more").addEventListener("click", () => load(next, listed));

@@ -1,7 +1,8 @@
 // The recommendations: one encoder's, or both side by side.
 
+import { card, rankedList } from "../articles/card.js";
 import { toolsButton } from "../articles/tools.js";
-import { ago, byId, fill, h, link } from "../dom.js";
+import { byId, fill, h } from "../dom.js";
 import { forgetCards, watch } from "./events.js";
 import { breakdown, reach, reason } from "./score.js";
 import { read } from "./view.js";
@@ -61,30 +62,14 @@ function arrived(answer, rank, length) {
 
 function list(answer, note) {
   const { items, history, encoder } = answer;
-  if (!items.length) return h("p", { class: "empty" }, "No article qualifies.");
   const scale = Math.max(...items.map((item) => reach(item, history))) || 1;
-  const card = (item, index) => {
+  const entry = (item, index) => {
+    const badges = [note(item.id, index + 1), item.source === "pinned" && h("span", { class: "badge plain" }, "pinned")];
     const headline = h("button", { "data-key": `${encoder} ${index}` }, item.title);
-    const element = h(
-      "li",
-      { class: "item" },
-      h(
-        "p",
-        { class: "kicker" },
-        item.category && h("bdi", { class: "category" }, item.category),
-        item.published_at && h("time", { datetime: item.published_at }, ago(item.published_at, answer.request.date)),
-        note(item.id, index + 1),
-        item.source === "pinned" && h("span", { class: "badge plain" }, "pinned"),
-        link(item),
-      ),
-      h("h3", { dir: "auto" }, headline),
-      reason(item, history),
-      breakdown(item, history, scale),
-      toolsButton(item),
-    );
+    const element = card(item, answer, badges, headline, reason(item, history), breakdown(item, history, scale), toolsButton(item));
     headline.addEventListener("click", watch(element, answer, index));
     headline.addEventListener("click", () => read(item));
     return element;
   };
-  return h("ol", { class: "ranked" }, items.map(card));
+  return rankedList(items.map(entry));
 }

@@ -6,13 +6,13 @@ import { byId, fill } from "../dom.js";
 import { clearNotice, markStale, showDegraded, showFailure } from "../notices.js";
 import { copy } from "../requests.js";
 import { refreshBox } from "./box.js";
-import { articlesOf, forgetCatalogue, loadCategories, search, showCatalogue, wireCatalogue } from "./catalogue.js";
+import { articlesOf, forgetCatalogue, loadCategories, search, showCatalogue } from "./catalogue.js";
 import { forgetCards } from "./events.js";
 import { showHistory } from "./history.js";
 import { showLead, showMuted } from "./lead.js";
 import { showFeed } from "./ranking.js";
 import { sampleHistory } from "./sample.js";
-import { change, currentView, isPersonal, query, view } from "./view.js";
+import { change, isPersonal, isViewNamed, query, view } from "./view.js";
 
 const PAGE = 10;
 const LONGEST_FEED = 100;
@@ -85,7 +85,7 @@ const begin = newestOnly(
   async (signal, shuffled) => {
     const address = location.hash;
     const categories = await loadCategories(signal);
-    const read = (shuffled || !currentView()) && (await sampleHistory(categories, shuffled, signal));
+    const read = (shuffled || !isViewNamed()) && (await sampleHistory(categories, shuffled, signal));
     return { read: location.hash === address && read, shuffled };
   },
   ({ read, shuffled }) => {
@@ -98,7 +98,7 @@ const begin = newestOnly(
 export function load() {
   search();
   begin(false);
-  if (currentView()) showView();
+  if (isViewNamed()) showView();
 }
 
 export function follow() {
@@ -114,7 +114,7 @@ export function forget() {
   byId("box-panel").hidden = byId("longer").hidden = byId("copy-feed").disabled = true;
   added = null;
   // The words that were muted, and the articles that were picked, can be the reader's too.
-  if (currentView()) change({ reader: null, read: [], mute: [] }, { undoable: false });
+  if (isViewNamed()) change({ reader: null, read: [], mute: [] }, { undoable: false });
 }
 
 function showPanel(name) {
@@ -122,7 +122,6 @@ function showPanel(name) {
   for (const tab of byId("panels").children) tab.ariaPressed = tab.dataset.panel === name;
 }
 
-wireCatalogue();
 addEventListener("published", ({ detail }) => {
   showPanel("feed");
   added = detail;

@@ -7,10 +7,10 @@ const ENCODERS = ["gateformer", "pooled", "both"];
 const RANKERS = ["feed", "relevance", "most_read", "newest"];
 const LONGEST_HISTORY = 1000;
 
-/** Null until the address names a view. */
-export function currentView() {
-  const given = address();
-  if (!["encoder", "ranker", "read", "reader"].some((name) => given.has(name))) return null;
+export const isViewNamed = () => ["encoder", "ranker", "read", "reader"].some((name) => address().has(name));
+
+export function view() {
+  const given = isViewNamed() ? address() : new URLSearchParams();
   return {
     read: given.getAll("read").filter(Boolean),
     mute: given.getAll("mute").filter(Boolean),
@@ -19,9 +19,6 @@ export function currentView() {
     ranker: RANKERS.find((name) => name === given.get("ranker")) ?? RANKERS[0],
   };
 }
-
-export const view = () =>
-  currentView() ?? { read: [], mute: [], reader: null, encoder: ENCODERS[0], ranker: RANKERS[0] };
 
 /** The two boxes run no model. */
 export const isPersonal = ({ ranker }) => ranker === "feed" || ranker === "relevance";

@@ -2,7 +2,7 @@
 
 import { address, encoded, go } from "../address.js";
 import { call, Failure, nullOn } from "../api.js";
-import { formDialog, open } from "../dialog.js";
+import { openForm } from "../dialog.js";
 import { fill, h } from "../dom.js";
 import { field } from "../fields.js";
 import { pathOf } from "./stored.js";
@@ -39,19 +39,17 @@ export const absence = ({ wanted }) => (wanted ? `No rail is named “${wanted}�
 
 function newRail() {
   const typed = {};
-  open(
-    formDialog({
-      title: "New rail",
-      note: "A rail is a named place on your site, such as the list under an article. Your pages ask for it by this name.",
-      fields: field(typed, "name", "Name", NAME),
-      action: "Create",
-      subject: () => `The rail “${typed.name}”`,
-      verb: "created",
-      async act(closing) {
-        const made = await call("PUT", pathOf(typed.name), { body: {}, createOnly: true }).catch(nullOn(412));
-        if (!made) throw Failure.of("name", "A rail already has this name.");
-        if (!closing.aborted) go([["page", "rails"], ["rail", typed.name]]);
-      },
-    }),
-  );
+  openForm({
+    title: "New rail",
+    note: "A rail is a named place on your site, such as the list under an article. Your pages ask for it by this name.",
+    fields: field(typed, "name", "Name", NAME),
+    action: "Create",
+    subject: () => `The rail “${typed.name}”`,
+    verb: "created",
+    async act(closing) {
+      const made = await call("PUT", pathOf(typed.name), { body: {}, createOnly: true }).catch(nullOn(412));
+      if (!made) throw Failure.of("name", "A rail already has this name.");
+      if (!closing.aborted) go([["page", "rails"], ["rail", typed.name]]);
+    },
+  });
 }

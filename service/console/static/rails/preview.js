@@ -1,8 +1,9 @@
 // A rail as any reader would get it, with the changes that are not yet saved.
 
 import { call, Failure, newestOnly, nullOn } from "../api.js";
+import { card, rankedList } from "../articles/card.js";
 import { markIfSimulated } from "../demo.js";
-import { ago, byId, count, fill, h, link } from "../dom.js";
+import { byId, count, delayed, fill, h } from "../dom.js";
 import { findingsIn, showFaults } from "../faults.js";
 import { field, row } from "../fields.js";
 import { clearNotice, markStale, showDegraded, showFailure } from "../notices.js";
@@ -14,7 +15,7 @@ const TYPING_PAUSE_MS = 250;
 export function wirePreview(form, tools) {
   const [panel, options] = [byId("preview-panel"), byId("preview-options")];
   let asked = {};
-  let edit, timer, isRefused;
+  let edit, isRefused;
 
   const refresh = newestOnly(
     async (signal) => {
@@ -48,11 +49,7 @@ export function wirePreview(form, tools) {
       showFaults(form, error.findings.length ? { findings: error.findings.filter((f) => !isOption(f)) } : error);
     },
   );
-
-  function refreshSoon() {
-    clearTimeout(timer);
-    timer = setTimeout(refresh, TYPING_PAUSE_MS);
-  }
+  const refreshAfter = delayed(refresh);
 
   function showOptions() {
     const variants = edit.draft.variants.map(({ name }, index) => [index, name || `Variant ${index + 1}`]);
@@ -69,10 +66,10 @@ export function wirePreview(form, tools) {
   }
 
   options.addEventListener("submit", (event) => event.preventDefault());
-  options.addEventListener("input", refreshSoon);
+  options.addEventListener("input", () => refreshAfter(TYPING_PAUSE_MS));
   form.addEventListener("input", () => {
     showOptions(); // a variant may have been renamed
-    refreshSoon();
+    refreshAfter(TYPING_PAUSE_MS);
   });
   addEventListener("keylost", () => (asked = {}));
 
@@ -100,24 +97,13 @@ function whose({ history, unknown_ids: unknown }, { user_id: reader, current }) 
   return history.length ? `From ${count(history.length, "article")} read.` : null;
 }
 
-function list({ items, request }, tools) {
-  if (!items.length) return h("p", { class: "empty" }, "No article qualifies.");
-  const card = (item) =>
-    h(
-      "li",
-      { class: "item" },
-      h(
-        "p",
-        { class: "kicker" },
-        item.category && h("bdi", { class: "category" }, item.category),
-        item.published_at && h("time", { datetime: item.published_at }, ago(item.published_at, request.date)),
-        item.source === "pinned" && h("span", { class: "badge" }, "pinned"),
-        item.terms.boost ? h("span", { class: "badge plain" }, item.terms.boost > 0 ? "boosted" : "lowered") : null,
-        link(item),
-      ),
-      h("h3", { dir: "auto" }, item.title),
-      h("p", { class: "reason" }, item.reason),
-      h("p", { class: "tools" }, tools(item)),
-    );
-  return h("ol", { class: "ranked" }, items.map(card));
+function list(answer, tools) {
+  const entry = (item) => {
+    const badges = [
+      item.source === "pinned" && h("span", { class: "badge" }, "pinned"),
+      item.terms.boost ? h("span", { class: "badge plain" }, item.terms.boost > 0 ? "boosted" : "lowered") : null,
+    ];
+    return card(item, answer, badges, item.title, h("p", { class: "reason" }, item.reason), h("p", { class: "tools" }, tools(item)));
+  };
+  return rankedList(answer.items.map(entry));
 }

@@ -3,7 +3,7 @@
 import { go } from "../address.js";
 import { call, Failure, newestOnly, nullOn } from "../api.js";
 import { findArticle, forEachInTurn } from "../articles/lookup.js";
-import { formDialog, open } from "../dialog.js";
+import { openForm } from "../dialog.js";
 import { announce, byId, fill, h, shortened } from "../dom.js";
 import { findingsIn, showFaults } from "../faults.js";
 import { holdFocus } from "../focus.js";
@@ -146,21 +146,19 @@ byId("rail-discard").addEventListener("click", () => {
 });
 byId("rail-delete").addEventListener("click", () => {
   const { name } = shown.saved;
-  open(
-    formDialog({
-      title: "Delete the rail?",
-      note: `Pages that ask for “${name}” get no list, and all its results are removed. This cannot be undone.`,
-      action: "Delete",
-      danger: true,
-      subject: () => `The rail “${name}”`,
-      verb: "deleted",
-      async act(closing) {
-        await call("DELETE", pathOf(name)).catch(nullOn(404));
-        edits.delete(name);
-        if (!closing.aborted) go([["page", "rails"]], { undoable: false });
-      },
-    }),
-  );
+  openForm({
+    title: "Delete the rail?",
+    note: `Pages that ask for “${name}” get no list, and all its results are removed. This cannot be undone.`,
+    action: "Delete",
+    danger: true,
+    subject: () => `The rail “${name}”`,
+    verb: "deleted",
+    async act(closing) {
+      await call("DELETE", pathOf(name)).catch(nullOn(404));
+      edits.delete(name);
+      if (!closing.aborted) go([["page", "rails"]], { undoable: false });
+    },
+  });
 });
 addEventListener("beforeunload", (event) => {
   if ([...edits.values()].some(isChanged)) event.preventDefault();
