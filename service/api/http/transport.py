@@ -15,7 +15,7 @@ from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.requests import ClientDisconnect
 
 from service.api.http.access import RULES
-from service.api.queues.admission import Admission
+from service.api.queues.admission import Admission, Result
 from service.catalogue.answers import check_size
 from service.engine.engine import Engine
 from service.ranking.query import Query
@@ -56,10 +56,8 @@ class Route(APIRoute):
             if needed:
                 request.scope["trusted"] = request.app.state.access.admit(request, needed)
             if model is None:
-                if (
-                    request.scope["query_string"]
-                    and len(request.query_params) > MAX_PARAMETER_NAMES
-                ):
+                names = len(request.query_params) if request.scope["query_string"] else 0
+                if names > MAX_PARAMETER_NAMES:
                     raise HTTPException(422, f"the URL names over {MAX_PARAMETER_NAMES} parameters")
                 return await general(request)
             text = await _read_body(request, self.most_bytes, self.media_types) or b"{}"
@@ -117,9 +115,14 @@ def _openers(text: np.ndarray) -> np.ndarray:
     return (text == ord(",")) | (text == ord("[")) | (text == ord("{"))
 
 
-def as_json(content: Any) -> Response:
+def as_json(content: Any, headers: dict[str, str] | None = None) -> Response:
     check_size(len(body := orjson.dumps(content)))
-    return Response(body, media_type="application/json")
+    return Response(body, headers=headers, media_type="application/json")
+
+
+async def edit(request: Request, work: Callable[[], Result]) -> Result:
+    """In the line for small calls to the store."""
+    return await admission_of(request).use_store("edits", work)
 
 
 def engine_of(request: Request) -> Engine:

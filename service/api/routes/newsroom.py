@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import fastapi
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -23,7 +23,7 @@ from gateformer.wire.schemas import (
 )
 from model_store.events.kinds import Event
 from service.api.http.conditions import CREATE_ONLY, is_create_only
-from service.api.http.transport import Route, admission_of, as_json, engine_of, is_trusted
+from service.api.http.transport import Route, admission_of, as_json, edit, engine_of, is_trusted
 from service.api.routes import examples
 from service.api.routes.reader_pages import reader_page
 from service.catalogue.catalogue import Catalogue
@@ -31,7 +31,6 @@ from service.catalogue.listing import BLANK, Search, list_articles, list_categor
 
 _OTHER_FIELDS = attrgetter(*Event._fields[4:])
 router = APIRouter(route_class=Route, tags=["newsroom"])
-Result = TypeVar("Result")
 ArticleId = Annotated[str, examples.ARTICLE]
 ReaderId = Annotated[str, examples.READER]
 Cursor = Annotated[str, fastapi.Query(pattern="^[0-9]{1,12}$", description="A `next_cursor`.")]
@@ -76,20 +75,20 @@ async def get_article(request: Request, id: ArticleId) -> Response:
 
 @router.delete("/articles/{id:any}", status_code=204)
 async def delete_article(request: Request, id: ArticleId) -> None:
-    if not await _edit(request, partial(engine_of(request).delete_article, id)):
+    if not await edit(request, partial(engine_of(request).delete_article, id)):
         raise HTTPException(404, f"no article has the id {id!r}")
 
 
 @router.put("/pins", response_model=Pins)
 async def put_pins(request: Request, body: Annotated[Pins, examples.PINS]) -> Response:
     """Replace all pins. A pinned article must still be eligible to be shown."""
-    await _edit(request, partial(engine_of(request).put_pins, body))
+    await edit(request, partial(engine_of(request).put_pins, body))
     return as_json(body.model_dump(mode="json"))
 
 
 @router.get("/pins")
 async def get_pins(request: Request) -> Pins:
-    return await _edit(request, engine_of(request).pins)
+    return await edit(request, engine_of(request).pins)
 
 
 @router.post("/events", response_model=EventsStored)
@@ -113,7 +112,7 @@ async def get_reader(request: Request, id: ReaderId, cursor: Cursor = "0") -> Re
 @router.delete("/users/{id:any}", status_code=204)
 async def delete_reader(request: Request, id: ReaderId) -> None:
     """Erase all that names a reader. It succeeds also when nothing is held."""
-    await _edit(request, partial(engine_of(request).delete_reader, id))
+    await edit(request, partial(engine_of(request).delete_reader, id))
 
 
 def _as_stored(event: ReportedEvent, now: float) -> Event:
@@ -121,15 +120,9 @@ def _as_stored(event: ReportedEvent, now: float) -> Event:
     return Event(event.type, event.user_id, event.article_id or "", at, *_OTHER_FIELDS(event))
 
 
-async def _edit(request: Request, work: Callable[[], Result]) -> Result:
-    return await admission_of(request).use_store("edits", work)
-
-
 async def _inspect(request: Request, look: Callable[..., Any]) -> Response:
     """From memory, so that it needs no store."""
     engine, admission = engine_of(request), admission_of(request)
     headers = await admission.headers_of_memory()
     look = partial(look, until=math.inf if is_trusted(request) else engine.clock())
-    response = as_json(await admission.queued(request, lambda: engine.inspect(look)))
-    response.headers.update(headers)
-    return response
+    return as_json(await admission.queued(request, lambda: engine.inspect(look)), headers)

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from gateformer.wire.schemas import EventsStored
 from model_store.events.kinds import Event
-from service.api.http.transport import Route, admission_of, as_json, engine_of
+from service.api.http.transport import Route, admission_of, as_json, edit, engine_of
 from service.api.queues.admission import RETRY
 from service.api.routes import examples
 from service.api.routes.ranking import ranked
@@ -101,9 +101,7 @@ async def public_events(request: Request, body: PublicEvents) -> Response:
     added = EventsStored(stored=0, duplicates=0)
     if events:
         added = await admission.use_store("events", partial(_add, engine, user_id, events))
-    response = as_json(dict(added) | {"refused": added.refused + refused})
-    response.headers.update(headers)
-    return response
+    return as_json(dict(added) | {"refused": added.refused + refused}, headers)
 
 
 @router.post("/readers/erase", status_code=204)
@@ -111,9 +109,7 @@ async def erase_reader(request: Request, body: ReaderToken) -> Response:
     """Remove this reader's history and events."""
     user_id = _callers(request).identify(body.token).user_id
     _callers(request).admit_erasure(request)
-    await admission_of(request).use_store(
-        "edits", partial(engine_of(request).delete_reader, user_id)
-    )
+    await edit(request, partial(engine_of(request).delete_reader, user_id))
     return Response(status_code=204)
 
 
@@ -124,8 +120,7 @@ async def join_readers(request: Request, body: Join) -> Response:
     if member.anonymous or not visitor.anonymous:
         raise HTTPException(403, "token must be a member's, and anonymous_token an anonymous one")
     _callers(request).admit_erasure(request)
-    join = partial(engine_of(request).join_readers, visitor.user_id, member.user_id)
-    await admission_of(request).use_store("edits", join)
+    await edit(request, partial(engine_of(request).join_readers, visitor.user_id, member.user_id))
     return Response(status_code=204)
 
 

@@ -9,10 +9,10 @@ from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
 from gateformer.wire.rails import RAIL_NAME, Rail, RailList, Report
 from service.api.http.conditions import CREATE_ONLY, is_create_only
-from service.api.http.transport import Route, admission_of, as_json, engine_of
+from service.api.http.transport import Route, admission_of, as_json, edit, engine_of
 from service.catalogue.answers import check_size
 from service.rails.definition import Definition
-from service.rails.serving import ServedRail, find
+from service.rails.serving import find
 from service.rails.spreadsheet import as_csv
 from service.rails.stored import ReportOptions, read_report
 
@@ -38,22 +38,20 @@ async def put_rail(request: Request, body: Annotated[Definition, EXAMPLE]) -> Re
     if not re.fullmatch(RAIL_NAME, name := request.path_params["name"]):
         raise HTTPException(422, f"name: {NAME_RULE}")
     put = partial(engine_of(request).put_rail, name, body, only_new=is_create_only(request))
-    return as_json((await admission_of(request).use_store("edits", put)).model_dump(mode="json"))
+    return as_json((await edit(request, put)).model_dump(mode="json"))
 
 
 @router.get("/rails", response_model=RailList)
 async def get_rails(request: Request) -> Response:
-    rails, headers = await _in_memory(request)
-    listed = [rails[name].stored.model_dump(mode="json") for name in sorted(rails)]
-    (response := as_json({"rails": listed})).headers.update(headers)
-    return response
+    headers = await admission_of(request).headers_of_memory()
+    listed = [r.stored.model_dump(mode="json") for _, r in sorted(engine_of(request).rails.items())]
+    return as_json({"rails": listed}, headers)
 
 
 @router.get("/rails/{name}")
 async def get_rail(request: Request, response: Response, name: Name) -> Rail:
-    rails, headers = await _in_memory(request)
-    response.headers.update(headers)
-    return find(rails, name).stored
+    response.headers.update(await admission_of(request).headers_of_memory())
+    return find(engine_of(request).rails, name).stored
 
 
 @router.get(
@@ -63,7 +61,8 @@ async def get_report(
     request: Request, name: Name, options: Annotated[ReportOptions, fastapi.Query()]
 ) -> Response:
     """The figures of a rail's current test, or of an earlier one."""
-    rail, store = find((await _in_memory(request))[0], name).stored, engine_of(request).store
+    await admission_of(request).headers_of_memory()
+    rail, store = find(engine_of(request).rails, name).stored, engine_of(request).store
     accepts_csv = request.headers.get("accept", "").startswith("text/csv")
 
     def answer() -> Response:
@@ -80,9 +79,4 @@ async def get_report(
 @router.delete("/rails/{name}", status_code=204)
 async def delete_rail(request: Request, name: Name) -> None:
     """Remove a rail, with the reports of all its tests."""
-    await admission_of(request).use_store("edits", partial(engine_of(request).delete_rail, name))
-
-
-async def _in_memory(request: Request) -> tuple[dict[str, ServedRail], dict[str, str]]:
-    headers = await admission_of(request).headers_of_memory()
-    return engine_of(request).rails, headers
+    await edit(request, partial(engine_of(request).delete_rail, name))
