@@ -12,7 +12,7 @@ from model_store.bundle import ENCODINGS
 from model_store.config import label_key
 from model_store.feed.signals import Articles
 from model_store.feed.topics import cluster_centres, directions, topics_of
-from model_store.tokens import Floats, GateInput, encoding_type
+from model_store.tokens import Floats, GateInput, encoding_type, encodings
 from model_store.words import unaccented
 from service.catalogue.cursor import key_of
 from service.catalogue.keywords import KeywordIndex
@@ -60,7 +60,7 @@ class Catalogue:
         self.stored_at = np.zeros(0)
         self.recency = np.zeros(0)  # when it was published or, if undated, stored
         self._grow(expected)
-        self.dense = runtime.new_index(self._origin)
+        self.dense = runtime.new_index()
         self.sparse = KeywordIndex(self.tokens, self.roles)
 
     @property
@@ -72,11 +72,8 @@ class Catalogue:
     def articles(self) -> Articles:
         """What the ranker reads. It is another object after every change."""
         if self._articles is None:
-            columns = (
-                self.published[: self.size],
-                self.topics[: self.size],
-                self.present[: self.size],
-            )
+            rows = slice(self.size)
+            columns = self.published[rows], self.topics[rows], self.present[rows]
             self._articles = Articles(*columns, self.directions)
         return self._articles
 
@@ -126,9 +123,7 @@ class Catalogue:
 
     def stored(self, rows: list[int]) -> list[StoredArticle]:
         """These rows as `put` was given them."""
-        records = np.empty(len(rows), encoding_type(self.config))
-        records["vector"] = self.vectors[rows]
-        records["tokens"], records["roles"] = self.tokens[rows], self.roles[rows]
+        records = encodings(self.config, self.vectors[rows], self.gate_input(np.array(rows, int)))
         return [
             StoredArticle(self.article(row)["id"], self._bodies[row], at, record.tobytes())
             for row, at, record in zip(rows, self.stored_at[rows].tolist(), records, strict=True)
@@ -149,9 +144,8 @@ class Catalogue:
     def named_sections(self, categories: Iterable[str]) -> Mask:
         """By section: whether it is one of these."""
         named = np.zeros(len(self.section_of), bool)
-        named[[self.section_of[k] for k in map(label_key, categories) if k in self.section_of]] = (
-            True
-        )
+        keys = self.section_of.keys() & map(label_key, categories)
+        named[[self.section_of[key] for key in keys]] = True
         return named
 
     def with_tags(self, tags: Iterable[str]) -> list[Rows]:

@@ -57,7 +57,8 @@ def list_articles(catalogue: Catalogue, search: Search, until: float) -> dict[st
 
 def list_categories(catalogue: Catalogue, until: float) -> dict[str, Any]:
     """The largest first. Spellings that differ only in case are one category."""
-    rows = np.flatnonzero(_published(catalogue, until) & _in_a_section(catalogue))
+    in_a_section = catalogue.sections[: catalogue.size] != NO_SECTION
+    rows = np.flatnonzero(_published(catalogue, until) & in_a_section)
     _, first, counts = np.unique(catalogue.sections[rows], return_index=True, return_counts=True)
     names = [catalogue.article(row)["category"].strip() for row in rows[first].tolist()]
     ordered = sorted(zip(names, counts.tolist(), strict=True), key=lambda c: (-c[1], c[0]))
@@ -68,15 +69,9 @@ def _published(catalogue: Catalogue, until: float) -> Mask:
     return catalogue.present[: catalogue.size] & ~(catalogue.published[: catalogue.size] > until)
 
 
-def _in_a_section(catalogue: Catalogue) -> Mask:
-    return catalogue.sections[: catalogue.size] != NO_SECTION
-
-
 def _matching(catalogue: Catalogue, rows: list[int], text: str) -> list[int]:
-    words, texts = (
-        sorted(set(phrase(unaccented(text)).split()), key=len, reverse=True),
-        catalogue.texts(),
-    )
+    words = sorted(set(phrase(unaccented(text)).split()), key=len, reverse=True)
+    texts = catalogue.texts()
     for word in words:
         # Literal first, which is quick. A character of an unspaced script is a word anywhere.
         unspaced = len(phrase(word * 2).split()) > 1

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
 from model_store.tokens import SELECTABLE, Fields, Floats, GateInput, Ints
-from service.runtimes.index import Index
+from service.runtimes.index import Index, Mask
 
 if TYPE_CHECKING:
     from model_store.bundle import Bundle
@@ -54,6 +54,44 @@ class EncodedReader:
     """By stage. A batch's time is shared evenly among its readers."""
 
 
+class Terms(NamedTuple):
+    """What a `Split` is made of: the rest of `Pooled`, and which of its T places are keywords."""
+
+    weights: Floats
+    features: Floats
+    gain: Floats
+    real: Mask
+
+
+class Outputs(NamedTuple):
+    """One batch's results, on the host and in memory that no later batch overwrites."""
+
+    vectors: Floats
+    """[B, d]"""
+    places: Ints
+    """[B, N, K]"""
+    beta: Floats
+    """[B, N, K], zero where nothing was kept."""
+    terms: Terms | None
+
+    def readers(self, count: int, seconds: dict[str, float]) -> Iterator[EncodedReader]:
+        kept = self.beta[:count] > 0
+        articles = kept.nonzero()[1].astype(np.int32)
+        places, beta = self.places[:count][kept], self.beta[:count][kept]
+        start = 0
+        for reader, end in enumerate(kept.sum((1, 2)).cumsum().tolist()):
+            keywords, parts = (
+                Keywords(articles[start:end], places[start:end], beta[start:end]),
+                None,
+            )
+            if self.terms:
+                weights, features, gain, real = (term[reader] for term in self.terms)
+                parts = Split.of(weights[real], features[real], gain)
+            # A copy, so that a cached vector does not keep its whole batch alive.
+            yield EncodedReader(self.vectors[reader].copy(), keywords, parts, seconds)
+            start = end
+
+
 class Runtime(ABC):
     """`read` and the index are used by one thread; `encode_articles` by any, at the same time."""
 
@@ -81,11 +119,11 @@ class Runtime(ABC):
         roles = np.full(shape, SELECTABLE, np.uint8)
         self.read([GateInput(np.zeros(shape, np.int32), roles, np.zeros(shape[0], np.int32))])
 
-    def new_index(self, origin: Floats) -> Index:
+    def new_index(self) -> Index:
         # Imported late, so that `loadtest.gpu` runs without the service's dependencies.
         from service.runtimes.cascade import Cascade
 
-        return Cascade(len(origin))
+        return Cascade(self.bundle.config.width)
 
     def encode_articles(self, articles: Sequence[Fields]) -> Floats:
         """Documents of equal length share a batch, so no work goes to padding."""

@@ -42,9 +42,8 @@ class Index(ABC):
 def best(values: NDArray[Any], count: int) -> Rows:
     """The places of the `count` highest values above -inf, and of any that tie with the last."""
     finite = values[is_finite := values > -np.inf]
-    return (is_finite if count >= len(finite) else values >= nth_highest(finite, count)).nonzero()[
-        0
-    ]
+    kept = is_finite if count >= len(finite) else values >= nth_highest(finite, count)
+    return kept.nonzero()[0]
 
 
 def top(keys: list[NDArray[Any]], count: int) -> Rows:

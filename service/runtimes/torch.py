@@ -3,14 +3,13 @@
 import time
 from collections.abc import Sequence
 
-import numpy as np
 import torch
 
 from model_store.bundle import WEIGHTS, Bundle
 from model_store.networks.gateformer import Histories
 from model_store.networks.networks import Networks
 from model_store.tokens import Floats, GateInput, Ints
-from service.runtimes.base import EncodedReader, Keywords, Runtime, Split
+from service.runtimes.base import EncodedReader, Outputs, Runtime, Terms
 
 
 class TorchRuntime(Runtime):
@@ -33,18 +32,9 @@ class TorchRuntime(Runtime):
         times = {"gate": gated - began, "transformer": time.perf_counter() - gated}
         seconds = {stage: spent / len(histories) for stage, spent in times.items()}
 
-        results = []
-        for reader, mask in enumerate(kept.cpu().numpy()):
-            keywords = Keywords(
-                mask.nonzero()[0].astype(np.int32),
-                places[reader].cpu().numpy()[mask].astype(np.int32),
-                beta[reader].cpu().numpy()[mask],
-            )
-            real, parts = mask.ravel(), None
-            if split:
-                parts = Split.of(weights[reader, real], features[reader, real], gains[reader])
-            results.append(EncodedReader(vectors[reader], keywords, parts, seconds))
-        return results
+        terms = Terms(weights, features, gains, kept.flatten(1).cpu().numpy()) if split else None
+        results = Outputs(vectors, places.int().cpu().numpy(), beta.cpu().numpy(), terms)
+        return list(results.readers(len(histories), seconds))
 
     @torch.inference_mode()
     def run_mft(self, tokens: Ints, fields: Ints) -> Floats:

@@ -8,7 +8,8 @@ import onnxruntime
 from model_store import bundle as files
 from model_store.bundle import Bundle
 from model_store.tokens import PADDING, SELECTABLE, Floats, GateInput, Ints
-from service.runtimes.cuda.backend import Backend, Outputs, Terms, starting
+from service.runtimes.base import Outputs, Terms
+from service.runtimes.cuda.backend import Backend, starting
 from service.runtimes.cuda.batches import BATCH_SIZES, Batch, Shape
 from service.runtimes.cuda.onnx_index import IndexGraphs, OnnxIndex
 from service.runtimes.cuda.sessions import ADVICE, Session, upload

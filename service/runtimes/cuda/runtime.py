@@ -24,7 +24,7 @@ class CudaRuntime(Runtime):
     def run_mft(self, tokens: Ints, fields: Ints) -> Floats:
         return self._backend.run_mft(tokens, fields)
 
-    def new_index(self, origin: Floats) -> Index:
+    def new_index(self) -> Index:
         return self._backend.new_index()
 
 

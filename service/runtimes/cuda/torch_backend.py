@@ -15,7 +15,8 @@ from model_store.networks.gateformer import GateFormer, Histories
 from model_store.networks.networks import Networks
 from model_store.networks.pooling import Pooled
 from model_store.tokens import Floats, GateInput, Ints
-from service.runtimes.cuda.backend import Backend, Outputs, Terms, starting
+from service.runtimes.base import Outputs, Terms
+from service.runtimes.cuda.backend import Backend, starting
 from service.runtimes.cuda.batches import BATCH_SIZES, Batch, Shape, buffer_size, views
 from service.runtimes.cuda.fused_gate import FusedGate
 from service.runtimes.cuda.graphs import Recorder
