@@ -11,8 +11,10 @@ from model_store.tokens import Floats
 from model_store.words import whole_word
 from service.catalogue.answers import check_size
 from service.recommend.history import History
+from service.recommend.job import Answer
+from service.recommend.readers import ReaderState
 from service.recommend.reasons import matches
-from service.runtimes.base import EncodedReader, Keywords
+from service.runtimes.base import Keywords
 
 VALUE_BYTES = len(',"value":0.01234567890123456')
 
@@ -26,55 +28,41 @@ class Explainer:
         }
 
     def explain(
-        self,
-        encoder: str,
-        history: History,
-        encoded: EncodedReader | None,
-        candidates: Floats,
-        contributions: bool,
-    ) -> tuple[list[dict[str, Any]], list[dict[str, Any]], list[str]]:
-        """The history with its keywords; each candidate's split score; and that in words."""
-        articles = history.articles
+        self, reader: ReaderState, items: list[Answer], vectors: Floats, contributions: bool
+    ) -> tuple[list[dict[str, Any]], list[str]]:
+        """Split each item's score. Returns the history with its keywords, and splits in words."""
+        articles, encoded = reader.history.articles, reader.encoded
         shown = [{"id": a.id, "title": a.title, "keywords": []} for a in articles]
         if encoded is None:
-            return (
-                shown,
-                [{"contributions": [], "baseline": 0.0} for _ in candidates],
-                [""] * len(candidates),
-            )
+            for item in items:
+                item |= {"contributions": [], "baseline": 0.0}
+            return shown, [""] * len(items)
         assert encoded.split is not None
 
-        sources: list[dict[str, Any]]
+        texts: list[str | None]
+        ids: list[str | None]
         if encoded.keywords is None:
-            sources = [{"word": None, "article_id": article.id} for article in articles]
+            texts, ids = [None] * len(articles), [article.id for article in articles]
             shares = encoded.split.shares
         else:
-            words, word_of_token = self._words(history, encoded.keywords)
-            sources = [{"word": word["word"], "article_id": articles[i].id} for i, word in words]
+            words, word_of_token = self._words(reader.history, encoded.keywords)
+            texts, ids = [word["word"] for _, word in words], [articles[i].id for i, _ in words]
             shares = np.zeros((len(words), encoded.split.shares.shape[1]), np.float32)
             np.add.at(shares, word_of_token, encoded.split.shares)
             for index, word in sorted(words, key=lambda entry: -entry[1]["weight"]):
                 shown[index]["keywords"].append(word)  # type: ignore[attr-defined]
 
-        weight, bias = self._heads[encoder]
-        scaled = candidates / math.sqrt(candidates.shape[1])
+        weight, bias = self._heads[reader.query.encoder]
+        scaled = vectors / math.sqrt(vectors.shape[1])
         values, baselines = scaled @ weight @ shares.T, encoded.split.gain * (scaled @ bias)
-        texts, ids = ([source[key] for source in sources] for key in ("word", "article_id"))
-        if not contributions:
-            return shown, [{} for _ in candidates], [*matches(texts, ids, values)]
-        check_size(len(candidates) * (len(orjson.dumps(sources)) + VALUE_BYTES * len(sources)))
-        splits = [
-            {
-                "contributions": [
-                    {"word": texts[i], "article_id": ids[i], "value": row[i]} for i in order
-                ],
-                "baseline": baseline,
-            }
-            for row, order, baseline in zip(
-                values.tolist(), (-values).argsort(1).tolist(), baselines.tolist(), strict=True
-            )
-        ]
-        return shown, splits, [*matches(texts, ids, values)]
+        if contributions:
+            sources = [{"word": t, "article_id": id_} for t, id_ in zip(texts, ids, strict=True)]
+            check_size(len(items) * (len(orjson.dumps(sources)) + VALUE_BYTES * len(sources)))
+            columns = values.tolist(), (-values).argsort(1).tolist(), baselines.tolist()
+            for item, row, order, baseline in zip(items, *columns, strict=True):
+                parts = [{"word": texts[i], "article_id": ids[i], "value": row[i]} for i in order]
+                item |= {"contributions": parts, "baseline": baseline}
+        return shown, [*matches(texts, ids, values)]
 
     def _words(
         self, history: History, keywords: Keywords

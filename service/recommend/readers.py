@@ -51,9 +51,9 @@ class ReaderEncoder:
     def encode(self, readers: Sequence[ReaderState]) -> None:
         """Fill in each reader's vector and cost. What needs the transformer runs as one batch."""
         waiting: list[tuple[ReaderState, GateInput, bytes]] = []
-        for reader in filter(
-            lambda reader: len(reader.history) and reader.query.is_personal, readers
-        ):
+        for reader in readers:
+            if not len(reader.history) or not reader.query.is_personal:
+                continue
             if reader.query.encoder == "pooled":
                 self._pool(reader)
                 continue

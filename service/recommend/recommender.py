@@ -175,11 +175,9 @@ class Recommender:
         self, answer: Answer, job: Job, reader: ReaderState, scorer: Scorer, scores: Scores
     ) -> None:
         vectors = scorer.catalogue.vectors[scores.rows]
-        answer["history"], splits, matches = self._explainer.explain(
-            reader.query.encoder, reader.history, reader.encoded, vectors, job.contributions
+        answer["history"], matches = self._explainer.explain(
+            reader, answer["items"], vectors, job.contributions
         )
-        for item, split in zip(answer["items"], splits, strict=True):
-            item |= split
         add_terms(answer["items"], scorer, scores, matches)
         cost = reader.cost
         answer["cost"] = {

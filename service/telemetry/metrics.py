@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import psutil
 from cachetools import TTLCache
@@ -133,7 +133,7 @@ class Metrics:
         if refused:
             self._warn("events are refused: too many of their articles have not been uploaded")
 
-    def render(self) -> bytes:
+    def collect(self) -> list[Metric]:
         """All workers' figures, whichever worker is asked."""
         registry = self._registry
         if SHARED_FOLDER_VARIABLE in os.environ:
@@ -142,20 +142,16 @@ class Metrics:
         for family in families if self.replica else ():
             label = {"replica": self.replica}
             family.samples = [s._replace(labels=s.labels | label) for s in family.samples]
-        return generate_latest(_Collected(families))
+        return families
+
+    def render(self) -> bytes:
+        return generate_latest(self)
 
     def _warn(self, message: str, **facts: str) -> None:
         with self._logging:
             if message not in self._logged:
                 self._logged[message] = True
                 logging.getLogger("gateformer").warning("%s", message, extra={"facts": facts})
-
-
-class _Collected(NamedTuple):
-    families: list[Metric]
-
-    def collect(self) -> list[Metric]:
-        return self.families
 
 
 def forget_dead_workers(folder: Path) -> None:
