@@ -4,7 +4,6 @@ import argparse
 import importlib.util
 import json
 import sys
-import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from functools import cache
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from gateformer.errors import InputError, one_line_errors
+from gateformer.scratch import scratch_folder
 from model_store.bundle import Bundle
 from training.data.mind import read_news, read_split
 
@@ -41,10 +41,10 @@ def main(argv: Sequence[str] | None = None, prog: str = "python -m loadtest.benc
     args = parser.parse_args(argv)
     with (
         one_line_errors(),
-        tempfile.TemporaryDirectory(prefix="gateformer-bench-") as folder,
+        scratch_folder() as folder,
         redirect_stdout(sys.stderr),  # ONNX Runtime's tools print their warnings
     ):
-        figures = measure(args, Path(folder))
+        figures = measure(args, folder)
     print(json.dumps(figures) if args.json else "\n".join(_lines(figures)))
 
 

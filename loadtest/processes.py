@@ -7,19 +7,19 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import TypeVar
 
 import httpx
 import psutil
 import redis
 
 from gateformer.errors import InputError
+from gateformer.scratch import scratch_folder
 
 Found = TypeVar("Found")
 START_SECONDS = 600
@@ -30,7 +30,7 @@ DURABLE = ("--appendonly", "yes", "--appendfsync", "always")
 class Server:
     url: str
     process: subprocess.Popen[bytes]
-    output: IO[bytes]
+    output: Path
 
     def signal(self, number: int) -> None:
         """To all of its processes."""
@@ -62,7 +62,7 @@ class Server:
         return round(sum(sizes) / 2**20, 1)
 
     def log(self) -> str:
-        return Path(self.output.name).read_text("utf-8", "replace")
+        return self.output.read_text("utf-8", "replace")
 
 
 def free_port() -> int:
@@ -144,7 +144,7 @@ def running(
 ) -> Iterator[Server]:
     # The user's own settings could point the server under test at a live store.
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GATEFORMER_")}
-    with tempfile.NamedTemporaryFile("ab") as log:
+    with scratch_folder() as folder, (folder / "log").open("ab") as log:
         with pinned(core):
             began = time.perf_counter()
             process = subprocess.Popen(
@@ -154,7 +154,7 @@ def running(
                 stderr=log,
                 start_new_session=True,
             )
-        server = Server(url, process, log)
+        server = Server(url, process, folder / "log")
         try:
             not_yet = httpx.TransportError, redis.ConnectionError
             with suppress(TimeoutError):

@@ -3,11 +3,11 @@
 import argparse
 import json
 import sys
-import tempfile
 from pathlib import Path
 from pkgutil import resolve_name
 
 from gateformer.errors import InputError, one_line_errors
+from gateformer.scratch import scratch_folder
 from model_store.bundle import Bundle
 
 DRILLS = {
@@ -46,12 +46,12 @@ def main() -> None:
     )
     add("--rate", type=float, default=100, help="requests a second during faults (100)")
     args, flags = parser.parse_known_args()
-    with one_line_errors(), tempfile.TemporaryDirectory(prefix="gateformer-drill-") as folder:
+    with one_line_errors(), scratch_folder() as folder:
         from loadtest.drills.site import Site
 
         if any(flag.startswith(("--ho", "--red", "--sta")) for flag in flags):
             raise InputError("a drill runs only on loopback, with a store of its own")
-        site = Site(Bundle.open(args.model).verify(), Path(folder), args.rate, flags, args.store)
+        site = Site(Bundle.open(args.model).verify(), folder, args.rate, flags, args.store)
         other = Bundle.open(args.other or args.model)
         if args.drill == "promotions" and other.manifest.version == site.bundle.manifest.version:
             raise InputError("promotions needs another version, as --other MODELS")

@@ -7,10 +7,10 @@ import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from gateformer.errors import InputError, one_line_errors
+from gateformer.scratch import scratch_folder
 from service.runtimes.cuda.requirements import require_triton
 
 
@@ -57,9 +57,9 @@ def everything(data: Path, scale: Any) -> tuple[dict[str, Any], list[str]]:
     presets = {name: report.measure(name, scale) for name in ("small", "paper")}
     lines = [line for preset in presets.values() for line in (*report.describe(preset), "")]
     runtimes = [name for name, r in presets["small"]["runtimes"].items() if r.get("failed") == []]
-    with TemporaryDirectory(prefix="gateformer-gpu-") as name:
-        bundle = served.fitted(data / "train", Path(name) / "fitted", scale.device)
-        whole = served.against_the_cpu(bundle, data / "dev", Path(name), scale.device, runtimes)
+    with scratch_folder() as folder:
+        bundle = served.fitted(data / "train", folder / "fitted", scale.device)
+        whole = served.against_the_cpu(bundle, data / "dev", folder, scale.device, runtimes)
     passed = all(part["passed"] for part in (*presets.values(), whole))
     return presets | {"served": whole, "passed": passed}, [*lines, *served.describe(whole)]
 

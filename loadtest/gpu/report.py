@@ -4,13 +4,12 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib import import_module
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
 
 from gateformer.errors import InputError
+from gateformer.scratch import scratch_folder
 from loadtest.gpu import backends, timing
 from loadtest.gpu.parity import LIMITS, exceeded, parity
 from loadtest.gpu.workload import PRESETS, random_model, shrunk
@@ -63,10 +62,10 @@ def measure(preset: str, scale: Scale) -> Report:
 def _backend_report(name: str, model: Networks, scale: Scale) -> Report:
     if name == "onnx" and (reason := _why_not_onnx(scale.device)):
         return {"skipped": reason}
-    with TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         began = time.perf_counter()
         try:
-            backend = BACKENDS[name](model, scale.device, scale.buckets, Path(folder))
+            backend = BACKENDS[name](model, scale.device, scale.buckets, folder)
         except InputError as error:
             return {"failed": [str(error)]}
         ready = time.perf_counter() - began
