@@ -72,7 +72,9 @@ def measure(args: argparse.Namespace, folder: Path) -> dict[str, Any]:
             workload, folder / "real", readers=20, real=True
         ),
         "accuracy": lambda: inference.accuracy(workload),
-        "throughput": lambda: throughput.against_baselines(workload, folder, SECONDS),
+        "throughput": lambda: throughput.against(
+            throughput.baselines(workload, folder), workload, folder, SECONDS
+        ),
     }
     if args.full:
         bundle_of = cache(lambda size: catalogues.bundle_of(source, size, folder / str(size)))

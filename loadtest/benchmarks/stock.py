@@ -1,4 +1,4 @@
-"""What a day with stock tools makes of the same checkpoint. The two baseline servers run it.
+"""What a day with stock tools makes of the same checkpoint. The baseline servers run it.
 
 It is given every advantage that needs no new code: precomputed vectors and tokens, no padding
 beyond the batch's longest article, and an answer that holds only ids and scores.

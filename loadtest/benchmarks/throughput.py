@@ -13,58 +13,49 @@ import numpy as np
 import orjson
 import torch
 
+from gateformer.errors import warn
 from loadtest.benchmarks import stock
-from loadtest.benchmarks.workload import Workload, interleaved
+from loadtest.benchmarks.workload import Workload
 from loadtest.processes import Server, pinned, started
 from loadtest.traffic import at_fixed_rate, connections, saturated_rate
 
 P99_LIMIT = 0.1
 BISECTIONS = 6
 GIVE_UP_BACKLOG = 200
-OURS = "gateformer"
+OURS, BASELINE = "gateformer", "loadtest.benchmarks.baseline"
 UNLIMITED = "--pooled-from", 10**6, "--queue-limit", 10**6
 """As the baselines are."""
 LITSERVE_BATCHES = [(1, 0.0), (4, 0.0), (8, 0.005)]
 """Its largest batch, and how many seconds it waits to fill one."""
 
 Result = TypeVar("Result")
-Command = tuple[object, ...]
+Flags = tuple[object, ...]
 Load = Callable[[aiohttp.ClientSession, str], AbstractAsyncContextManager[Iterable[bytes]]]
 """Given a server's URL: the bodies for one trial, with whatever else must go on during it."""
 
 
-def against_baselines(workload: Workload, folder: Path, seconds: float) -> dict[str, Any]:
-    servers, times = baselines(workload, folder)
-    return {"engine_ms": times} | against(servers, workload, folder, seconds)
-
-
-def baselines(workload: Workload, folder: Path) -> tuple[dict[str, Command], dict[str, Any]]:
-    """Each server by a name that starts with its engine; and each engine's own milliseconds."""
+def baselines(workload: Workload, folder: Path) -> dict[str, Flags]:
+    """Each server by a name that starts with its engine."""
     histories = [body["history"] for body in workload.requests() if len(body["history"]) > 1][:100]
-    export, exports = stock.fastest_export(workload.bundle, histories, folder)
-    engines, times = {"onnx": str(export), stock.COMPILED: stock.COMPILED}, dict[str, Any](exports)
+    export, _ = stock.fastest_export(workload.bundle, histories, folder)
+    engines = {"onnx": str(export), stock.COMPILED: stock.COMPILED}
     try:  # here, so that the servers find it compiled
-        ranker = stock.Ranker(workload.bundle.path, stock.COMPILED)
-        times |= interleaved(
-            {stock.COMPILED: ranker.engine}, [ranker.batch([h]) for h in histories]
-        )
+        stock.Ranker(workload.bundle.path, stock.COMPILED)
     except torch._dynamo.exc.TorchDynamoException as error:  # as with no C++ compiler
-        times[engines.pop(stock.COMPILED)] = f"not measured: {str(error).splitlines()[0]}"
-    servers = {f"eager, LitServe, batch {b}": litserve(b, wait) for b, wait in LITSERVE_BATCHES}
+        warn(f"{engines.pop(stock.COMPILED)} PyTorch is not measured: {str(error).splitlines()[0]}")
+    servers: dict[str, Flags] = {
+        f"eager, LitServe, batch {batch}": ("--batch", batch, "--wait", wait)
+        for batch, wait in LITSERVE_BATCHES
+    }
     for name, engine in engines.items():
-        servers[f"{name}, FastAPI"] = "loadtest.benchmarks.fastapi_baseline", "--engine", engine
+        servers[f"{name}, FastAPI"] = flags = "--engine", engine
         for batch in (1, 4):
-            flags = "--engine", engine, "--fast-queue"
-            servers[f"{name}, LitServe, batch {batch}"] = *litserve(batch, 0), *flags
-    return servers, times
-
-
-def litserve(batch: int, wait: float) -> Command:
-    return "loadtest.benchmarks.litserve_baseline", "--batch", batch, "--wait", wait
+            servers[f"{name}, LitServe, batch {batch}"] = *flags, "--batch", batch, "--fast-queue"
+    return servers
 
 
 def against(
-    others: Mapping[str, Command], workload: Workload, folder: Path, seconds: float
+    others: Mapping[str, Flags], workload: Workload, folder: Path, seconds: float
 ) -> dict[str, Any]:
     """On real slates, with no reader cache. Only each engine's quickest server is bisected."""
     bodies = [orjson.dumps(body) for body in workload.requests()]
@@ -79,8 +70,8 @@ def against(
         events = {"events": workload.events()}
         httpx.post(f"{ours.url}/events", json=events, trust_env=False).raise_for_status()
         ours.freeze()
-        for name, (module, *own) in others.items():
-            servers[name] = stack.enter_context(started(str(module), *model, *own, probe="/health"))
+        for name, own in others.items():
+            servers[name] = stack.enter_context(started(BASELINE, *model, *own, probe="/health"))
             servers[name].freeze()
         saturated = saturated_rates(servers, load, seconds)
         quickest = {name.split(",")[0]: name for name in sorted(servers, key=saturated.__getitem__)}

@@ -29,12 +29,8 @@ def others(workload, tmp_path_factory):
     export, times = stock.fastest_export(workload.bundle, histories, tmp_path_factory.mktemp("e"))
     assert {"float32", "fused_int8_products"} < times.keys()
     return {
-        "eager, LitServe": throughput.litserve(4, 0),
-        "onnx, FastAPI": (
-            "loadtest.benchmarks.fastapi_baseline",
-            "--engine",
-            export.with_stem("float32"),
-        ),
+        "eager, LitServe": ("--batch", 4),
+        "onnx, FastAPI": ("--engine", export.with_stem("float32")),
     }
 
 
@@ -48,8 +44,8 @@ def test_the_stock_export_reads_a_batch_as_pytorch_does(workload, others):
 
 @pytest.mark.parametrize("name", ["eager, LitServe", "onnx, FastAPI"])
 def test_a_baseline_computes_the_same_relevance_as_the_service(workload, others, name, start):
-    client, (module, *flags) = start(model=workload.bundle.path), others[name]
-    with started(module, "--model", workload.bundle.path, *flags, probe="/health") as server:
+    client, flags = start(model=workload.bundle.path), ("--model", workload.bundle.path)
+    with started(throughput.BASELINE, *flags, *others[name], probe="/health") as server:
         for body in workload.requests()[:5]:
             theirs = httpx.post(f"{server.url}/recommend", json=body, trust_env=False).json()[
                 "items"
