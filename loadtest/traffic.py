@@ -113,6 +113,17 @@ async def saturated_rate(
     return answered / (time.perf_counter() - began)
 
 
+def capacity(url: str, bodies: Iterable[bytes], seconds: float, callers: int = 8) -> float:
+    """The saturated rate, after a warm-up whose requests do not come again soon."""
+
+    async def measure(in_turn: Iterable[bytes]) -> float:
+        async with connections() as session:
+            await saturated_rate(session, url, in_turn, seconds / 2, callers)
+            return await saturated_rate(session, url, in_turn, seconds, callers)
+
+    return asyncio.run(measure(cycle(bodies)))
+
+
 def summary(outcomes: Sequence[Outcome]) -> dict[str, Any]:
     """The percentiles are of the requests that were answered with a 200."""
     times = [1000 * outcome.latency for outcome in outcomes if outcome.status == 200]

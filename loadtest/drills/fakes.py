@@ -6,13 +6,13 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import httpx
 import numpy as np
 
 from loadtest.drills.site import UNRATED, Findings, Site, client_of
-from loadtest.processes import started
 
 CLICKS_EACH, ARTICLES_READ, PANEL, MOST_PAGES = 3, 300, 20, 10
 HOUR = 3600
@@ -38,7 +38,7 @@ def fakes(
             panel = list(islice(others, PANEL))
         row: Findings = {"readers": readers, "saw_the_rail": served, "panel": len(panel)}
         for name, attack in attacks.items():
-            with _service(site, shutil.copytree(honest, f"{honest}-{name}")) as client:
+            with _service(site, shutil.copytree(honest, honest.with_suffix(f".{name}"))) as client:
                 target = most_read if attack is _pass_over else unread
                 row[name] = _needed(client, attack, target, panel, most)
             needed.append(row[name])
@@ -47,13 +47,9 @@ def fakes(
 
 
 @contextmanager
-def _service(site: Site, state: object) -> Iterator[httpx.Client]:
-    flags = "--model", site.models, "--state", state, "--workers", 1
+def _service(site: Site, state: Path) -> Iterator[httpx.Client]:
     variables = UNRATED | {"GATEFORMER_TOKEN_SECRET": secrets.token_hex()}
-    with (
-        started("service", *flags, *site.flags, variables=variables) as server,
-        client_of(server) as client,
-    ):
+    with site.service(state, 1, 0, **variables) as server, client_of(server) as client:
         yield client
 
 

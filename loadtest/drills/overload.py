@@ -1,6 +1,5 @@
 """More than one worker can take: five times its capacity, and a bulk upload beside readers."""
 
-import asyncio
 import time
 
 from loadtest import traffic
@@ -77,10 +76,4 @@ def upload(site: Site, articles: int = 1000, calls: int = 2) -> Findings:
 
 
 def capacity(site: Site, server: Server, seconds: float) -> float:
-    async def measure() -> float:
-        async with traffic.connections() as session:
-            url = f"{server.url}/recommend"
-            await traffic.saturated_rate(session, url, site.feeds[-500:], seconds / 5)
-            return await traffic.saturated_rate(session, url, site.feeds[4000:], seconds)
-
-    return asyncio.run(measure())
+    return traffic.capacity(f"{server.url}/recommend", site.feeds[4000:], seconds)

@@ -2,8 +2,8 @@
 
 import asyncio
 import shutil
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -87,10 +87,10 @@ class Site:
         return started_redis(self.folder, self.redis_port, *DURABLE)
 
     def service(
-        self, store: str = "", workers: int = 1, core: int | None = 0, **variables: str
+        self, store: str | Path = "", workers: int = 1, core: int | None = 0, **variables: str
     ) -> AbstractContextManager[Server]:
-        """`store` is one of `STORES` or the URL of a Redis. By default it is the site's."""
-        state, url = self.address(store or self.store)
+        """`store` is one of `STORES`, a Redis's URL or a folder. By default it is the site's."""
+        state, url = (store, None) if isinstance(store, Path) else self.address(store or self.store)
         where = ("--redis", url) if url else ("--state", state)
         variables["GATEFORMER_STATE"] = str(state)  # which a service on Redis uses too
         flags = "--model", self.models, *where, "--workers", workers
@@ -101,10 +101,8 @@ class Site:
         return self.folder / "state", urls.get(store, store)
 
 
-@contextmanager
-def client_of(server: Server) -> Iterator[httpx.Client]:
-    with httpx.Client(base_url=server.url, timeout=120, trust_env=False) as client:
-        yield client
+def client_of(server: Server) -> httpx.Client:
+    return httpx.Client(base_url=server.url, timeout=120, trust_env=False)
 
 
 def under_load(

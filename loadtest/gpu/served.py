@@ -1,6 +1,5 @@
 """The whole product on a GPU: train there, serve there, and score over HTTP against the CPU."""
 
-import asyncio
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -15,7 +14,7 @@ from gateformer.errors import InputError
 from loadtest.benchmarks.throughput import UNLIMITED
 from loadtest.benchmarks.workload import Workload
 from loadtest.processes import Server, started
-from loadtest.traffic import connections, saturated_rate
+from loadtest.traffic import capacity
 from model_store.bundle import Bundle
 from training.data.mind import read_split
 from training.metrics import impression_metrics
@@ -53,7 +52,8 @@ def against_the_cpu(
             flags += ["--device", where, "--runtime", runtime, "--workers", count]
             with started("service", *flags, "--reader-cache", 0, core=None) as server:
                 result["auc"] = result.get("auc") or _auc(workload, server)
-                result["rps_by_workers"][count] = asyncio.run(_rate(server, bodies, seconds))
+                rate = capacity(f"{server.url}/recommend", bodies, seconds, CALLERS)
+                result["rps_by_workers"][count] = round(rate)
     reference, *others = (result["auc"] for result in results.values())
     return {"servers": results, "passed": all(abs(a - reference) <= AUC_LIMIT for a in others)}
 
@@ -76,10 +76,3 @@ def _auc(workload: Workload, server: Server) -> float:
             scores = np.array([score_of.get(id_, -np.inf) for id_ in body["candidates"]])
             aucs.append(impression_metrics(scores, data.labels[row])[0])
     return round(100 * float(np.mean(aucs)), 3)
-
-
-async def _rate(server: Server, bodies: list[bytes], seconds: float) -> int:
-    async with connections() as session:
-        url = f"{server.url}/recommend"
-        await saturated_rate(session, url, bodies, seconds / 2, CALLERS)  # until all are warm
-        return round(await saturated_rate(session, url, bodies, seconds, CALLERS))

@@ -33,9 +33,9 @@ def shrunk(config: ModelConfig) -> ModelConfig:
 
 
 @torch.no_grad()
-def random_model(config: ModelConfig, seed: int = 0) -> Networks:
+def random_model(config: ModelConfig) -> Networks:
     """No weight is left at zero, where a fault in the part that it feeds would go unnoticed."""
-    torch.manual_seed(seed)
+    torch.manual_seed(0)
     model = Networks(config).requires_grad_(False).eval()
     for tensor in model.tensors().values():
         if tensor.ndim == 1:
