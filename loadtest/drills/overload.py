@@ -55,17 +55,14 @@ def upload(site: Site, articles: int = 1000, calls: int = 2) -> Findings:
         readers = f"{server.url}/recommend", site.feeds, capacity(site, server, 2) / 2
         batches = [site.news(f"bulk{call}", articles) for call in range(calls)]
 
-        def put_all() -> float:
-            began = time.perf_counter()
+        def put_all() -> None:
             for batch in batches:
                 client.put("/articles", json={"articles": batch}).raise_for_status()
-            return time.perf_counter() - began
 
         _, (before,) = under_load(lambda: time.sleep(2), readers)
-        seconds, (during,) = under_load(put_all, readers)
+        _, (during,) = under_load(put_all, readers)
     return {
         "readers_rps": round(readers[2]),
-        "articles_per_second": round(calls * articles / seconds),
         "before": traffic.summary(before),
         "during": traffic.summary(during),
         "kept": {

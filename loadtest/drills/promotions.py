@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-import time
 from contextlib import closing
 from typing import Any
 
@@ -26,7 +25,7 @@ def promotions(site: Site, other: Bundle, count: int = 10, live: int = 500) -> F
     """`count` promotions and as many rollbacks. Each score must be that of its answer's version."""
     first, second = site.bundle.manifest.version, other.manifest.version
     shutil.copytree(other.path, site.models / second)
-    news, seconds, memory = site.news("live", live), [], []
+    news = site.news("live", live)
     slate = [article["id"] for article in news[:10]] + [a.id for a in site.articles[:10]]
     probes = [orjson.loads(feed) | {"candidates": slate, "k": 20} for feed in site.feeds[:PROBES]]
     with (
@@ -42,20 +41,15 @@ def promotions(site: Site, other: Bundle, count: int = 10, live: int = 500) -> F
         def switch(version: str, *arguments: str) -> None:
             command = [sys.executable, "-m", "gateformer", "models", "--model", str(site.models)]
             subprocess.run([*command, *arguments], check=True, capture_output=True, timeout=120)
-            began = time.perf_counter()
             eventually(lambda: _version(client) == _version(other_client) == version)
-            seconds.append(round(time.perf_counter() - began, 1))
-            memory.append(one.mebibytes())
 
         def script() -> None:
             for _ in range(count):
                 switch(second, "promote", second)
                 switch(first, "rollback")
 
-        bodies, keep = (
-            list(map(orjson.dumps, probes)),
-            ("degraded", "model_version", "encoder", "items"),
-        )
+        bodies = list(map(orjson.dumps, probes))
+        keep = "degraded", "model_version", "encoder", "items"
         loads = [
             (f"{server.url}/recommend", asked, site.rate / 4)
             for asked in (bodies, site.feeds)
@@ -78,8 +72,6 @@ def promotions(site: Site, other: Bundle, count: int = 10, live: int = 500) -> F
     return {
         "requests": traffic.summary(everything),
         "scores_checked": sum(len(outcome.answer["items"]) for outcome in probed),
-        "switch_seconds": {"first": seconds[0], "slowest_other": max(seconds[1:])},
-        "mib": {"first_return": memory[1], "last_return": memory[-1]},
         "kept": {
             "no request fails": all_answered(everything),
             "both versions answer": {o.answer["model_version"] for o in probed} == {first, second},
