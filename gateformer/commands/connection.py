@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from gateformer.client import DEFAULT_URL, Client, ServiceError
 from gateformer.errors import InputError, harmless, warn
@@ -13,15 +14,23 @@ READ_KEY, WRITE_KEY = "GATEFORMER_READ_KEY", "GATEFORMER_WRITE_KEY"
 
 
 @contextmanager
-def connection(url: str | None, *variables: str, instead: str = "--url") -> Iterator[Client]:
-    """With the key in the first of the `variables` that is set."""
+def connection(
+    url: str | None, *variables: str, instead: str = "--url", **options: Any
+) -> Iterator[Client]:
+    """With the key in the first of the `variables` that is set. The options are the client's."""
     key = next(filter(None, map(os.environ.get, variables)), None)
     url = url or os.environ.get("GATEFORMER_URL") or DEFAULT_URL
-    try:
-        with warnings.catch_warnings(), Client(url, key=key) as client:
-            warnings.simplefilter("always", RuntimeWarning)  # as the client calls a degraded answer
-            warnings.showwarning = lambda message, *_, **__: warn(str(message))
+    with warnings.catch_warnings(), Client(url, key=key, **options) as client:
+        warnings.simplefilter("always", RuntimeWarning)  # as the client calls a degraded answer
+        warnings.showwarning = lambda message, *_, **__: warn(str(message))
+        with advising(*variables, instead=instead):
             yield client
+
+
+@contextmanager
+def advising(*variables: str, instead: str = "--url") -> Iterator[None]:
+    try:
+        yield
     except ServiceError as error:
         advice = {
             None: f"; start it with gateformer serve, or give {instead}",

@@ -2,16 +2,15 @@
 
 import argparse
 import json
-import os
 import re
 import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from gateformer.client import DEFAULT_URL, Client, ServiceError
+from gateformer.client import Client, ServiceError
+from gateformer.commands.connection import URL_HELP, WRITE_KEY, advising, connection
 from gateformer.commands.past_clicks import load_clicks
 from gateformer.errors import InputError
 from gateformer.files.articles import read_articles
@@ -26,20 +25,18 @@ from gateformer.wire.schemas import ArticlesStored
 from gateformer.wire.times import DAY, read_time
 
 BATCH_ARTICLES, BATCH_BYTES = 250, 4 * 2**20
-KEY_VARIABLE = "GATEFORMER_WRITE_KEY"
 FEED_ENDINGS = (".xml", ".rss", ".atom")
 OPENING_TAG = re.compile(rb"[^!-~]*<")
 
 
 def main(argv: Sequence[str], prog: str) -> None:
-    keys = f"A service's key is taken from {KEY_VARIABLE}."
+    keys = f"A service's key is taken from {WRITE_KEY}."
     parser = argparse.ArgumentParser(prog, description=__doc__, epilog=keys)
     add = parser.add_argument
     add("sources", nargs="*", metavar="URL-or-FILE", help="a feed, or a file of articles")
     past = "a click log as fit reads it, loaded once and after the articles"
     add("--clicks", type=Path, action="extend", nargs="+", metavar="FILE", help=past)
-    default = os.environ.get("GATEFORMER_URL") or DEFAULT_URL
-    add("--url", default=default, help="the service (GATEFORMER_URL, or %(default)s)")
+    add("--url", help=URL_HELP)
     add("--every", type=duration, metavar="5m", help="keep reading, at this interval in s, m or h")
     add("--user-agent", type=header, default=USER_AGENT, metavar="TEXT", help="for fetching feeds")
     seen = "once, after ids changed: never load what is older than this and is not yet stored"
@@ -50,12 +47,11 @@ def main(argv: Sequence[str], prog: str) -> None:
         parser.error("give a feed or a file of articles; without --every, --clicks alone will do")
     if args.seen_until and args.every:
         parser.error("--seen-until is for one run; give it without --every")
-    with Client(args.url, key=os.environ.get(KEY_VARIABLE), timeout=300, retries=4) as client:
+    with connection(args.url, WRITE_KEY, timeout=300, retries=4) as client:
         sources = [Source(name, args, client) for name in args.sources]
         loaded = [source.load() for source in sources]
         if args.clicks:
-            with _advising():
-                load_clicks(args.clicks, file_options(args), client)
+            load_clicks(args.clicks, file_options(args), client)
         while args.every:
             time.sleep(args.every)
             for source in sources:
@@ -114,7 +110,7 @@ class Source:
         return articles
 
     def _upload(self, batch: list[Article], polled: bool) -> ArticlesStored:
-        with _advising():
+        with advising(WRITE_KEY):
             return self._client.put_articles(batch, keep_deleted=polled)
 
     def _mark_seen(self, articles: list[Article], until: datetime) -> None:
@@ -122,7 +118,7 @@ class Source:
         for article in articles:
             if article.published_at and article.published_at > until:
                 continue
-            with _advising():
+            with advising(WRITE_KEY):
                 if not self._is_held(article.id):
                     expired = article.model_copy(update={"expires_at": moment(2 * DAY)})
                     self._client.put_articles([expired], only_new=True)
@@ -149,15 +145,6 @@ def _is_feed(name: str) -> bool:
     with path.open("rb") as file:
         content = file.read(MAX_FEED_BYTES)
     return bool(OPENING_TAG.match(content)) or is_json_feed(content)
-
-
-@contextmanager
-def _advising() -> Iterator[None]:
-    try:
-        yield
-    except ServiceError as error:
-        advice = f"; set {KEY_VARIABLE}" if error.status in (401, 403) else ""
-        raise InputError(f"{error}{advice}") from None
 
 
 def _batches(articles: list[Article]) -> Iterator[list[Article]]:
