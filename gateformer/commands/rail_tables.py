@@ -1,8 +1,9 @@
 """Rails and their reports as tables for a terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import Any
 
-from rich.table import Table
+from rich.console import Console
 from rich.text import Text
 
 from gateformer.commands.tables import new_console, new_table
@@ -31,48 +32,26 @@ def print_report(report: Report, most_articles: int) -> None:
     console, variants = new_console(), report.variants
     since = f"{report.rail}, test {report.test}, since {report.started_at:%F %R} UTC"
     console.print(Text(harmless(since), "dim"), Text(harmless(report.summary), "bold"), sep="\n")
-    parts = [
-        _table(
-            ["Variant"],
-            ["Readers", "Views", *CLICKS],
-            ([v.name, v.readers, v.views, *_clicks(v)] for v in variants),
-        ),
-        _table(
-            ["Variant"],
-            [f"Lift on {variants[0].name}", "95% interval"],
-            ([v.name, *_lift(v.lift)] for v in variants if v.lift),
-        ),
-        _table(
-            ["Goal", "Variant"],
-            ["Times"],
-            sorted([goal, v.name, times] for v in variants for goal, times in v.goals.items()),
-        ),
-        _table(
-            ["Day", "Variant"],
-            ["Views", *CLICKS],
-            ([f"{row.day}", row.variant, row.views, *_clicks(row)] for row in report.days),
-        ),
-        _table(
-            ["Article", "Variant"],
-            CLICKS,
-            (
-                [row.title or row.article_id, row.variant, *_clicks(row)]
-                for row in report.articles[:most_articles]
-            ),
-        ),
-    ]
-    for table in parts:
-        if table.rows:
-            console.print("", table, sep="\n")
+    totals = [[v.name, v.readers, v.views, *_clicks(v)] for v in variants]
+    _print(console, ["Variant"], ["Readers", "Views", *CLICKS], totals)
+    lifts = [[v.name, *_lift(v.lift)] for v in variants if v.lift]
+    _print(console, ["Variant"], [f"Lift on {variants[0].name}", "95% interval"], lifts)
+    goals = sorted([goal, v.name, times] for v in variants for goal, times in v.goals.items())
+    _print(console, ["Goal", "Variant"], ["Times"], goals)
+    days = [[f"{row.day}", row.variant, row.views, *_clicks(row)] for row in report.days]
+    _print(console, ["Day", "Variant"], ["Views", *CLICKS], days)
+    articles = [[a.title or a.article_id, a.variant, *_clicks(a)] for a in report.articles]
+    _print(console, ["Article", "Variant"], CLICKS, articles[:most_articles])
     for warning in report.warnings:
         warn(warning)
 
 
-def _table(words: list[str], figures: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+def _print(console: Console, words: list[str], figures: Sequence[str], rows: list[Any]) -> None:
     table = new_table(*words, *figures, figures=figures)
     for row in rows:
         table.add_row(*map(_cell, row))
-    return table
+    if rows:
+        console.print("", table, sep="\n")
 
 
 def _cell(value: object) -> Text:
