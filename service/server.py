@@ -44,7 +44,6 @@ def serve(settings: Settings) -> None:
 
     # Find what is wrong once, here, and not once in every worker.
     Bundle.open(settings.model)
-    open_store(settings.state, settings.redis, settings.namespace).close()
     allow_more_files()
     listener = _bind(settings)
     log_as_json()
@@ -61,6 +60,9 @@ def serve(settings: Settings) -> None:
     # uvicorn drains and then raises the signal again, which would skip the clean-up below.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with ExitStack() as stack:
+        # Only now, since an older release that still has the port still needs its store.
+        stack.enter_context(listener)
+        open_store(settings.state, settings.redis, settings.namespace).close()
         shared = stack.enter_context(scratch_folder())
         (shared / "started").touch()
         config = uvicorn.Config(
@@ -80,7 +82,7 @@ def serve(settings: Settings) -> None:
         )
         # uvloop takes one connection a turn from each socket, and in a flood turns are long.
         copies = [listener.dup() for _ in range(ACCEPTS_PER_TURN - 1)]
-        listeners = [stack.enter_context(each) for each in (listener, *copies)]
+        listeners = [listener, *map(stack.enter_context, copies)]
         if config.workers == 1:
             uvicorn.Server(config).run(listeners)
         else:

@@ -23,9 +23,11 @@ class StoreWatch:
 
     def is_new(self) -> bool:
         """Raises for a store that is empty and once was not."""
-        is_empty, name = not self.store.head().number, self.store.name
-        if is_empty and self._folder and self._folder.witness(name).exists():
-            raise self._folder.lost(name)
+        # In this order, since another instance may be seeding the store and noting that.
+        was_used = self._folder and self._folder.witness(self.store.name).exists()
+        is_empty = not self.store.head().number
+        if is_empty and was_used and self._folder:
+            raise self._folder.lost(self.store.name)
         return is_empty
 
     def note_data(self) -> None:

@@ -21,6 +21,8 @@ AWAITED_SECONDS = DAY
 YEAR = 365 * DAY
 CHUNK = 500
 """The rows of one step of a long job, between which others get their turn."""
+CHANGES = 50
+"""The most entries in one read of the log. One may hold the increments of 10,000 events."""
 PINS, RAILS = "pins", "rails"
 """The kinds of document. The site's pins are one, whose name is empty."""
 

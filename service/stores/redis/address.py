@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 import redis
 from redis.connection import parse_url
-from redis.sentinel import Sentinel
+from redis.sentinel import MasterNotFoundError, Sentinel
 
 from service.stores.base import StoreError
 
@@ -45,6 +45,20 @@ def name_of(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
+class _Sentinels(Sentinel):
+    """While they are slow, down or in doubt, a new connection goes where the open ones do."""
+
+    _last_named: Any = None
+
+    def discover_master(self, service_name: str) -> Any:
+        try:
+            self._last_named = super().discover_master(service_name)
+        except MasterNotFoundError:
+            if not self._last_named:
+                raise
+        return self._last_named
+
+
 def _through_sentinels(url: str, defaults: dict[str, float]) -> Any:
     parts = urlsplit(url)
     login, at, hosts = parts.netloc.rpartition("@")
@@ -58,7 +72,7 @@ def _through_sentinels(url: str, defaults: dict[str, float]) -> Any:
     own = {key: options.pop(f"sentinel_{key}", None) for key in ("username", "password")}
     shared = {key: value for key, value in options.items() if key.startswith("ssl")}
     addresses = [urlsplit(f"//{host}") for host in hosts.split(",")]
-    sentinels = Sentinel(
+    sentinels = _Sentinels(
         [(address.hostname or "", address.port or SENTINEL_PORT) for address in addresses],
         sentinel_kwargs=shared | own | dict.fromkeys(defaults, 1) | {"retry": None},
     )

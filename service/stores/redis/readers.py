@@ -95,20 +95,20 @@ class RedisReaders(Store):
         """In steps, since all the events of a crawler would block Redis for seconds."""
         found, oldest = False, ("LRANGE", f"batches:{user_id}", 0, BATCHES_PER_STEP - 1)
         while True:
-            some, backup = self._redis.read(oldest, ("GET", "backup"))
+            has_state = "EXISTS", f"reader:{user_id}"
+            some, is_held, backup = self._redis.read(oldest, has_state, ("GET", "backup"))
+            found = found or bool(some or is_held)
             commands: list[Command] = [("DEL", f"reader:{user_id}"), ("ZREM", "readers", user_id)]
             commands += _removing(user_id, some)
             if backup:
                 commands += (("HDEL", f"{key}:{backup.decode()}", user_id) for key in ASIDE)
-            if scrub:
+            if scrub and found:
                 commands.append(("HSET", "marks", "log_soiled", 1))
             checks: list[Command] = []
             if not some:
                 commands.append(("ZREM", "oldest", user_id))
                 checks.append(("EXISTS", f"batches:{user_id}", 0))
-            replies = self._redis.write(commands, checks, removes=True)
-            found = found or bool(some or (replies and replies[0]))
-            if replies and not some:
+            if self._redis.write(commands, checks, removes=True) and not some:
                 return found
 
     def _prune_readers(self, seen: dict[str, bytes]) -> int:

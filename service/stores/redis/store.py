@@ -12,6 +12,7 @@ import orjson
 from model_store.events.kinds import Bucket
 from service.stores.base import (
     AWAITED_SECONDS,
+    CHANGES,
     CHUNK,
     FORMAT,
     TABLES,
@@ -27,7 +28,7 @@ from service.stores.redis.connection import Connection, as_fields
 from service.stores.redis.readers import READERS_PER_STEP, RedisReaders
 from service.stores.redis.server import Server
 
-BUCKETS_PER_TRIP, CHANGES_PER_TRIP = 6, 50
+BUCKETS_PER_TRIP, DOCUMENTS_PER_TRIP = 6, 50
 REWRITE_SECONDS = 50 * 60
 """Between two rewrites of the append-only file for the sake of erased readers."""
 
@@ -59,7 +60,7 @@ class RedisStore(RedisArticles, RedisReaders):
 
     def documents(self, kind: str, names: Sequence[str] | None = None) -> dict[str, bytes]:
         if names is None:
-            found = self._redis.scan("HSCAN", f"documents:{kind}", CHANGES_PER_TRIP)
+            found = self._redis.scan("HSCAN", f"documents:{kind}", DOCUMENTS_PER_TRIP)
             return {name.decode(): body for some in found for name, body in some.items()}
         return {
             name: body for name, body in self._each("HMGET", f"documents:{kind}", names) if body
@@ -101,7 +102,7 @@ class RedisStore(RedisArticles, RedisReaders):
         return whole.position_of(head), latest and float(latest)
 
     def log(self, after: int) -> tuple[Position, list[Change]]:
-        following = "XRANGE", "changes", f"{after + 1}-0", "+", "COUNT", CHANGES_PER_TRIP
+        following = "XRANGE", "changes", f"{after + 1}-0", "+", "COUNT", CHANGES
         head, entries = self._redis.read(whole.HEAD, following, quick=True, if_empty=True)
         return whole.position_of(head), [
             Change(
@@ -129,9 +130,7 @@ class RedisStore(RedisArticles, RedisReaders):
         while readers := self._older("readers", now - retention.readers, CHUNK):
             gone["readers"] += self._prune_readers(readers)
         while True:
-            (entries,) = self._redis.read(
-                ("XRANGE", "changes", "-", "+", "COUNT", CHANGES_PER_TRIP)
-            )
+            (entries,) = self._redis.read(("XRANGE", "changes", "-", "+", "COUNT", CHANGES))
             times = ((id_, float(as_fields(reply)[b"at"])) for id_, reply in entries)
             if not (old := [*takewhile(lambda entry: entry[1] < now - retention.changes, times)]):
                 return +gone

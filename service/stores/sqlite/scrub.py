@@ -11,8 +11,6 @@ import time
 from service.stores.base import StoreError
 from service.stores.sqlite.database import WAIT_SECONDS, Database
 
-MARKS = "log_soiled", "file_soiled"
-"""An erasure sets both."""
 REST, LONGEST_REST = 100, 50 * 60
 """After a VACUUM comes a rest so many times as long, or of so many seconds."""
 

@@ -16,6 +16,7 @@ import orjson
 from model_store.events.kinds import Bucket
 from service.stores.base import (
     AWAITED_SECONDS,
+    CHANGES,
     CHUNK,
     FORMAT,
     TABLES,
@@ -197,8 +198,8 @@ class SqliteStore(Store):
     def delete_reader(self, user_id: str, *, scrub: bool = True) -> bool:
         with self._write() as db:
             found = db.execute("DELETE FROM readers WHERE user_id = ?", [user_id]).rowcount > 0
-            if scrub:  # now too, in case the steps below are cut short
-                _soil(db)
+            if scrub:  # one who has signed in is not found, and must not cost a VACUUM
+                _soil(db, file_too=found)
         return bool(self._delete_batches("user_id = ?", user_id, soil=scrub)) or found
 
     def families(self) -> list[str]:
@@ -224,7 +225,7 @@ class SqliteStore(Store):
         return Position(number, token), latest
 
     def log(self, after: int) -> tuple[Position, list[Change]]:
-        query = f"SELECT * FROM change_log WHERE number > ? ORDER BY number LIMIT {CHUNK}"
+        query = f"SELECT * FROM change_log WHERE number > ? ORDER BY number LIMIT {CHANGES}"
         with self._database.read() as db:
             head, rows = _head(db), db.execute(query, [after]).fetchall()
         return head, [
@@ -359,8 +360,10 @@ def _insert(
     return changed
 
 
-def _soil(db: sqlite3.Connection) -> None:
-    db.executemany("REPLACE INTO marks VALUES (?, 1)", zip(scrub.MARKS))
+def _soil(db: sqlite3.Connection, *, file_too: bool = True) -> None:
+    """Note what `scrub` has to do."""
+    marks = ["log_soiled", *["file_soiled"] * file_too]
+    db.executemany("REPLACE INTO marks VALUES (?, 1)", zip(marks))
 
 
 def _on(db: sqlite3.Connection) -> Select:

@@ -118,6 +118,7 @@ def test_most_bytes_go_at_once_the_rest_within_the_hour_and_a_sign_in_costs_no_v
         store._database._writer.set_trace_callback((statements := []).append)
         Events(store).add([Event("click", f"{name}-reader", "a", 1) for name in "abc"], 0)
         Events(store).join("a-reader", "member", 0)
+        store.delete_reader("a-reader")  # as the widget does next
         store.scrub()
         assert "VACUUM" not in statements
         for name in ("b-reader", "c-reader"):

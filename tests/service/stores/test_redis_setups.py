@@ -1,7 +1,7 @@
 """Redis as people run it: with passwords, denied commands, replicas, Sentinel, and shared."""
 
 from contextlib import closing
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import pytest
 import redis
@@ -104,6 +104,19 @@ def test_with_sentinel_a_write_is_acknowledged_only_once_the_replica_has_it(bund
         replica.shutdown(nosave=True)
         with pytest.raises(StoreError, match="no replica has confirmed"):
             store.put_document(PINS, "", b"alone", 0)
+
+
+def test_a_primary_that_is_well_is_reached_while_no_sentinel_can_name_it(start, bundle, tmp_path):
+    """Open connections go on working then, so `/readyz` would give no sign of a failure."""
+    need("redis-server")
+    site = Site(bundle, tmp_path)
+    with site.redis(), watched(site, 1, 60_000) as url:
+        report(client := start(redis=url), "click", "wine-1", user_id="ada")
+        redis.Redis(port=urlsplit(url).port).sentinel_remove("site")
+        client.engine.store._redis._patient.connection_pool.disconnect()  # as if all were in use
+        client.engine.follower.poll()
+        assert client.get("/readyz").json()["degraded"] == []
+        assert client.get("/users/ada").status_code == 200
 
 
 def test_two_sites_share_one_redis_and_the_default_keeps_its_keys(start, redis_url):
