@@ -39,7 +39,7 @@ class Connection:
         self.name, self.prefix = f"{name_of(url)} {namespace}".strip(), self.site + TAG
         self.holds_data = False
         self.awaits_replica = False
-        """Whether a change is acknowledged only once a replica has it."""
+        """Whether a change or an erasure is acknowledged only once a replica has it."""
         source = resources.files(__package__).joinpath("script.lua").read_text("utf-8")
         self._scripts = {
             flag: self._patient.register_script(f"#!lua flags={flag}\n{source}")
@@ -59,16 +59,17 @@ class Connection:
         *,
         removes: bool = False,
         filler: str = "",
+        erases: bool = False,
     ) -> list[Any] | None:
         """None if a check failed. `change` is for the log, with its time."""
         call: dict[str, Any] = {"commands": commands, "checks": checks}
-        call["holds_data"] = self.holds_data
+        call |= {"holds_data": self.holds_data, "must_last": bool(change or erases)}
         if filler:
             call["filler"] = filler
         if change:
             call |= {"change": orjson.dumps(change[0]), "at": change[1]}
             call["token"] = secrets.token_hex(8)
-        return self._run("allow-oom" if removes else "", call)
+        return self._run("allow-oom" if removes or erases else "", call)
 
     def scan(self, command: str, key: str, count: int) -> Iterator[dict[bytes, bytes]]:
         """Of a hash or a sorted set. A member may come twice."""
@@ -135,7 +136,7 @@ class Connection:
         names = {step[1] for steps in (call["commands"], call.get("checks", ())) for step in steps}
         keys = [self.prefix + name for name in ("meta", "filling", "changes", *names)]
         with self.client(quick=quick) as client:
-            if not ("change" in call and self.awaits_replica):
+            if not (call.get("must_last") and self.awaits_replica):
                 return self._scripts[flag](keys, arguments, client)
             pipeline = client.pipeline(transaction=False)  # WAIT counts for one connection's writes
             self._scripts[flag](keys, arguments, pipeline)

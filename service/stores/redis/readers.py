@@ -108,7 +108,7 @@ class RedisReaders(Store):
             if not some:
                 commands.append(("ZREM", "oldest", user_id))
                 checks.append(("EXISTS", f"batches:{user_id}", 0))
-            if self._redis.write(commands, checks, removes=True) and not some:
+            if self._redis.write(commands, checks, erases=True) and not some:
                 return found
 
     def _prune_readers(self, seen: dict[str, bytes]) -> int:

@@ -104,6 +104,8 @@ def test_with_sentinel_a_write_is_acknowledged_only_once_the_replica_has_it(bund
         replica.shutdown(nosave=True)
         with pytest.raises(StoreError, match="no replica has confirmed"):
             store.put_document(PINS, "", b"alone", 0)
+        with pytest.raises(StoreError, match="no replica has confirmed"):
+            store.delete_reader("ada")
 
 
 def test_a_primary_that_is_well_is_reached_while_no_sentinel_can_name_it(start, bundle, tmp_path):

@@ -29,6 +29,7 @@ const GROUPS = [
     shade: "readers",
     terms: {
       ...counts("readers"),
+      readers_alone: "Readers lately, where no impressions are reported",
       ...counts("most_read"),
       trend: "Clicked more than expected",
       featured: "Shown elsewhere on the site",
