@@ -57,8 +57,8 @@ def read_backup(path: Path) -> Iterator[TableRows]:
 
 
 def check_backup(path: Path) -> str:
-    """Read it through, so that damage is found before anything is replaced."""
-    return _in_words(_held_in(path))
+    """Read it through, and convert it, so that a fault is found before anything is replaced."""
+    return _in_words(_tallied(read_backup(path)))
 
 
 def in_this_format(contents: Iterable[TableRows], found: int) -> Iterator[TableRows]:
@@ -74,8 +74,11 @@ def _check_no_loss(held: Counter[str], path: Path) -> None:
     """A store that was emptied soon holds something again, and a nightly job would never know."""
     if not held.total():
         raise InputError("the store is empty, so there is nothing to back up")
+    if not path.is_file():
+        return
     with suppress(Damaged):
-        before = _held_in(path) if path.is_file() else held
+        with _opened(path) as (_, contents):
+            before = _tallied(contents)
         for name in ("articles", "readers", "clicks"):
             if 2 * held[name] < before[name]:
                 raise InputError(
@@ -84,11 +87,10 @@ def _check_no_loss(held: Counter[str], path: Path) -> None:
                 )
 
 
-def _held_in(path: Path) -> Counter[str]:
+def _tallied(contents: Iterable[TableRows]) -> Counter[str]:
     held: Counter[str] = Counter()
-    with _opened(path) as (_, contents):
-        for table, rows in contents:
-            held.update(_tally(table, rows))
+    for table, rows in contents:
+        held.update(_tally(table, rows))
     return held
 
 

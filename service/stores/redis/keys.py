@@ -5,7 +5,8 @@ Each starts with the site's prefix and `TAG`, which puts them all in one slot of
 | Key | Type | Holds |
 |---|---|---|
 | `meta` | hash | `format`, `encoder`, the log's `number` and `token`; maybe `unfinished` |
-| `marks`, `documents:KIND` | hash | values and bodies, by name |
+| `marks` | hash | values by name |
+| `documents:KIND`, `kinds` | hash, set | bodies by name; each KIND |
 | `changes` | stream | the change log; an entry's id is its number |
 | `articles`, `texts` | hash | an article's JSON, and the hash of its text, by id |
 | `stored`, `deleted`, `awaited` | zset | articles' ids, by when they became so |

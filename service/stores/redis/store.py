@@ -50,8 +50,8 @@ class RedisStore(RedisArticles, RedisReaders):
         self, kind: str, name: str, body: bytes, now: float, *, only_new: bool = False
     ) -> bool:
         key = f"documents:{kind}"
-        checks = [("HEXISTS", key, name, 0)] * only_new
-        return bool(self._redis.write([("HSET", key, name, body)], checks, ({kind: [name]}, now)))
+        checks, change = [("HEXISTS", key, name, 0)] * only_new, ({kind: [name]}, now)
+        return bool(self._redis.write(whole.filing(kind, name, body), checks, change))
 
     def delete_document(self, kind: str, name: str, now: float) -> bool:
         key, change = f"documents:{kind}", ({kind: [name]}, now)

@@ -30,6 +30,10 @@ def position_of(head: list[bytes | None]) -> Position:
     return Position(int(head[0] or 0), (head[1] or b"").decode())
 
 
+def filing(kind: str, name: str, body: bytes) -> list[Command]:
+    return [("SADD", "kinds", kind), ("HSET", f"documents:{kind}", name, body)]
+
+
 def dump(store: Store, connection: Connection, tables: Collection[str]) -> Iterator[TableRows]:
     """While it holds the lease `backup`, each commit sets aside what it changes of a reader."""
     with ExitStack() as stack:
@@ -144,8 +148,8 @@ def _filling(contents: Iterable[TableRows]) -> Iterator[list[Command]]:
             case "head", latest, encoder:
                 yield from [("ZADD", "latest", latest, "")] * (latest is not None)
                 yield from [("HSET", "meta", "encoder", encoder)] * (encoder is not None)
-            case "documents", kind, name, body:
-                yield "HSET", f"documents:{kind}", name, body
+            case "documents", *document:
+                yield from filing(*document)
             case "buckets", *bucket:
                 yield from touching(*bucket)
             case "counters", family, bucket, key, name, amount:
@@ -182,8 +186,7 @@ def _head(connection: Connection) -> Rows:
 
 
 def _documents(store: Store, connection: Connection) -> Rows:
-    prefix = f"{connection.prefix}documents:"
-    for kind in {name.removeprefix(prefix) for some in _keys(connection, prefix) for name in some}:
+    for kind in map(bytes.decode, connection.read(("SMEMBERS", "kinds"))[0]):
         yield [(kind, *document) for document in store.documents(kind).items()]
 
 
