@@ -54,6 +54,7 @@ def load(
             state=folder,
             redis=redis,
             namespace=namespace,
+            no_seed=False,
             device=device,
             runtime=runtime,
         )
