@@ -51,8 +51,9 @@ def python(extra, code, folder, installed=()):
 
 
 def test_with_no_extra_each_command_that_runs_no_network_works(
-    bundle, split, start, redis_url, tmp_path
+    bundle, split, start, redis_url, tmp_path, monkeypatch
 ):
+    monkeypatch.delenv("GATEFORMER_STATE")
     start(state=tmp_path / "state")
     code = f"""
 import contextlib
