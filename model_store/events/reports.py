@@ -18,7 +18,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
-from functools import lru_cache
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from model_store.events.kinds import Event, Increment
@@ -47,7 +47,6 @@ class Arm(NamedTuple):
         return f"{request_id}~{self.test}~{self.variant}"
 
 
-@lru_cache(64)  # a page's events come one after another
 def arm_of(request_id: str | None) -> Arm | None:
     found = request_id and _REQUEST_ID.fullmatch(request_id)
     return Arm(*found.groups()) if found else None
@@ -57,21 +56,14 @@ def count(state: ReaderState, events: Iterable[Event], unknown: Container[str]) 
     """`events` are in order of time. The store does not hold the `unknown` articles."""
     increments: list[Increment] = []
     visits: dict[tuple[Arm, int], list[int]] = defaultdict(lambda: [0, 0])
-    for event in events:
-        if not (arm := arm_of(event.request_id)):
-            continue
-        day, measures = max(int(event.at // DAY), 1), []
-        if event.type == "goal":
-            measures = _goal(state.lasting.goals, arm, event.name or "")
-        elif event.is_traffic:
-            visits[arm, day][event.type == "click"] += 1
-            measures = _view(state.recent.views, event)
-            measures.append((event.type, "" if event.position is None else str(event.position)))
-            if event.article_id not in unknown:
-                measures.append((f"{event.type}_of", event.article_id))
-        family, prefix = TESTS + arm.test, arm.variant + " "
-        increments += [(family, day * DAY, key, prefix + name, 1) for name, key in measures]
+    for (request_id, day), run in groupby(events, lambda e: (e.request_id, max(e.at // DAY, 1))):
+        if arm := arm_of(request_id):
+            measures = _measures(state, arm, [*run], unknown, visits[arm, int(day)])
+            family, start, prefix = TESTS + arm.test, int(day) * DAY, f"{arm.variant} "
+            increments += [(family, start, key, prefix + name, 1) for name, key in measures]
     for (arm, day), (shown, clicked) in visits.items():
+        if not shown + clicked:
+            continue
         days = state.lasting.visits.pop(name := "~".join(arm), [])
         _put_last(state.lasting.visits, name, days, MOST_ARMS)
         increments += [
@@ -79,6 +71,25 @@ def count(state: ReaderState, events: Iterable[Event], unknown: Container[str]) 
             for its_day, name, key, gain in _add_visit(days, arm.variant, day, shown, clicked)
         ]
     return increments
+
+
+def _measures(
+    state: ReaderState, arm: Arm, events: list[Event], unknown: Container[str], visit: list[int]
+) -> list[tuple[str, str]]:
+    """Those that one request's events add 1 to, with their keys. `visit` gains their traffic."""
+    measures, types = [], set()
+    for event in events:
+        if event.type == "goal":
+            measures += _goal(state.lasting.goals, arm, event.name or "")
+        elif event.is_traffic:
+            types.add(event.type)
+            visit[event.type == "click"] += 1
+            measures.append((event.type, "" if event.position is None else str(event.position)))
+            if event.article_id not in unknown:
+                measures.append((f"{event.type}_of", event.article_id))
+    if types:
+        measures += _view(state.recent.views, events[0].request_id or "", "impression" in types)
+    return measures
 
 
 def _goal(reached: list[str], arm: Arm, name: str) -> list[tuple[str, str]]:
@@ -92,13 +103,13 @@ def _goal(reached: list[str], arm: Arm, name: str) -> list[tuple[str, str]]:
     return [("goal", name), ("goal_readers", name)]
 
 
-def _view(views: dict[str, bool], event: Event) -> list[tuple[str, str]]:
-    """The measures for which this is its request's first event."""
-    request, measures = digest(event.request_id or ""), []
+def _view(views: dict[str, bool], request_id: str, shown: bool) -> list[tuple[str, str]]:
+    """The measures that this request has not yet added to."""
+    request, measures = digest(request_id), []
     if request not in views:
         _put_last(views, request, False, MOST_VIEWS)
         measures.append(("views", ""))
-    if event.type == "impression" and not views[request]:
+    if shown and not views[request]:
         views[request] = True
         measures.append(("shown_views", ""))
     return measures

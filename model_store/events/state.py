@@ -39,8 +39,9 @@ class Recent:
 
     def forget(self, day: int) -> None:
         """Drop what arrived before this day."""
-        self.shown = [entry for entry in self.shown if entry[2] >= day]
-        self.tallies = {then: some for then, some in self.tallies.items() if int(then) >= day}
+        if any(int(then) < day for then in self.tallies):
+            self.shown = [entry for entry in self.shown if entry[2] >= day]
+            self.tallies = {then: some for then, some in self.tallies.items() if int(then) >= day}
 
 
 class ReaderState:

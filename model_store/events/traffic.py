@@ -6,6 +6,7 @@ and not events, so that no one reader can lift or bury an article.
 
 import math
 from bisect import bisect_right
+from functools import lru_cache
 from operator import itemgetter
 
 from model_store.events.kinds import Event, Increment
@@ -51,6 +52,7 @@ def count(state: ReaderState, event: Event, today: int) -> list[Increment]:
     return increments
 
 
+@lru_cache(256)
 def attention(position: int | None) -> int:
     """How much a place on the page is looked at, by the discount of nDCG. The top is 0 or 1."""
     place = UNKNOWN_POSITION if position is None else max(position, 1)

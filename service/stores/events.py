@@ -58,10 +58,11 @@ class Events:
     def add(self, events: Sequence[Event], now: float) -> Added:
         """Store those whose `event_id` is absent or new, and whose article is held or awaited."""
         readers = [*dict.fromkeys(event.user_id for event in events)]
-        ids = [*{event.event_id for event in events if event.event_id is not None}]
         articles = [*dict.fromkeys(event.article_id for event in events if event.article_id)]
 
-        def attempt() -> tuple[Commit, Added]:
+        def attempt(tries: int) -> tuple[Commit, Added]:
+            # Few ids are known, and a commit refuses those. So they are looked up only after one.
+            ids = [e.event_id for e in events if e.event_id is not None] if tries else []
             found = self._store.look_up(readers, ids, articles)
             strays = [id_ for id_ in articles if id_ in found.unawaited]
             refused = set(strays[max(MOST_AWAITED - found.awaited_count, 0) :])
@@ -75,7 +76,7 @@ class Events:
     def join(self, source: str, target: str, now: float) -> None:
         """One reader's history and dismissals go to another, and the rest is removed."""
 
-        def attempt() -> tuple[Commit, None]:
+        def attempt(_: int) -> tuple[Commit, None]:
             held = self._store.look_up([source, target]).states
             if not held[source].lasting:
                 return Commit({}), None
@@ -160,11 +161,11 @@ class Events:
         state.recent.forget(self._first_day)
         return state
 
-    def _committed(self, attempt: Callable[[], tuple[Commit, Result]], now: float) -> Result:
+    def _committed(self, attempt: Callable[[int], tuple[Commit, Result]], now: float) -> Result:
         """A large call could lose to small ones for ever, so in the end it takes the turn."""
         for tries in range(MOST_TRIES):
             with self._store.turn() if tries >= self._store.tries_without_turn else nullcontext():
-                commit, result = attempt()
+                commit, result = attempt(tries)
                 if not commit.states or self._store.commit(commit, now):
                     return result
         raise StoreError("these readers keep changing; send the events again")

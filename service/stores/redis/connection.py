@@ -49,7 +49,7 @@ class Connection:
     def read(self, *commands: Command, quick: bool = False, if_empty: bool = False) -> list[Any]:
         """The raw replies, of one instant. Only what a reader waits for is `quick`."""
         known = self.holds_data and not if_empty
-        return self._run("no-writes", {"commands": commands, "holds_data": known}, quick)
+        return self._run("no-writes", {"commands": commands, "holds_data": known}, quick=quick)
 
     def write(
         self,
@@ -64,12 +64,14 @@ class Connection:
         """None if a check failed. `change` is for the log, with its time."""
         call: dict[str, Any] = {"commands": commands, "checks": checks}
         call |= {"holds_data": self.holds_data, "must_last": bool(change or erases)}
+        keys = []
         if filler:
             call["filler"] = filler
         if change:
             call |= {"change": orjson.dumps(change[0]), "at": change[1]}
             call["token"] = secrets.token_hex(8)
-        return self._run("allow-oom" if removes or erases else "", call)
+            keys = [f"counters:{family}:{at}" for family, at, _ in change[0].get("increments", ())]
+        return self._run("allow-oom" if removes or erases else "", call, keys)
 
     def scan(self, command: str, key: str, count: int) -> Iterator[dict[bytes, bytes]]:
         """Of a hash or a sorted set. A member may come twice."""
@@ -124,7 +126,9 @@ class Connection:
         """Also while the store is being filled."""
         return self._run("allow-oom", {"commands": commands, "checks": [check], "is_lease": True})
 
-    def _run(self, flag: Flag, call: dict[str, Any], quick: bool = False) -> Any:
+    def _run(
+        self, flag: Flag, call: dict[str, Any], more_keys: Sequence[str] = (), quick: bool = False
+    ) -> Any:
         """As JSON, since redis-py would spend more on each word than Redis does."""
         arguments = [b""]
 
@@ -134,7 +138,7 @@ class Connection:
 
         arguments[0] = orjson.dumps(call | {"format": FORMAT}, default=set_apart)
         names = {step[1] for steps in (call["commands"], call.get("checks", ())) for step in steps}
-        keys = [self.prefix + name for name in ("meta", "filling", "changes", *names)]
+        keys = [self.prefix + name for name in ("meta", "filling", "changes", *names, *more_keys)]
         with self.client(quick=quick) as client:
             if not (call.get("must_last") and self.awaits_replica):
                 return self._scripts[flag](keys, arguments, client)

@@ -15,7 +15,7 @@ Each starts with the site's prefix and `TAG`, which puts them all in one slot of
 | `reader:ID`, `readers` | string, zset | a packed state; each ID, by its last event |
 | `batches:ID`, `oldest` | list, zset | a reader's packed batches; each ID, by its oldest |
 | `ids:SHARD` | set | hashes of events' ids |
-| `counters:FAMILY:BUCKET` | hash | amounts, by JSON of their key and name |
+| `counters:FAMILY:BUCKET` | hash | amounts, by their key's size, key and name |
 | `buckets:FAMILY`, `families` | zset, set | each BUCKET, by its last increment; each FAMILY |
 | `latest` | zset | one member, by the time of the latest event |
 | `filling`, `upgrading`, `turn`, `backup` | string | leases |
@@ -24,8 +24,8 @@ Each starts with the site's prefix and `TAG`, which puts them all in one slot of
 
 import os
 import struct
+import threading
 
-import orjson
 import xxhash
 import zstandard
 
@@ -39,35 +39,36 @@ ID_SHARDS = 2**16
 _SIZE, _TIME = struct.Struct(">I"), struct.Struct(">d")
 
 
-class Packer:
-    """For one thread."""
+class _Codec(threading.local):
+    """Making one costs more than a call's work does, and threads cannot share one."""
 
     def __init__(self) -> None:
-        self._compress = zstandard.ZstdCompressor(1).compress
-
-    def state(self, lasting: bytes, recent: bytes) -> bytes:
-        return os.urandom(STAMP_BYTES) + _SIZE.pack(len(lasting)) + self._compress(lasting + recent)
-
-    def batch(self, received_at: float, body: bytes) -> bytes:
-        return _TIME.pack(received_at) + self._compress(body)
+        self.compress = zstandard.ZstdCompressor(1).compress
+        self.decompress = zstandard.ZstdDecompressor().decompress
 
 
-class Unpacker:
-    """For one thread."""
+_CODEC = _Codec()
 
-    def __init__(self) -> None:
-        self._decompress = zstandard.ZstdDecompressor().decompress
 
-    def state(self, packed: bytes | None) -> State:
-        """Its version is all that was stored, which a backup may need."""
-        if not packed:
-            return State()
-        (size,) = _SIZE.unpack_from(packed, STAMP_BYTES)
-        both = self._decompress(packed[STAMP_BYTES + _SIZE.size :])
-        return State(packed, both[:size], both[size:])
+def pack_state(lasting: bytes, recent: bytes) -> bytes:
+    return os.urandom(STAMP_BYTES) + _SIZE.pack(len(lasting)) + _CODEC.compress(lasting + recent)
 
-    def batch(self, packed: bytes) -> tuple[float, bytes]:
-        return received_at(packed), self._decompress(packed[_TIME.size :])
+
+def unpack_state(packed: bytes | None) -> State:
+    """Its version is all that was stored, which a backup may need."""
+    if not packed:
+        return State()
+    (size,) = _SIZE.unpack_from(packed, STAMP_BYTES)
+    both = _CODEC.decompress(packed[STAMP_BYTES + _SIZE.size :])
+    return State(packed, both[:size], both[size:])
+
+
+def pack_batch(received_at: float, body: bytes) -> bytes:
+    return _TIME.pack(received_at) + _CODEC.compress(body)
+
+
+def unpack_batch(packed: bytes) -> tuple[float, bytes]:
+    return received_at(packed), _CODEC.decompress(packed[_TIME.size :])
 
 
 def received_at(packed_batch: bytes) -> float:
@@ -80,5 +81,11 @@ def place_of(event_id: str) -> tuple[str, str]:
     return f"ids:{shard % ID_SHARDS}", str(member)
 
 
-def counter(key: str, name: str) -> str:
-    return orjson.dumps((key, name)).decode()
+def field_of(key: str, name: str) -> str:
+    """Of a counter, as `script.lua` writes it."""
+    return f"{len(key.encode())} {key}{name}"
+
+
+def counter_of(field: bytes, amount: bytes) -> tuple[str, str, int]:
+    size, both = field.split(b" ", 1)
+    return both[: int(size)].decode(), both[int(size) :].decode(), int(amount)

@@ -10,7 +10,13 @@ from service.stores.base import CHUNK, Commit, Found, State, Store, chunks, logg
 from service.stores.batches import event_ids
 from service.stores.redis import keys
 from service.stores.redis.connection import PATIENT_SECONDS, Command, Connection
-from service.stores.redis.keys import STAMP_BYTES, Packer, Unpacker
+from service.stores.redis.keys import (
+    STAMP_BYTES,
+    pack_batch,
+    pack_state,
+    unpack_batch,
+    unpack_state,
+)
 
 TURN_SECONDS = 30
 READERS_PER_STEP, BATCHES_PER_STEP = 50, 10
@@ -20,7 +26,7 @@ BACKUP_SECONDS = 3600
 
 
 class RedisReaders(Store):
-    tries_without_turn = 2
+    tries_without_turn = 3
     _redis: Connection
     _own: threading.local
     """The `turn` that this thread has, and the lease of the `backup` that it last saw."""
@@ -39,8 +45,8 @@ class RedisReaders(Store):
                 for key in ("stored", "awaited")
             ),
         )
-        rest, unpack = iter(replies), Unpacker().state
-        states = {id_: unpack(next(rest)) for id_ in user_ids}
+        rest = iter(replies)
+        states = {id_: unpack_state(next(rest)) for id_ in user_ids}
         known, unknown, unawaited = {id_ for id_ in event_ids if next(rest)}, set(), set()
         for some in chunks(articles):
             for id_, stored, awaited in zip(some, next(rest), next(rest), strict=True):
@@ -50,25 +56,23 @@ class RedisReaders(Store):
         return Found(states, known, unknown, unawaited, count)
 
     def commit(self, commit: Commit, now: float) -> bool:
-        packer, backup = Packer(), getattr(self._own, "backup", None)
+        backup = getattr(self._own, "backup", None)
         checks: list[Command] = [("GET", "turn", getattr(self._own, "turn", ""))]
         checks.append(("GET", "backup", backup or ""))
         commands = _setting_aside(commit, backup.decode()) if backup else []
         for id_, state in commit.states.items():
             checks.append(_is_unchanged(id_, state.version))
-            commands.append(("SET", f"reader:{id_}", packer.state(state.lasting, state.recent)))
+            commands.append(("SET", f"reader:{id_}", pack_state(state.lasting, state.recent)))
         for batch in commit.batches:
-            commands.append(("RPUSH", f"batches:{batch.user_id}", packer.batch(now, batch.body)))
+            commands.append(("RPUSH", f"batches:{batch.user_id}", pack_batch(now, batch.body)))
             for place in map(keys.place_of, batch.event_ids):
                 checks.append(("SISMEMBER", *place, 0))
                 commands.append(("SADD", *place))
         commands += _scoring("readers", "CH", commit.states, now)
         commands += _scoring("oldest", "LT", {batch.user_id for batch in commit.batches}, now)
         commands += _scoring("awaited", "NX", commit.awaited, now)
-        for family, start, rows in commit.increments:
+        for family, start, _ in commit.increments:
             commands += touching(family, start, now)
-            key = f"counters:{family}:{start}"
-            commands += (("HINCRBY", key, keys.counter(k, name), n) for k, name, n in rows)
         if commit.latest is not None:
             commands.append(("ZADD", "latest", "GT", commit.latest, ""))
         deadline = time.monotonic() + PATIENT_SECONDS
@@ -86,10 +90,10 @@ class RedisReaders(Store):
                 self._own.turn = ""
 
     def state(self, user_id: str) -> State:
-        return Unpacker().state(self._redis.read(("GET", f"reader:{user_id}"), quick=True)[0])
+        return unpack_state(self._redis.read(("GET", f"reader:{user_id}"), quick=True)[0])
 
     def batches(self, user_id: str) -> Iterator[tuple[float, bytes]]:
-        return map(Unpacker().batch, self._redis.read(("LRANGE", f"batches:{user_id}", 0, -1))[0])
+        return map(unpack_batch, self._redis.read(("LRANGE", f"batches:{user_id}", 0, -1))[0])
 
     def delete_reader(self, user_id: str, *, scrub: bool = True) -> bool:
         """In steps, since all the events of a crawler would block Redis for seconds."""
@@ -139,8 +143,8 @@ class RedisReaders(Store):
             else:
                 checks.append(_is_unchanged(id_, packed))
                 commands.append(("ZREM", "oldest", id_))
-                if lasting := Unpacker().state(packed).lasting:
-                    commands.append(("SET", f"reader:{id_}", Packer().state(lasting, b"")))
+                if lasting := unpack_state(packed).lasting:
+                    commands.append(("SET", f"reader:{id_}", pack_state(lasting, b"")))
                 else:
                     commands += ("DEL", f"reader:{id_}"), ("ZREM", "readers", id_)
             if len(commands) > 4 * CHUNK:
@@ -182,8 +186,7 @@ def _setting_aside(commit: Commit, lease: str) -> list[Command]:
 
 
 def _removing(user_id: str, packed: list[bytes]) -> list[Command]:
-    unpack = Unpacker().batch
-    ids = (id_ for batch in packed for id_ in event_ids(unpack(batch)[1]))
+    ids = (id_ for batch in packed for id_ in event_ids(unpack_batch(batch)[1]))
     return [
         *(("LREM", f"batches:{user_id}", 1, batch) for batch in packed),
         *(("SREM", *keys.place_of(id_)) for id_ in ids),

@@ -1,6 +1,6 @@
--- The Redis store's one script: if some checks hold, it runs some commands and logs the change.
--- It touches only the keys that it is given. Its flags make a Redis that is out of memory refuse a
--- write up front, so none stops half-way.
+-- The Redis store's one script: if some checks hold, it runs some commands, adds a change's
+-- increments and logs that change. It touches only the keys that it is given. Its flags make a Redis
+-- that is out of memory refuse a write up front, so none stops half-way.
 --
 -- KEYS: `meta`, then all others that it may need. They share a prefix.
 -- ARGV: JSON of the call, which `connection.py` makes, and then the values that are not text.
@@ -42,9 +42,16 @@ for place, command in ipairs(call.commands) do
 end
 
 if call.change then
+  local change = ARGV[call.change[1]]
+  for _, bucket in ipairs(cjson.decode(change).increments or {}) do
+    local counters = key[string.format('counters:%s:%d', bucket[1], bucket[2])]
+    for _, row in ipairs(bucket[3]) do
+      redis.call('HINCRBY', counters, #row[1] .. ' ' .. row[1] .. row[2], row[3])
+    end
+  end
   number = string.format('%d', (number or 0) + 1)
   redis.call('HSET', key.meta, 'format', call.format, 'number', number, 'token', call.token)
   redis.call('XADD', key.changes, number .. '-0',
-    'token', call.token, 'previous', previous or '', 'at', call.at, 'payload', ARGV[call.change[1]])
+    'token', call.token, 'previous', previous or '', 'at', call.at, 'payload', change)
 end
 return replies

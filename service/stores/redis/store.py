@@ -25,6 +25,7 @@ from service.stores.base import (
 from service.stores.redis import older, whole
 from service.stores.redis.articles import RedisArticles
 from service.stores.redis.connection import Connection, as_fields
+from service.stores.redis.keys import counter_of
 from service.stores.redis.readers import READERS_PER_STEP, RedisReaders
 from service.stores.redis.server import Server
 
@@ -82,12 +83,8 @@ class RedisStore(RedisArticles, RedisReaders):
             reads = (("HGETALL", f"counters:{family}:{bucket}") for bucket in some)
             number, *replies = self._redis.read(("HGET", "meta", "number"), *reads)
             for bucket, fields in zip(some, replies, strict=True):
-                names = orjson.loads(b"[%b]" % b",".join(fields[::2]))
-                rows = zip(names, map(int, fields[1::2]), strict=True)
-                yield (
-                    int(number),
-                    Bucket(family, bucket, [(k, name, n) for (k, name), n in rows if n]),
-                )
+                rows = map(counter_of, fields[::2], fields[1::2])
+                yield int(number), Bucket(family, bucket, [row for row in rows if row[2]])
 
     def drop_counters(self, family: str, before: float = math.inf) -> None:
         key = f"buckets:{family}"

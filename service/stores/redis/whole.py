@@ -141,7 +141,7 @@ def _keys(connection: Connection, prefix: str) -> Iterator[list[str]]:
 
 
 def _filling(contents: Iterable[TableRows]) -> Iterator[list[Command]]:
-    packer, ids, texts = keys.Packer(), set[str](), set[str]()
+    ids, texts = set[str](), set[str]()
 
     def commands(table: Any, row: Sequence[Any]) -> Iterable[Command]:
         match table, *row:
@@ -153,12 +153,12 @@ def _filling(contents: Iterable[TableRows]) -> Iterator[list[Command]]:
             case "buckets", *bucket:
                 yield from touching(*bucket)
             case "counters", family, bucket, key, name, amount:
-                yield "HSET", f"counters:{family}:{bucket}", keys.counter(key, name), amount
+                yield "HSET", f"counters:{family}:{bucket}", keys.field_of(key, name), amount
             case "readers", user_id, seen_at, lasting, recent:
-                yield "SET", f"reader:{user_id}", packer.state(lasting, recent)
+                yield "SET", f"reader:{user_id}", keys.pack_state(lasting, recent)
                 yield "ZADD", "readers", seen_at, user_id
             case "batches", user_id, received_at, body:
-                yield "RPUSH", f"batches:{user_id}", packer.batch(received_at, body)
+                yield "RPUSH", f"batches:{user_id}", keys.pack_batch(received_at, body)
                 yield "ZADD", "oldest", "LT", received_at, user_id
                 yield from (("SADD", *keys.place_of(id_)) for id_ in event_ids(body))
             case "articles", id_, text, *rest if id_ not in ids:  # a scan may have given it twice
@@ -202,18 +202,16 @@ def _buckets(store: Store, connection: Connection) -> Rows:
 
 
 def _readers(connection: Connection, before: str) -> Rows:
-    unpack = keys.Unpacker().state
     for seen, now, then in _by_reader(connection, "readers", before, "GET", "reader"):
-        states = (unpack(a if b is None else b) for a, b in zip(now, then, strict=True))
+        states = (keys.unpack_state(a if b is None else b) for a, b in zip(now, then, strict=True))
         rows = zip(seen.items(), states, strict=True)
         yield [(id_, at, *state[1:]) for (id_, at), state in rows if state.version]
 
 
 def _batches(connection: Connection, since: str) -> Rows:
-    unpack = keys.Unpacker().batch
     for ids, lists, added in _by_reader(connection, "oldest", since, "LRANGE", "batches", 0, -1):
         yield [
-            (id_, *unpack(batch))
+            (id_, *keys.unpack_batch(batch))
             for id_, theirs, late in zip(ids, lists, added, strict=True)
             for batch in theirs[: max(len(theirs) - int(late or 0), 0)]
         ]

@@ -35,7 +35,7 @@ class Database:
         self.was_full = False
         """Set by a write that found no room."""
         self._reading, self._writing = threading.Lock(), threading.RLock()
-        self._turn = FileLock(path.with_suffix(".lock"), mode=0o600)
+        self._turn, self._has_turn = FileLock(path.with_suffix(".lock"), mode=0o600), False
         with self._explained():
             self._open()
 
@@ -62,9 +62,17 @@ class Database:
     def turn(self, seconds: float = WAIT_SECONDS) -> Iterator[sqlite3.Connection]:
         """A commit may checkpoint after SQLite's own lock is released. Up to 3.51.2, a write at
         that instant can corrupt the file ("the WAL-reset bug"). So writers take turns for both."""
-        self._follow_path()
-        with self._writing, self._explained(), self._turn.acquire(seconds, 0.002):
-            yield self._writer
+        with self._writing, self._explained():
+            if self._has_turn:  # this thread does, and the lock file is slow to ask
+                yield self._writer
+                return
+            self._follow_path()
+            with self._turn.acquire(seconds, 0.002):
+                self._has_turn = True
+                try:
+                    yield self._writer
+                finally:
+                    self._has_turn = False
 
     @contextmanager
     def write(self) -> Iterator[sqlite3.Connection]:
@@ -116,7 +124,7 @@ class Database:
         )
         db.executescript(
             """PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;
-            PRAGMA journal_size_limit = 16777216"""
+            PRAGMA wal_autocheckpoint = 6000; PRAGMA journal_size_limit = 33554432"""
         )
         return db
 

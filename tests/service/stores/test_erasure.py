@@ -18,7 +18,7 @@ from service.stores import open_store
 from service.stores.backups import read_backup
 from service.stores.base import StoreError
 from service.stores.events import Events
-from service.stores.redis.keys import Unpacker
+from service.stores.redis.keys import unpack_batch, unpack_state
 from service.stores.sqlite import scrub
 from tests.servers import post, redis_server, report
 from tests.service.stores.conftest import FOREVER
@@ -35,8 +35,7 @@ def in_redis(url, folder):
         client.save()
         states = [client.get(key) for key in client.keys("*:reader:*")]
         lists = [client.lrange(key, 0, -1) for key in client.keys("*:batches:*")]
-    unpacker = Unpacker()
-    inflated = [*map(unpacker.state, states), *map(unpacker.batch, chain(*lists))]
+    inflated = [*map(unpack_state, states), *map(unpack_batch, chain(*lists))]
     return on_disk(folder) + repr(inflated).encode()
 
 
