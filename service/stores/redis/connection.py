@@ -14,7 +14,7 @@ from redis.sentinel import MasterNotFoundError
 
 from service.stores.base import FORMAT, BeingFilled, Full, ReadOnly, StoreError, check_format
 from service.stores.redis.address import connect, name_of
-from service.stores.redis.keys import TAG
+from service.stores.redis.keys import TAG, compress
 
 Command = tuple[Any, ...]
 """Its name, its key without the prefix, and its arguments. A check ends with the expected reply."""
@@ -64,14 +64,13 @@ class Connection:
         """None if a check failed. `change` is for the log, with its time."""
         call: dict[str, Any] = {"commands": commands, "checks": checks}
         call |= {"holds_data": self.holds_data, "must_last": bool(change or erases)}
-        keys = []
         if filler:
             call["filler"] = filler
         if change:
-            call |= {"change": orjson.dumps(change[0]), "at": change[1]}
-            call["token"] = secrets.token_hex(8)
-            keys = [f"counters:{family}:{at}" for family, at, _ in change[0].get("increments", ())]
-        return self._run("allow-oom" if removes or erases else "", call, keys)
+            payload, call["at"] = change
+            call |= {"change": compress(orjson.dumps(payload)), "token": secrets.token_hex(8)}
+            call["increments"] = payload.get("increments", ())
+        return self._run("allow-oom" if removes or erases else "", call)
 
     def scan(self, command: str, key: str, count: int) -> Iterator[dict[bytes, bytes]]:
         """Of a hash or a sorted set. A member may come twice."""
@@ -126,9 +125,7 @@ class Connection:
         """Also while the store is being filled."""
         return self._run("allow-oom", {"commands": commands, "checks": [check], "is_lease": True})
 
-    def _run(
-        self, flag: Flag, call: dict[str, Any], more_keys: Sequence[str] = (), quick: bool = False
-    ) -> Any:
+    def _run(self, flag: Flag, call: dict[str, Any], quick: bool = False) -> Any:
         """As JSON, since redis-py would spend more on each word than Redis does."""
         arguments = [b""]
 
@@ -138,7 +135,8 @@ class Connection:
 
         arguments[0] = orjson.dumps(call | {"format": FORMAT}, default=set_apart)
         names = {step[1] for steps in (call["commands"], call.get("checks", ())) for step in steps}
-        keys = [self.prefix + name for name in ("meta", "filling", "changes", *names, *more_keys)]
+        names.update(f"counters:{family}:{at}" for family, at, _ in call.get("increments", ()))
+        keys = [self.prefix + name for name in ("meta", "filling", "changes", *names)]
         with self.client(quick=quick) as client:
             if not (call.get("must_last") and self.awaits_replica):
                 return self._scripts[flag](keys, arguments, client)

@@ -7,7 +7,7 @@ Each starts with the site's prefix and `TAG`, which puts them all in one slot of
 | `meta` | hash | `format`, `encoder`, the log's `number` and `token`; maybe `unfinished` |
 | `marks` | hash | values by name |
 | `documents:KIND`, `kinds` | hash, set | bodies by name; each KIND |
-| `changes` | stream | the change log; an entry's id is its number |
+| `changes` | stream | the change log, compressed; an entry's id is its number |
 | `articles`, `texts` | hash | an article's JSON, and the hash of its text, by id |
 | `stored`, `deleted`, `awaited` | zset | articles' ids, by when they became so |
 | `encodings:ENCODER`, `encoders` | hash, set | encodings by the hash of a text; each ENCODER |
@@ -50,8 +50,16 @@ class _Codec(threading.local):
 _CODEC = _Codec()
 
 
+def compress(data: bytes) -> bytes:
+    return _CODEC.compress(data)
+
+
+def decompress(data: bytes) -> bytes:
+    return _CODEC.decompress(data)
+
+
 def pack_state(lasting: bytes, recent: bytes) -> bytes:
-    return os.urandom(STAMP_BYTES) + _SIZE.pack(len(lasting)) + _CODEC.compress(lasting + recent)
+    return os.urandom(STAMP_BYTES) + _SIZE.pack(len(lasting)) + compress(lasting + recent)
 
 
 def unpack_state(packed: bytes | None) -> State:
@@ -59,16 +67,16 @@ def unpack_state(packed: bytes | None) -> State:
     if not packed:
         return State()
     (size,) = _SIZE.unpack_from(packed, STAMP_BYTES)
-    both = _CODEC.decompress(packed[STAMP_BYTES + _SIZE.size :])
+    both = decompress(packed[STAMP_BYTES + _SIZE.size :])
     return State(packed, both[:size], both[size:])
 
 
 def pack_batch(received_at: float, body: bytes) -> bytes:
-    return _TIME.pack(received_at) + _CODEC.compress(body)
+    return _TIME.pack(received_at) + compress(body)
 
 
 def unpack_batch(packed: bytes) -> tuple[float, bytes]:
-    return received_at(packed), _CODEC.decompress(packed[_TIME.size :])
+    return received_at(packed), decompress(packed[_TIME.size :])
 
 
 def received_at(packed_batch: bytes) -> float:

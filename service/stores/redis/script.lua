@@ -41,17 +41,17 @@ for place, command in ipairs(call.commands) do
   replies[place] = redis.call(unpack(resolved(command)))
 end
 
-if call.change then
-  local change = ARGV[call.change[1]]
-  for _, bucket in ipairs(cjson.decode(change).increments or {}) do
-    local counters = key[string.format('counters:%s:%d', bucket[1], bucket[2])]
-    for _, row in ipairs(bucket[3]) do
-      redis.call('HINCRBY', counters, #row[1] .. ' ' .. row[1] .. row[2], row[3])
-    end
+for _, bucket in ipairs(call.increments or {}) do
+  local counters = key[string.format('counters:%s:%d', bucket[1], bucket[2])]
+  for _, row in ipairs(bucket[3]) do
+    redis.call('HINCRBY', counters, #row[1] .. ' ' .. row[1] .. row[2], row[3])
   end
+end
+
+if call.change then
   number = string.format('%d', (number or 0) + 1)
   redis.call('HSET', key.meta, 'format', call.format, 'number', number, 'token', call.token)
   redis.call('XADD', key.changes, number .. '-0',
-    'token', call.token, 'previous', previous or '', 'at', call.at, 'payload', change)
+    'token', call.token, 'previous', previous or '', 'at', call.at, 'payload', ARGV[call.change[1]])
 end
 return replies

@@ -25,7 +25,7 @@ from service.stores.base import (
 from service.stores.redis import older, whole
 from service.stores.redis.articles import RedisArticles
 from service.stores.redis.connection import Connection, as_fields
-from service.stores.redis.keys import counter_of
+from service.stores.redis.keys import counter_of, decompress
 from service.stores.redis.readers import READERS_PER_STEP, RedisReaders
 from service.stores.redis.server import Server
 
@@ -105,7 +105,7 @@ class RedisStore(RedisArticles, RedisReaders):
             Change(
                 Position(int(id_.split(b"-")[0]), fields[b"token"].decode()),
                 fields[b"previous"].decode(),
-                orjson.loads(fields[b"payload"]),
+                orjson.loads(decompress(fields[b"payload"])),
             )
             for id_, reply in entries
             for fields in [as_fields(reply)]
