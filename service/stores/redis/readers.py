@@ -133,12 +133,16 @@ class RedisReaders(Store):
         )
         commands, checks = list[Command](), list[Command]()
         for id_, first, packed in zip(user_ids, replies, replies, strict=True):
-            old = [batch for batch in first[:BATCHES_PER_STEP] if keys.received_at(batch) < before]
+            old, left = [], []
+            for place, batch in enumerate(first):
+                if (at := keys.received_at(batch)) < before and place < BATCHES_PER_STEP:
+                    old.append(batch)
+                else:
+                    left.append(at)
             commands += _removing(id_, old)
-            if left := [keys.received_at(batch) for batch in first if batch not in old]:
-                next_due = (
-                    min(left) if old else max(min(left), before)
-                )  # or it would be due for ever
+            if left:
+                # If a wrong clock dated these ahead, none went, and the reader must not stay due.
+                next_due = min(left) if old else max(min(left), before)
                 commands.append(("ZADD", "oldest", "XX", next_due, id_))
             else:
                 checks.append(_is_unchanged(id_, packed))

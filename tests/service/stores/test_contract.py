@@ -234,6 +234,12 @@ def test_retention_counts_from_receipt_and_a_history_outlives_its_events(store):
     assert Events(store).add([click("idle", "a", 1, event_id="e")], 1200).stored
 
 
+def test_all_events_expire_though_many_batches_are_alike(store):
+    Events(store).add([Event("impression", "crawler", "a", 1)] * 2500, 0)
+    prune(store, FOREVER._replace(events=60), 100)
+    assert ([*store.batches("crawler")], store.state("crawler")) == ([], State())
+
+
 def test_old_articles_go_as_a_change_and_take_their_encodings(store):
     store.put_articles([article("a", "own"), article("b", "shared"), article("c", "was")], "mft", 0)
     store.put_articles([article("c", "shared")], "mft", 100)
