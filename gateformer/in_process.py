@@ -44,10 +44,13 @@ def load(
 
         from service.engine.engine import Engine
         from service.settings import EngineSettings
+        from service.stores import open_existing_store
 
         shared = bool(state or redis)
         state = state or resources.enter_context(scratch_folder())
         folder = Path(state).expanduser()
+        if shared:
+            open_existing_store(folder, redis, namespace).close()
         # Each is given, so that no GATEFORMER_* variable points a notebook at a live store.
         settings = EngineSettings(
             model=Path(models).expanduser(),
