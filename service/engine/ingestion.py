@@ -61,7 +61,7 @@ class Encodings:
         def contents() -> Iterator[TableRows]:
             yield "head", [(None, self.encoder)]
             yield "documents", documents
-            for batch in map(catalogue.stored, map(list, chunks([*catalogue.row_of.values()]))):
+            for batch in map(catalogue.stored, chunks([*catalogue.row_of.values()])):
                 yield from self._tables([(text_hash(orjson.loads(a.body)), a) for a in batch])
 
         return self._store.fill(contents())

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from itertools import islice
 from typing import Any, NamedTuple
 
 from gateformer.errors import InputError
@@ -360,5 +361,7 @@ def logged(commit: Commit) -> dict[str, Any]:
     return {"increments": [*map(tuple, commit.increments)], "latest": commit.latest}
 
 
-def chunks(items: Sequence[Any], size: int = CHUNK) -> Iterator[Sequence[Any]]:
-    return (items[start : start + size] for start in range(0, len(items), size))
+def chunks(items: Iterable[Any], size: int = CHUNK) -> Iterator[list[Any]]:
+    rest = iter(items)
+    while some := [*islice(rest, size)]:
+        yield some

@@ -8,14 +8,21 @@ import math
 import struct
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
 from typing import Any
 
 import orjson
 
-from service.stores.base import CHUNK, FORMAT, BeingFilled, StoreError, TableRows, check_format
+from service.stores.base import (
+    CHUNK,
+    FORMAT,
+    BeingFilled,
+    StoreError,
+    TableRows,
+    check_format,
+    chunks,
+)
 from service.stores.older import OLDER_TABLES
 from service.stores.redis.connection import FILLED_ELSEWHERE, Connection
 
@@ -85,7 +92,7 @@ def _check_whole(client: Any, site: str, filling: bytes | None) -> None:
 
 
 def _remove(client: Any, prefix: str, but: tuple[str, ...]) -> None:
-    for names in _chunks(client.scan_iter(prefix + "*", CHUNK)):
+    for names in chunks(client.scan_iter(prefix + "*", CHUNK)):
         pipeline = client.pipeline(transaction=False)
         for name in names:
             if name.decode() not in but:
@@ -96,16 +103,16 @@ def _remove(client: Any, prefix: str, but: tuple[str, ...]) -> None:
 def _tables(client: Any, site: str, found: int) -> Iterator[TableRows]:
     latest, pins, encoder = client.hmget(site + "meta", ["latest", "pins", "encoder"])
     yield "head", [(latest and float(latest), pins, encoder and encoder.decode())]
-    for some in _chunks(client.zscan_iter(site + "stored", count=CHUNK)):
+    for some in chunks(client.zscan_iter(site + "stored", count=CHUNK)):
         texts, bodies = (client.hmget(site + key, [*dict(some)]) for key in ("texts", "articles"))
         held = zip(some, texts, bodies, strict=True)
         yield "articles", [(i.decode(), t.decode(), at, b) for (i, at), t, b in held if t and b]
-    for some in _chunks(client.zscan_iter(site + "deleted", count=CHUNK)):
+    for some in chunks(client.zscan_iter(site + "deleted", count=CHUNK)):
         yield "deleted", [(id_.decode(), at) for id_, at in some]
     for name in map(bytes.decode, client.smembers(site + "encoders")):
-        for some in _chunks(client.hscan_iter(f"{site}encodings:{name}", count=CHUNK)):
+        for some in chunks(client.hscan_iter(f"{site}encodings:{name}", count=CHUNK)):
             yield "encodings", [(name, text.decode(), encoding) for text, encoding in some]
-    for rows in _chunks((_paged_events if found == 3 else _streamed_events)(client, site)):
+    for rows in chunks((_paged_events if found == 3 else _streamed_events)(client, site)):
         yield "events", rows
     yield from _readers(client, site)
     yield "rails", [(name.decode(), body) for name, body in client.hscan_iter(site + "rails")]
@@ -146,7 +153,7 @@ def _paged_events(client: Any, site: str) -> Iterator[tuple[Any, ...]]:
 
 def _readers(client: Any, site: str) -> Iterator[TableRows]:
     done: set[bytes] = set()  # a scan may give a reader twice, which would double their clicks
-    for some in _chunks(client.zscan_iter(site + "readers", count=CHUNK)):
+    for some in chunks(client.zscan_iter(site + "readers", count=CHUNK)):
         readers = {name.decode(): at for name, at in some if name not in done}
         done.update(name for name, _ in some)
         pipeline = client.pipeline(transaction=False)
@@ -161,9 +168,3 @@ def _readers(client: Any, site: str) -> Iterator[TableRows]:
         yield "clicks", [(r, m[start:].decode(), at) for r, theirs in clicks for m, at in theirs]
         yield "dismissals", [(r, m.decode(), at) for r, theirs in dismissed for m, at in theirs]
         yield "visits", [(r, a.decode(), d.decode()) for r, arms in visits for a, d in arms.items()]
-
-
-def _chunks(items: Iterable[Any]) -> Iterator[list[Any]]:
-    rest = iter(items)
-    while some := [*islice(rest, CHUNK)]:
-        yield some

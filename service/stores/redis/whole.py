@@ -4,7 +4,7 @@ import math
 import secrets
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 import redis
@@ -135,9 +135,7 @@ def _takes(connection: Connection, size: float) -> bool:
 
 def _keys(connection: Connection, prefix: str) -> Iterator[list[str]]:
     with connection.client() as client:
-        names = map(bytes.decode, client.scan_iter(prefix + "*", CHUNK))
-        while some := [*islice(names, CHUNK)]:
-            yield some
+        yield from chunks(map(bytes.decode, client.scan_iter(prefix + "*", CHUNK)))
 
 
 def _filling(contents: Iterable[TableRows]) -> Iterator[list[Command]]:
@@ -173,8 +171,7 @@ def _filling(contents: Iterable[TableRows]) -> Iterator[list[Command]]:
     every = (
         command for table, rows in contents for row in rows for command in commands(table, row)
     )
-    while some := [*islice(every, 2 * CHUNK)]:
-        yield some
+    return chunks(every, 2 * CHUNK)
 
 
 Rows = Iterator[list[Any]]
