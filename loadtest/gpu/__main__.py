@@ -28,6 +28,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     kind.add_argument(
         "--smoke", action="store_true", help="run a tiny model on the CPU and report no times"
     )
+    parser.add_argument(
+        "--backbone", metavar="NAME", help="with --data: as for fit. A folder needs no network"
+    )
     flags = parser.parse_args(arguments)
     if flags.smoke:
         os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it on import
@@ -41,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     with redirect_stdout(sys.stderr):  # ONNX Runtime prints its warnings
         if flags.data:
             with one_line_errors():
-                report, lines = everything(flags.data, ON_GPU)
+                report, lines = everything(flags.data, ON_GPU, flags.backbone)
         else:
             report = measure(flags.preset, SMOKE if flags.smoke else ON_GPU)
             lines = [*describe(report)]
@@ -50,7 +53,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(1)
 
 
-def everything(data: Path, scale: Any) -> tuple[dict[str, Any], list[str]]:
+def everything(
+    data: Path, scale: Any, backbone: str | None = None
+) -> tuple[dict[str, Any], list[str]]:
     """Only the runtimes that keep parity go on to serve."""
     from loadtest.gpu import report, served
 
@@ -58,7 +63,7 @@ def everything(data: Path, scale: Any) -> tuple[dict[str, Any], list[str]]:
     lines = [line for preset in presets.values() for line in (*report.describe(preset), "")]
     runtimes = [name for name, r in presets["small"]["runtimes"].items() if r.get("failed") == []]
     with scratch_folder() as folder:
-        bundle = served.fitted(data / "train", folder / "fitted", scale.device)
+        bundle = served.fitted(data / "train", folder / "fitted", scale.device, backbone)
         whole = served.against_the_cpu(bundle, data / "dev", folder, scale.device, runtimes)
     passed = all(part["passed"] for part in (*presets.values(), whole))
     return presets | {"served": whole, "passed": passed}, [*lines, *served.describe(whole)]

@@ -24,8 +24,9 @@ CALLERS = 256
 """Enough to fill every worker's batches."""
 
 
-def fitted(train: Path, folder: Path, device: str) -> Bundle:
-    flags = "--data", train, "--out", folder, "--device", device
+def fitted(train: Path, folder: Path, device: str, backbone: str | None = None) -> Bundle:
+    flags = ["--data", train, "--out", folder, "--device", device]
+    flags += ["--backbone", backbone] if backbone else []
     command = [sys.executable, "-m", "training.fit", *map(str, flags)]
     if subprocess.run(command, stdout=2).returncode:
         raise InputError(f"fit failed with --device {device}")
