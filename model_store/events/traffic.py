@@ -10,6 +10,7 @@ from functools import lru_cache
 from operator import itemgetter
 
 from model_store.events.kinds import Event, Increment
+from model_store.events.outcomes import outcome
 from model_store.events.state import ReaderState, Recent, digest
 from model_store.feed.counts import BUCKET, DAY, LONGEST
 
@@ -23,6 +24,8 @@ COUNTERS = {
 }
 """By an event's type and whether it is our own: its counter, and how many of one reader's events
 about one article count."""
+MOST_PASSES = 8
+"""Of one reader over one article, as far as they are outcomes."""
 MOST_TALLIES = 4000
 VISIT = 1800
 """A click this soon after the reader's last one was read next."""
@@ -36,19 +39,28 @@ def count(state: ReaderState, event: Event, today: int) -> list[Increment]:
     if not (counter := COUNTERS.get((event.type, event.request_id is not None))):
         return []
     (name, most), article = counter, event.article_id
-    if not _tally(state.recent, digest(f"{name} {article}"), most, today):
-        return []
+    earlier, increments = _tally(state.recent, digest(f"{name} {article}"), today), []
+    # A click is an outcome only if its impression was one.
+    if (name == "own_impressions" and earlier < MOST_PASSES) or (
+        name == "own_clicks"
+        and not earlier
+        and _tallied(state.recent, f"own_impressions {article}") <= MOST_PASSES
+    ):
+        increments += outcome(state.recent, event)
+    if earlier >= most:
+        return increments
     bucket = int(event.at // BUCKET) * BUCKET
-    increments = [(ARTICLES, bucket, article, name, 1)]
+    increments.append((ARTICLES, bucket, article, name, 1))
     if name == "own_impressions":
         increments.append((ARTICLES, bucket, article, "own_attention", attention(event.position)))
     elif name == "clicks":
-        own_click = digest(f"own_clicks {article}")
-        for tallies in state.recent.tallies.values():
-            if own_click in tallies:  # the page view that follows a click on our page is that click
-                return []
-        if (before := _read_before(state, event)) is not None:
+        if _tallied(state.recent, f"own_clicks {article}"):
+            return []  # the page view that follows a click on our page is that click
+        before, at = _read_before(state, event)
+        if before != article and event.at - at <= VISIT:
             increments.append((READ_NEXT, bucket, before, article, 1))
+        if event.user_id:
+            increments += outcome(state.recent, event, before)
     return increments
 
 
@@ -59,17 +71,22 @@ def attention(position: int | None) -> int:
     return round(FULL_ATTENTION / math.log2(1 + place))
 
 
-def _tally(recent: Recent, key: str, most: int, today: int) -> bool:
-    """Note one more event. Returns whether it is within the `most` that count."""
+def _tally(recent: Recent, key: str, today: int) -> int:
+    """Note one more event. Returns how many came before it, or too many if there is no room."""
     for tallies in recent.tallies.values():
         if earlier := tallies.pop(key, 0):
             break
     else:
         earlier = 0
         if not _make_room(recent, today):
-            return False
-    recent.tallies.setdefault(str(today), {})[key] = min(earlier + 1, most)
-    return earlier < most
+            return MOST_PASSES
+    recent.tallies.setdefault(str(today), {})[key] = min(earlier, MOST_PASSES) + 1
+    return earlier
+
+
+def _tallied(recent: Recent, what: str) -> int:
+    key = digest(what)
+    return sum(tallies.get(key, 0) for tallies in recent.tallies.values())
 
 
 def _make_room(recent: Recent, today: int) -> bool:
@@ -82,10 +99,7 @@ def _make_room(recent: Recent, today: int) -> bool:
     return True
 
 
-def _read_before(state: ReaderState, click: Event) -> str | None:
+def _read_before(state: ReaderState, click: Event) -> tuple[str, float]:
     history = state.lasting.history
-    if place := bisect_right(history, click.at, key=itemgetter(1)):
-        article, at = history[place - 1]
-        if article != click.article_id and click.at - at <= VISIT:
-            return article
-    return None
+    place = bisect_right(history, click.at, key=itemgetter(1))
+    return history[place - 1] if place else ("", -math.inf)

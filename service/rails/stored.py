@@ -49,7 +49,8 @@ def save(
         raise TooManyRails(f"a site has at most {MOST_RAILS} rails; delete one first")
     before = store.documents(RAILS, [name]).get(name)
     rail = definition.as_rail(name, Rail.model_validate_json(before) if before else None, now)
-    if not store.put_document(RAILS, name, rail.model_dump_json().encode(), now, only_new=only_new):
+    body = rail.model_dump_json().encode()
+    if not store.put_document(RAILS, name, body, now, over=b"" if only_new else None):
         raise AlreadyExists(f"a rail has the name {name!r} already")
     return rail
 

@@ -123,6 +123,8 @@ class Commit(NamedTuple):
     awaited: Collection[str] = ()
     latest: float | None = None
     """The time of the latest event that the feed must know of."""
+    outcomes: Sequence[Bucket] = ()
+    """For the change log alone."""
 
 
 class Position(NamedTuple):
@@ -141,7 +143,7 @@ class Change(NamedTuple):
     previous: str
     payload: dict[str, Any]
     """The ids of `articles` that changed; or the names of documents, under their kind; or a
-    commit's `increments` and its `latest`."""
+    commit's `increments`, `outcomes` and `latest`."""
 
 
 class Retention(NamedTuple):
@@ -211,9 +213,9 @@ class Store(ABC):
 
     @abstractmethod
     def put_document(
-        self, kind: str, name: str, body: bytes, now: float, *, only_new: bool = False
+        self, kind: str, name: str, body: bytes, now: float, *, over: bytes | None = None
     ) -> bool:
-        """False if it was to be new and is not."""
+        """False if it was to go `over` a body that is no longer there. An empty one means none."""
 
     @abstractmethod
     def delete_document(self, kind: str, name: str, now: float) -> bool: ...
@@ -358,7 +360,8 @@ class Store(ABC):
 
 def logged(commit: Commit) -> dict[str, Any]:
     """A commit's entry in the change log. It names no reader."""
-    return {"increments": [*map(tuple, commit.increments)], "latest": commit.latest}
+    increments, outcomes = ([*map(tuple, some)] for some in (commit.increments, commit.outcomes))
+    return {"increments": increments, "outcomes": outcomes, "latest": commit.latest}
 
 
 def chunks(items: Iterable[Any], size: int = CHUNK) -> Iterator[list[Any]]:

@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from model_store.events import fold, traffic
 from model_store.events.kinds import Bucket, Event, Increment, summed
+from model_store.events.outcomes import OUTCOMES
 from model_store.events.reports import TESTS
 from model_store.events.state import SHOWN_LIMIT, ReaderState
 from model_store.feed.counts import BUCKET, DAY, WINDOW
@@ -154,7 +155,10 @@ class Events:
             states[user_id] = State(held.version, *state.packed())
         packed = [batch for theirs in by_reader.values() for batch in batches.packed(theirs)]
         latest = max((event.at for event in events if event.is_traffic), default=None)
-        return Commit(states, packed, summed(increments), latest=latest)
+        buckets = summed(increments)
+        counters = [bucket for bucket in buckets if bucket.family != OUTCOMES]
+        outcomes = [bucket for bucket in buckets if bucket.family == OUTCOMES]
+        return Commit(states, packed, counters, latest=latest, outcomes=outcomes)
 
     def _opened(self, held: State) -> ReaderState:
         state = ReaderState(held.lasting, held.recent)

@@ -18,7 +18,7 @@ from model_store.events.fold import fold
 from model_store.events.kinds import Event, Increment
 from model_store.events.reports import TESTS
 from model_store.events.state import ReaderState
-from model_store.events.traffic import ARTICLES, COUNTERS, READ_NEXT
+from model_store.events.traffic import ARTICLES, COUNTERS, FAMILIES, READ_NEXT
 from model_store.feed.counts import BUCKET, DAY
 from service.stores import batches
 from service.stores.base import CHUNK, PINS, RAILS, TABLES, TableRows
@@ -119,7 +119,7 @@ def _recount(db: sqlite3.Connection, events: list[Event], new: list[Increment], 
         (ARTICLES, int(e.at // BUCKET) * BUCKET, e.article_id, COUNTERS[e.type, False][0], -1)
         for e in events
     ]
-    rows = ((*increment, now) for increment in old + new)
+    rows = ((*increment, now) for increment in old + new if increment[0] in FAMILIES)
     db.executemany("INSERT INTO increments VALUES (?, ?, ?, ?, ?, ?)", rows)
 
 

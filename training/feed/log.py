@@ -9,7 +9,7 @@ import numpy as np
 from model_store.events.fold import fold
 from model_store.events.kinds import Event
 from model_store.events.state import ReaderState
-from model_store.events.traffic import READ_NEXT
+from model_store.events.traffic import ARTICLES, READ_NEXT
 from model_store.feed.counts import NAMES, Array
 from training.data.event_log import EventLog
 
@@ -61,7 +61,7 @@ def _folded(events: EventLog) -> tuple[Array, Array]:
             for family, _, key, name, amount in fold(state, together, time):
                 if family == READ_NEXT:
                     read_next.extend((time, int(key), int(name), amount))
-                else:
+                elif family == ARTICLES:
                     counted.extend((time, int(key), places[name], amount))
     return _by_time(counted), _by_time(read_next)
 

@@ -48,10 +48,10 @@ class RedisStore(RedisArticles, RedisReaders):
         return older.format_of(self._redis)
 
     def put_document(
-        self, kind: str, name: str, body: bytes, now: float, *, only_new: bool = False
+        self, kind: str, name: str, body: bytes, now: float, *, over: bytes | None = None
     ) -> bool:
-        key = f"documents:{kind}"
-        checks, change = [("HEXISTS", key, name, 0)] * only_new, ({kind: [name]}, now)
+        checks = [] if over is None else [("HGET", f"documents:{kind}", name, over)]
+        change = {kind: [name]}, now
         return bool(self._redis.write(whole.filing(kind, name, body), checks, change))
 
     def delete_document(self, kind: str, name: str, now: float) -> bool:

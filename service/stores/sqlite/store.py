@@ -121,10 +121,11 @@ class SqliteStore(Store):
             db.execute("UPDATE head SET encoder = ?", [encoder])
 
     def put_document(
-        self, kind: str, name: str, body: bytes, now: float, *, only_new: bool = False
+        self, kind: str, name: str, body: bytes, now: float, *, over: bytes | None = None
     ) -> bool:
-        put = f"INSERT OR {'IGNORE' if only_new else 'REPLACE'} INTO documents VALUES (?, ?, ?)"
-        return self._change_document(put, now, kind, name, body)
+        put = """REPLACE INTO documents SELECT ?1, ?2, ?3 WHERE ?4 IS NULL
+            OR ?4 = ifnull((SELECT body FROM documents WHERE kind = ?1 AND name = ?2), x'')"""
+        return self._change_document(put, now, kind, name, body, over)
 
     def delete_document(self, kind: str, name: str, now: float) -> bool:
         delete = "DELETE FROM documents WHERE kind = ? AND name = ?"

@@ -87,6 +87,15 @@ def test_each_write_is_one_numbered_change(store):
     assert store.documents(PINS)[""] == b"pins"
 
 
+def test_a_document_goes_only_over_the_body_that_its_writer_saw(store):
+    assert not store.put_document(PINS, "", b"1", 0, over=b"0")
+    assert store.put_document(PINS, "", b"1", 0, over=b"")
+    assert not store.put_document(PINS, "", b"2", 0, over=b"")
+    assert store.put_document(PINS, "", b"3", 0, over=b"1")
+    assert not store.put_document(PINS, "", b"4", 0, over=b"1")
+    assert (store.documents(PINS), store.head().number) == ({"": b"3"}, 2)
+
+
 def test_a_log_that_was_trimmed_or_is_another_is_noticed(store):
     store.put_document(PINS, "", b"1", 0)
     first = store.head()

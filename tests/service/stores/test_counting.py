@@ -86,7 +86,7 @@ def test_one_reader_adds_a_bounded_amount_through_any_number_of_workers(store, e
     with ThreadPoolExecutor(4) as pool:
         assert sum(pool.map(report, range(4))) == len([*Events(store).of("u")]) == 1200
     assert counts_of(store, 0, 0) == [Count(0, "a", 1, 1, 3, 3000, 0)]
-    assert store.changes(Position())[1][-1].payload == {"increments": [], "latest": 1}
+    assert store.changes(Position())[1][-1].payload["increments"] == []
 
 
 def test_the_page_view_after_a_click_on_our_page_is_not_popularity_in_either_order(store):
