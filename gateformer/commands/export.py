@@ -25,21 +25,22 @@ from service.stores.batches import unpacked
 ARTICLES, CLICKS = "articles.jsonl", "clicks.jsonl"
 
 # A history outlives its events, so its rows stand among them with no type. An unset time that
-# an older release stored becomes the time of arrival, which only an event still knows.
+# an older release stored becomes the time of arrival, which only an event still knows. What
+# added nothing to the feed's counts must add nothing to a model.
 EVENTS = """
 CREATE TABLE events AS
 WITH stored AS (
     SELECT row_number() OVER () AS row, * FROM read_ndjson($file, columns = {
         received_at: 'DOUBLE', type: 'TEXT', user_id: 'TEXT', article_id: 'TEXT', "at": 'DOUBLE',
-        position: 'INT', request_id: 'TEXT'}))
-SELECT row, user_id, article_id, position, request_id,
+        position: 'INT', request_id: 'TEXT', uncounted: 'BOOL'}))
+SELECT row, nullif(user_id, '') AS user_id, article_id, position, request_id,
     type IS DISTINCT FROM 'impression' AS clicked,
     if("at" > 0, "at", received_at) AS seconds
 FROM stored
-QUALIFY type IS NOT NULL
-    OR count(*) FILTER (type = 'click') OVER (PARTITION BY user_id, article_id, "at") = 0
+QUALIFY uncounted IS NULL AND (type IS NOT NULL
+    OR count(*) FILTER (type = 'click') OVER (PARTITION BY user_id, article_id, "at") = 0)
 """
-# An impression is the events that share a request id or, lacking one, an instant.
+# An impression is the events that share a request id or, lacking one, a reader and an instant.
 LINES = """
 SELECT to_json({
     user_id: user_id,
@@ -47,7 +48,7 @@ SELECT to_json({
     timestamp: strftime(make_timestamp((seconds * 1e6)::BIGINT), '%Y-%m-%dT%H:%M:%S.%fZ'),
     event_type: if(clicked, 'click', 'impression'),
     clicked: clicked,
-    impression_id: coalesce(request_id, if(clicked, NULL, 'at ' || seconds)),
+    impression_id: coalesce(request_id, if(clicked OR user_id IS NULL, NULL, 'at ' || seconds)),
     position: position,
     request_id: request_id})
 FROM events WHERE seconds IS NOT NULL ORDER BY seconds, row

@@ -53,7 +53,7 @@ class ArticleBatch(Strict):
 
 class ReportedEvent(Strict):
     type: Literal["impression", "click", "dismiss", "goal"]
-    user_id: Id
+    user_id: Id | None = Field(None, description="A passer-by has none, and cannot dismiss.")
     article_id: Id | None = Field(
         None, description="Only a goal may leave it out.", exclude_if=lambda id_: not id_
     )
@@ -85,6 +85,8 @@ class ReportedEvent(Strict):
             raise ValueError("a goal has a name, and no other event has one")
         if not self.article_id and self.type != "goal":
             raise ValueError("article_id is required")
+        if self.type == "dismiss" and self.user_id is None:
+            raise ValueError("a dismiss needs a user_id, since it hides an article from one reader")
         return self
 
 
@@ -168,7 +170,7 @@ class Recommendations(Strict):
         None, description="Only through a rail.", exclude_if=lambda rail: rail is None
     )
     variant: str | None = Field(
-        None, description="Null if the reader is in none.", exclude_if=lambda name: name is None
+        None, description="Null if the rail has none.", exclude_if=lambda name: name is None
     )
 
 

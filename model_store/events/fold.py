@@ -24,13 +24,16 @@ def fold(
     """Take one reader's events, which arrived together `now`, into their state.
 
     They count in order of time, each against those before it. No later call changes what they
-    added. The site does not hold the `unknown` articles.
+    added. The site does not hold the `unknown` articles. For passers-by the state is that of a page
+    view, and serves only the reports.
     """
     events, today = sorted(events, key=attrgetter("at")), int(now // DAY)
-    increments = reports.count(state, events, unknown)
+    increments = reports.count(state, (e for e in events if not e.unreported), unknown)
     for event in events:
-        increments += traffic.count(state, event, today)
-        _remember(state, event, today)
+        reader = state if event.user_id else ReaderState()
+        if not event.uncounted:
+            increments += traffic.count(reader, event, today)
+        _remember(reader, event, today)
     _trim(state)
     return increments
 

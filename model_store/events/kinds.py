@@ -10,6 +10,7 @@ class Event(NamedTuple):
 
     type: str
     user_id: str
+    """Empty for a passer-by."""
     article_id: str
     at: float
     position: int | None = None
@@ -18,6 +19,10 @@ class Event(NamedTuple):
     """Marks an event as our own: about a page that this service filled."""
     name: str | None = None
     """Of a goal, whose `article_id` may be empty."""
+    uncounted: bool | None = None
+    """Its address has had its say on this article, so it adds nothing to what the feed reads."""
+    unreported: bool | None = None
+    """Its address has had its say in this test."""
 
     @property
     def is_traffic(self) -> bool:

@@ -11,7 +11,8 @@ A counter's name is `VARIANT MEASURE`:
 | `readers` | their last day before this one, or 0 | the day's readers |
 | `ii`, `ic`, `cc` | a day up to this one | products of a reader's impressions and clicks |
 
-The last two rows give the readers of any range of days, and the variance between them.
+The last two rows give the readers of any range of days, and the variance between them. Each
+page view by a passer-by stands for a reader.
 """
 
 import re
@@ -34,7 +35,7 @@ MOST_ARMS, MOST_VIEWS, MOST_GOALS = 200, 500, 500
 """Of one reader. Past these, the oldest is forgotten."""
 MOST_GOAL_NAMES = 50
 """Of one reader in one test. Goals under further names are stored, and are in no report."""
-_REQUEST_ID = re.compile(r"[^~]*~([\w.-]+~[0-9a-f]+)~(\d{1,2}|-)(?:~.*)?", re.ASCII)
+_REQUEST_ID = re.compile(r"[^~]*~([\w.-]+~[0-9a-f]+)~(\d{1,2}|-)(?:~(.*))?", re.ASCII)
 
 
 class Arm(NamedTuple):
@@ -43,13 +44,20 @@ class Arm(NamedTuple):
     variant: str
     """Its index, or `NO_VARIANT`."""
 
-    def mark(self, request_id: str) -> str:
-        return f"{request_id}~{self.test}~{self.variant}"
+    def mark(self, request_id: str, view: str | None = None) -> str:
+        """`view` is what the requests of a passer-by's page view have in common."""
+        return f"{request_id}~{self.test}~{self.variant}" + (f"~{view}" if view else "")
 
 
 def arm_of(request_id: str | None) -> Arm | None:
     found = request_id and _REQUEST_ID.fullmatch(request_id)
-    return Arm(*found.groups()) if found else None
+    return Arm(found[1], found[2]) if found else None
+
+
+def view_of(request_id: str) -> str | None:
+    """What follows a variant's mark. Those who share one page add what tells them apart there."""
+    found = _REQUEST_ID.fullmatch(request_id)
+    return found[3] if found and found[2] != NO_VARIANT else None
 
 
 def count(state: ReaderState, events: Iterable[Event], unknown: Container[str]) -> list[Increment]:

@@ -1,7 +1,8 @@
 """A cursor names the articles already served, by a hash of their ids.
 
 The next page is the best of what has not been served. That neither repeats nor skips however
-scores and the catalogue change, and any instance can answer it with no stored state.
+scores and the catalogue change, and any instance can answer it with no stored state. After a `~`, a
+passer-by's cursor names their page view, which `service.rails.serving` reads.
 """
 
 import base64
@@ -32,7 +33,7 @@ def write_cursor(served: Keys) -> str | None:
 def read_cursor(cursor: str | None) -> Keys:
     if cursor is None:
         return np.empty(0, np.uint64)
-    data = base64.urlsafe_b64decode(cursor + "==")
+    data = base64.urlsafe_b64decode(cursor.partition("~")[0] + "==")
     if xxhash.xxh3_64_digest(data[_SIZE:]) != data[:_SIZE]:
         raise ValueError("the checksum is wrong")
     return np.frombuffer(data[_SIZE:], "<u8")

@@ -241,7 +241,7 @@ class Engine:
         answers = self.model.recommender.answer(self._memory.site, jobs)
         for job, answer in zip(jobs, answers, strict=True):
             if job.query.rail is not None:
-                answer["rail"], answer["variant"] = job.query.rail, job.query.variant
+                serving.finish(answer, job.query)
         return answers
 
     def _open(self, bundle: Bundle) -> ServedModel:

@@ -66,9 +66,7 @@ def report_of(
     totals = {share.name: found[key] for share, key in zip(shares, keys, strict=True)}
     variants = _variants(shares, list(totals.values()), first)
     unseen = sum(each.of("views") - each.of("shown_views") for each in totals.values())
-    warnings = verdict.warnings(
-        variants, unseen, found[NO_VARIANT].of("views") * bool(test.variants)
-    )
+    warnings = verdict.warnings(variants, unseen)
 
     articles = _rows(totals, "impression_of", "click_of")
     if len(articles) > most_articles:

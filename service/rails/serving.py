@@ -1,10 +1,11 @@
 """A request through a rail: the reader's variant, and the fields that it fills in."""
 
+import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import xxhash
 
@@ -12,9 +13,11 @@ from gateformer.errors import InputError
 from gateformer.wire.rails import Rail
 from gateformer.wire.schemas import Pin
 from model_store.events.kinds import Event
-from model_store.events.reports import NO_VARIANT, Arm, arm_of
+from model_store.events.reports import NO_VARIANT, Arm, arm_of, view_of
 from service.rails.definition import RankingRequest
 from service.ranking.query import Query
+
+_VIEW = re.compile("[0-9a-f]{16}")
 
 
 class Unknown(InputError):
@@ -44,29 +47,43 @@ class ServedRail:
         self._queries = [*map(query.overridden_by, variants), query]
 
     def resolve(self, query: Query, request_id: str) -> Resolved:
-        index = self._variant_of(query)
+        view = _view_of(query, request_id) if query.user_id is None and self._names else None
+        index = self._variant_of(query, view or query.user_id)
         defaults = self._queries[-1 if index is None else index]
         merged = defaults.overridden_by(query, variant=defaults.variant)
         arm = Arm(self.test, NO_VARIANT if index is None else str(index))
         is_preview = query.variant is not None  # with no mark, its events reach no report
         return Resolved(
-            merged, request_id if is_preview else arm.mark(request_id), self.stored.pins
+            merged, request_id if is_preview else arm.mark(request_id, view), self.stored.pins
         )
 
     def name_of(self, arm: Arm) -> str | None:
-        """The variant's, if the arm is of the current test. Empty for readers in no variant."""
+        """The variant's, if the arm is of the current test. Empty if the rail has none."""
         names = {str(index): name for index, name in enumerate(self._names)} | {NO_VARIANT: ""}
         return names.get(arm.variant) if arm.test == self.test else None
 
-    def _variant_of(self, query: Query) -> int | None:
+    def _variant_of(self, query: Query, unit: str | None) -> int | None:
         if query.variant is not None:
             if query.variant not in self._names:
                 raise Unknown("variant of this rail", query.variant, self._names)
             return self._names.index(query.variant)
-        if query.user_id is None or not self._names:
+        if not self._names:
             return None
-        draw = (xxhash.xxh3_64_intdigest(f"{self.test}~{query.user_id}".encode()) >> 12) / 2**52
+        draw = (xxhash.xxh3_64_intdigest(f"{self.test}~{unit}".encode()) >> 12) / 2**52
         return bisect_right(self._ends, draw * self._ends[-1], hi=len(self._ends) - 1)
+
+
+def _view_of(query: Query, request_id: str) -> str:
+    """A passer-by's page view begins with its first request, and goes on in the cursor."""
+    carried = (query.cursor or "").partition("~")[2]
+    return carried if _VIEW.fullmatch(carried) else xxhash.xxh3_64_hexdigest(request_id.encode())
+
+
+def finish(answer: dict[str, Any], query: Query) -> None:
+    """Add what a rail says of its page."""
+    answer["rail"], answer["variant"] = query.rail, query.variant
+    if answer["next_cursor"] and (view := view_of(answer["request_id"])):
+        answer["next_cursor"] += f"~{view}"
 
 
 def key_of_test(rail: str, test: str) -> str:

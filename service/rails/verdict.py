@@ -39,8 +39,8 @@ def conclusion(variants: Sequence[VariantFigures]) -> tuple[str | None, str]:
     return None, f"It is too early to say: the click rate of {name} is {change}."
 
 
-def warnings(variants: Sequence[VariantFigures], unseen: int, outside: int) -> list[str]:
-    """`unseen` views had a click and no impression. Those `outside` were in no variant."""
+def warnings(variants: Sequence[VariantFigures], unseen: int) -> list[str]:
+    """`unseen` views had a click and no impression."""
     found = []
     if _is_unfair(variants):
         split = ", ".join(
@@ -48,7 +48,7 @@ def warnings(variants: Sequence[VariantFigures], unseen: int, outside: int) -> l
         )
         found.append(
             f"The split of readers is off its shares: {split}. See that every variant's events"
-            " are reported, with the user_id of their request."
+            " are reported, with the user_id of their request or, as it did, with none."
         )
     if small := _too_small(variants):
         found.append(
@@ -60,8 +60,6 @@ def warnings(variants: Sequence[VariantFigures], unseen: int, outside: int) -> l
             f"In {unseen:,} views, clicks came with no impressions, so the click rate is too high."
             " Report each impression with its request_id."
         )
-    if outside:
-        found.append(f"{outside:,} views are in no variant, since their requests had no user_id.")
     return found
 
 

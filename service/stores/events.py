@@ -58,13 +58,13 @@ class Events:
 
     def add(self, events: Sequence[Event], now: float) -> Added:
         """Store those whose `event_id` is absent or new, and whose article is held or awaited."""
-        readers = [*dict.fromkeys(event.user_id for event in events)]
+        owners = [*dict.fromkeys(batches.owner_of(event, now) for event in events)]
         articles = [*dict.fromkeys(event.article_id for event in events if event.article_id)]
 
         def attempt(tries: int) -> tuple[Commit, Added]:
             # Few ids are known, and a commit refuses those. So they are looked up only after one.
             ids = [e.event_id for e in events if e.event_id is not None] if tries else []
-            found = self._store.look_up(readers, ids, articles)
+            found = self._store.look_up(owners, ids, articles)
             strays = [id_ for id_ in articles if id_ in found.unawaited]
             refused = set(strays[max(MOST_AWAITED - found.awaited_count, 0) :])
             taken = [event for event in events if event.article_id not in refused]
@@ -145,15 +145,20 @@ class Events:
                 self._store.drop_counters(family, before)
 
     def _folded(self, events: list[Event], found: Found, now: float) -> Commit:
-        by_reader: dict[str, list[Event]] = defaultdict(list)
+        by_owner: dict[str, list[Event]] = defaultdict(list)
         for event in events:
-            by_reader[event.user_id].append(event)
+            by_owner[batches.owner_of(event, now)].append(event)
         states, increments = {}, list[Increment]()
-        for user_id, theirs in by_reader.items():
-            state = self._opened(held := found.states[user_id])
+        for owner, theirs in by_owner.items():
+            held, is_view = found.states[owner], owner.startswith(batches.VIEW)
+            # Nothing of a view lasts, so both halves of its state are stored as the recent one.
+            state = ReaderState(*held.recent.split(b"\n")) if is_view else self._opened(held)
             increments += fold.fold(state, theirs, now, found.unknown)
-            states[user_id] = State(held.version, *state.packed())
-        packed = [batch for theirs in by_reader.values() for batch in batches.packed(theirs)]
+            if is_view:
+                states[owner] = State(held.version, recent=b"\n".join(state.packed()))
+            elif not owner.startswith(batches.NOBODY):
+                states[owner] = State(held.version, *state.packed())
+        packed = [batch for each in by_owner.items() for batch in batches.packed(*each)]
         latest = max((event.at for event in events if event.is_traffic), default=None)
         buckets = summed(increments)
         counters = [bucket for bucket in buckets if bucket.family != OUTCOMES]
@@ -170,7 +175,7 @@ class Events:
         for tries in range(MOST_TRIES):
             with self._store.turn() if tries >= self._store.tries_without_turn else nullcontext():
                 commit, result = attempt(tries)
-                if not commit.states or self._store.commit(commit, now):
+                if not (commit.states or commit.batches) or self._store.commit(commit, now):
                     return result
         raise StoreError("these readers keep changing; send the events again")
 

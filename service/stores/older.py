@@ -101,7 +101,9 @@ def _reader(db: sqlite3.Connection, user_id: str, recount: bool) -> tuple[Reader
     state.lasting.history = [[*click] for click in history if click not in replayed]
     for received_at, run in groupby(events, itemgetter(0)):
         together = [Event(*row[1:]) for row in run]
-        stored += ((user_id, received_at, batch.body) for batch in batches.packed(together))
+        stored += (
+            (user_id, received_at, batch.body) for batch in batches.packed(user_id, together)
+        )
         increments = fold(state, together, received_at)
         if recount:
             _recount(db, together, increments, received_at)

@@ -29,7 +29,7 @@ from service.api.routes.reader_pages import reader_page
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.listing import BLANK, Search, list_articles, list_categories
 
-_OTHER_FIELDS = attrgetter(*Event._fields[4:])
+_OTHER_FIELDS = attrgetter("position", "event_id", "request_id", "name")
 router = APIRouter(route_class=Route, tags=["newsroom"])
 ArticleId = Annotated[str, examples.ARTICLE]
 ReaderId = Annotated[str, examples.READER]
@@ -117,7 +117,8 @@ async def delete_reader(request: Request, id: ReaderId) -> None:
 
 def _as_stored(event: ReportedEvent, now: float) -> Event:
     at = min(event.at.timestamp(), now) if event.at else now
-    return Event(event.type, event.user_id, event.article_id or "", at, *_OTHER_FIELDS(event))
+    user_id, article_id = event.user_id or "", event.article_id or ""
+    return Event(event.type, user_id, article_id, at, *_OTHER_FIELDS(event))
 
 
 async def _inspect(request: Request, look: Callable[..., Any]) -> Response:

@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 
 from gateformer.wire.article import moment
+from gateformer.wire.schemas import ReportedEvent
 from service.stores.events import Events
 
 MOST_ROWS, MOST_BYTES = 20_000, 8 * 2**20
@@ -34,4 +35,5 @@ def _rows(events: Events, user_id: str, start: int) -> Iterator[tuple[str, Any]]
     yield from islice(lasting, start, None)
     for event in events.of(user_id, max(start - len(lasting), 0)):
         row = event._asdict() | {"at": moment(event.at), "article_id": event.article_id or None}
-        yield "events", {name: v for name, v in row.items() if name != "name" or v}
+        fields = (name for name in ReportedEvent.model_fields if name != "name" or event.name)
+        yield "events", {name: row[name] for name in fields}

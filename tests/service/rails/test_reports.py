@@ -40,7 +40,7 @@ def visit(client, user_id, clicks=(), kinds=("impression", "click"), **fields):
     answer = post(client, rail="home", user_id=user_id, **fields)
     events = [
         {"type": kind, "article_id": id_, "position": position}
-        | {"user_id": user_id or "unknown", "request_id": answer["request_id"]}
+        | {"user_id": user_id, "request_id": answer["request_id"]}
         for position, id_ in enumerate(ids(answer), 1)
         for kind in kinds
         if kind == "impression" or position in clicks
@@ -180,19 +180,16 @@ def test_a_report_outlives_events_and_readers_and_moves_with_a_backup(
 def test_each_fault_in_a_sites_reporting_gets_its_warning(client):
     def warned():
         found = " ".join(report_of(client)["warnings"])
-        return [
-            fault for fault in ("little", "no impressions", "no variant", "split") if fault in found
-        ]
+        return [fault for fault in ("little", "no impressions", "split") if fault in found]
 
     put(client, query={"k": 1}, variants=HALVES)
     visit(client, "ada", [1])
     assert warned() == ["little"]
     visit(client, "bo", [1], kinds=["click"])
-    visit(client, None)
-    assert warned() == ["little", "no impressions", "no variant"]
+    assert warned() == ["little", "no impressions"]
     feed = request_id_in(client, "feed")
     report(client, "impression", "wine-1", times=200, request_id=feed)
-    assert warned() == ["little", "no variant", "split"]
+    assert warned() == ["little", "split"]
     assert report_of(client)["leader"] is None
 
 
