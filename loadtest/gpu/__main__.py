@@ -32,6 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         "--backbone", metavar="NAME", help="with --data: as for fit. A folder needs no network"
     )
     flags = parser.parse_args(arguments)
+    if flags.backbone and not flags.data:
+        parser.error("--backbone needs --data, since the presets alone have random weights")
     if flags.smoke:
         os.environ["TRITON_INTERPRET"] = "1"  # Triton reads it on import
     else:
@@ -48,25 +50,30 @@ def main(arguments: Sequence[str] | None = None) -> None:
         else:
             report = measure(flags.preset, SMOKE if flags.smoke else ON_GPU)
             lines = [*describe(report)]
-    print(json.dumps(report) if flags.json else "\n".join(lines))
-    if not report["passed"]:
+    summary = "; ".join(f"{check}: {verdict}" for check, verdict in report["verdicts"].items())
+    print(json.dumps(report) if flags.json else "\n".join([*lines, "", summary]))
+    if "failed" in report["verdicts"].values():
         sys.exit(1)
 
 
-def everything(
-    data: Path, scale: Any, backbone: str | None = None
-) -> tuple[dict[str, Any], list[str]]:
+def everything(data: Path, scale: Any, backbone: str | None) -> tuple[dict[str, Any], list[str]]:
     """Only the runtimes that keep parity go on to serve."""
     from loadtest.gpu import report, served
 
     presets = {name: report.measure(name, scale) for name in ("small", "paper")}
     lines = [line for preset in presets.values() for line in (*report.describe(preset), "")]
-    runtimes = [name for name, r in presets["small"]["runtimes"].items() if r.get("failed") == []]
+    parity = presets["small"]["verdicts"]
+    runtimes = [name for name, verdict in parity.items() if verdict == "passed"]
     with scratch_folder() as folder:
         bundle = served.fitted(data / "train", folder / "fitted", scale.device, backbone)
         whole = served.against_the_cpu(bundle, data / "dev", folder, scale.device, runtimes)
-    passed = all(part["passed"] for part in (*presets.values(), whole))
-    return presets | {"served": whole, "passed": passed}, [*lines, *served.describe(whole)]
+    parts = presets | {"served": whole}
+    verdicts = {
+        f"{part} {runtime}": found["verdicts"].get(runtime, "skipped")
+        for part, found in parts.items()
+        for runtime in parity
+    }
+    return parts | {"verdicts": verdicts}, [*lines, *served.describe(whole)]
 
 
 if __name__ == "__main__":

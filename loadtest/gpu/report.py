@@ -55,8 +55,12 @@ def measure(preset: str, scale: Scale) -> Report:
         "target": {"batches": batches, "reader_ms": limit},
         "eager_reader_ms": baseline if on_gpu else None,
         "runtimes": results,
-        "passed": not any(result.get("failed") for result in results.values()),
+        "verdicts": {name: _verdict(result) for name, result in results.items()},
     }
+
+
+def _verdict(result: Report) -> str:
+    return "skipped" if "skipped" in result else "failed" if result["failed"] else "passed"
 
 
 def _backend_report(name: str, model: Networks, scale: Scale) -> Report:
@@ -101,7 +105,7 @@ def describe(report: Report) -> Iterator[str]:
         yield f"Eager float32, ms per reader by batch: {_row(report['eager_reader_ms'])}"
     for name, result in report["runtimes"].items():
         if "skipped" in result:
-            yield f"\n--runtime {name}: not covered: {result['skipped']}"
+            yield f"\n--runtime {name}: skipped: {result['skipped']}"
             continue
         verdict = f"FAILED: {', '.join(result['failed'])}" if result["failed"] else "parity passed"
         yield f"\n--runtime {name}: {verdict}"

@@ -24,7 +24,7 @@ CALLERS = 256
 """Enough to fill every worker's batches."""
 
 
-def fitted(train: Path, folder: Path, device: str, backbone: str | None = None) -> Bundle:
+def fitted(train: Path, folder: Path, device: str, backbone: str | None) -> Bundle:
     flags = ["--data", train, "--out", folder, "--device", device]
     flags += ["--backbone", backbone] if backbone else []
     command = [sys.executable, "-m", "training.fit", *map(str, flags)]
@@ -45,9 +45,9 @@ def against_the_cpu(
     """If the rate grows with the workers, one worker does not keep the card busy."""
     workload = Workload.prepare(bundle, read_split(dev), folder / "models")
     bodies = [orjson.dumps(body) for body in workload.requests()]
-    results: dict[str, dict[str, Any]] = {}
-    for where, runtime in [("cpu", "onnx"), *((device, runtime) for runtime in runtimes)]:
-        result = results[f"--device {where} --runtime {runtime}"] = {"rps_by_workers": {}}
+
+    def serve(where: str, runtime: str) -> dict[str, Any]:
+        result: dict[str, Any] = {"rps_by_workers": {}}
         for count in workers:
             flags = ["--model", workload.bundle.path, "--state", folder / "state", *UNLIMITED]
             flags += ["--device", where, "--runtime", runtime, "--workers", count]
@@ -55,14 +55,22 @@ def against_the_cpu(
                 result["auc"] = result.get("auc") or _auc(workload, server)
                 rate = capacity(f"{server.url}/recommend", bodies, seconds, CALLERS)
                 result["rps_by_workers"][count] = round(rate)
-    reference, *others = (result["auc"] for result in results.values())
-    return {"servers": results, "passed": all(abs(a - reference) <= AUC_LIMIT for a in others)}
+        return result
+
+    cpu, results = serve("cpu", "onnx"), {name: serve(device, name) for name in runtimes}
+    return {"cpu": cpu, "runtimes": results, "verdicts": verdicts(cpu, results)}
+
+
+def verdicts(cpu: dict[str, Any], results: dict[str, Any]) -> dict[str, str]:
+    return {
+        name: "passed" if abs(result["auc"] - cpu["auc"]) <= AUC_LIMIT else "failed"
+        for name, result in results.items()
+    }
 
 
 def describe(report: dict[str, Any]) -> Iterator[str]:
-    verdict = "passed" if report["passed"] else "FAILED"
-    yield f"Over HTTP, AUC must be within {AUC_LIMIT} of the CPU's: {verdict}"
-    for name, result in report["servers"].items():
+    yield f"Over HTTP, AUC must be within {AUC_LIMIT} of the CPU's"
+    for name, result in {"the CPU": report["cpu"], **report["runtimes"]}.items():
         rates = "; ".join(f"{count}: {rate}" for count, rate in result["rps_by_workers"].items())
         yield f"  {name}: AUC {result['auc']:.2f}; requests a second by workers: {rates}"
 

@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 from dataclasses import fields
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -36,6 +38,8 @@ def test_runs_without_the_services_dependencies_and_reports_no_cpu_times():
     assert ours["errors"].keys() == LIMITS.keys()
     assert (found["gpu"], found["eager_reader_ms"], ours["times"]) == (None, None, None)
     assert "cannot import onnxruntime" in found["runtimes"]["onnx"]["skipped"]
+    assert found["verdicts"] == {"torch": "passed", "onnx": "skipped"}
+    assert "passed" not in found
 
 
 def test_covers_onnx_runtime_and_fails_on_an_error_past_its_limit(monkeypatch, capsys):
@@ -50,6 +54,7 @@ def test_covers_onnx_runtime_and_fails_on_an_error_past_its_limit(monkeypatch, c
     printed = capsys.readouterr().out
     assert "--runtime onnx: FAILED: vector" in printed
     assert "times: not measured" in printed
+    assert printed.endswith("onnx: failed\n")
 
 
 @pytest.mark.parametrize(
@@ -69,15 +74,48 @@ def test_parity_notices_a_wrong_weight(weight, check, tmp_path):
     assert check in exceeded(parity(backend, model, catalogue=500))
 
 
-def test_a_runtime_is_scored_over_http_and_fails_if_its_auc_is_not_the_cpus(
-    bundle, split, tmp_path
+def test_data_is_fitted_from_a_local_backbone_and_served_by_the_runtimes_that_ran(
+    split, backbone, recipe, tmp_path, monkeypatch, capsys
 ):
-    found = served.against_the_cpu(bundle, split, tmp_path, "cpu", ["torch"], [1], 0.1)
-    ours, theirs = found["servers"].values()
+    for part in ("train", "dev"):
+        (tmp_path / part).symlink_to(split)
+    steps = tmp_path / "steps.toml"
+    steps.write_text(recipe.read_text().replace(str(backbone), "no-such-backbone"))
+
+    def in_few_steps(command, **options):
+        return subprocess.run([*command, "--config", steps], **options)
+
+    monkeypatch.setattr(served, "subprocess", SimpleNamespace(run=in_few_steps))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setattr("loadtest.gpu.__main__.require_triton", lambda: None)
+    monkeypatch.setattr(report, "ON_GPU", report.SMOKE)
+    # Triton cannot be interpreted in this process, so the other backend gives torch its parity.
+    monkeypatch.setitem(report.BACKENDS, "torch", backends.onnx_backend)
+    monkeypatch.setattr(report, "_why_not_onnx", lambda device: "no provider")
+    monkeypatch.setattr(served, "AUC_LIMIT", 0.5)  # one swap moves so small a split by over 0.1
+    briefly = partial(served.against_the_cpu, workers=[1], seconds=0.1)
+    monkeypatch.setattr(served, "against_the_cpu", briefly)
+    main(["--data", str(tmp_path), "--backbone", str(backbone), "--json"])
+    found = json.loads(capsys.readouterr().out)
+    assert found["verdicts"] == {
+        f"{part} {runtime}": verdict
+        for part in ("small", "paper", "served")
+        for runtime, verdict in [("torch", "passed"), ("onnx", "skipped")]
+    }
+    ours, theirs = found["served"]["runtimes"]["torch"], found["served"]["cpu"]
     assert 60 < ours["auc"] == pytest.approx(theirs["auc"], abs=0.5)
-    assert theirs["rps_by_workers"][1] > 0
-    assert found["passed"] == (abs(ours["auc"] - theirs["auc"]) <= 0.1)
-    assert "FAILED" in next(served.describe(found | {"passed": False}))
+    assert ours["rps_by_workers"]["1"] > 0
+
+
+def test_a_backbone_without_data_is_refused(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["--backbone", "a-folder"])
+    assert "--backbone needs --data" in capsys.readouterr().err
+
+
+def test_a_runtime_fails_if_its_auc_is_not_the_cpus():
+    results = {"torch": {"auc": 65.05}, "onnx": {"auc": 64.8}}
+    assert served.verdicts({"auc": 65}, results) == {"torch": "passed", "onnx": "failed"}
 
 
 def test_a_nan_fails_parity():
