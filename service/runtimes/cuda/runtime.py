@@ -21,6 +21,11 @@ class CudaRuntime(Runtime):
     def read(self, histories: Sequence[GateInput], split: bool = False) -> list[EncodedReader]:
         return self._backend.read(histories, split)
 
+    def warm_up(self) -> None:
+        """Every shape, since under ONNX Runtime cuDNN plans attention for each thread and shape."""
+        for shape in self._backend.buckets.shapes():
+            self._backend.run(shape, [], split=False)
+
     def run_mft(self, tokens: Ints, fields: Ints) -> Floats:
         return self._backend.run_mft(tokens, fields)
 

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -50,6 +51,15 @@ def test_a_trained_bundle_is_served_as_the_reference_serves_it(bundle, onnx_devi
     stored = bundle.array(ENCODINGS)["vector"][:20]
     assert runtime.encode_articles(fields[:20]) == pytest.approx(stored, abs=1e-4)
     assert runtime.token_budget == 4 * 50 * 3
+
+
+def test_warming_up_runs_every_shape(bundle, onnx_device):
+    backend = OnnxBackend(bundle, onnx_device, [1, 3])
+    backend.run = Mock(wraps=backend.run)
+    CudaRuntime(bundle, backend).warm_up()
+    assert {call.args[0] for call in backend.run.call_args_list} == {
+        (readers, articles) for readers in (1, 3) for articles in (8, 16, 32, 50)
+    }
 
 
 def test_serving_needs_neither_torch_nor_onnx(bundle):
