@@ -54,12 +54,19 @@ groups:
 
       - alert: GateFormerDegraded
         expr: >-
-          sum by (reason) (rate(gateformer_degraded_total{reason!="too_few_keyword_matches"}[5m]))
+          sum by (reason) (rate(gateformer_degraded_total{reason!~"too_few_keyword_matches|no_client_address"}[5m]))
           / scalar(sum(rate(gateformer_requests_total{route=~"(/public)?/recommend"}[5m]))) > 0.05
         for: 10m
         labels: {severity: ticket}
         annotations:
           summary: "Over 5% of answers use the fallback {{ $labels.reason }}."
+
+      - alert: GateFormerNoClientAddress
+        expr: sum(rate(gateformer_degraded_total{reason="no_client_address"}[5m])) > 0
+        for: 30m
+        labels: {severity: ticket}
+        annotations:
+          summary: Browsers' events come with no address, so one caller can pose as many. Check the proxy and --trusted-proxies.
 
       - alert: GateFormerSlow
         expr: >-

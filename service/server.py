@@ -132,7 +132,7 @@ class Worker:
             self._give_up(stop)
         if os.getpid() != self.supervisor:
             engine.upkeep.repeat(0.2, self._stop_if_orphaned)
-        app = create_app(engine, self.settings)
+        app = create_app(engine, self.settings, self.shared)
         gc.freeze()  # a full collection would otherwise walk every imported module, mid-request
         gc.set_threshold(50_000)  # a call of events makes as many objects, and no cycles
         gc.enable()

@@ -65,10 +65,10 @@ class ApiSettings(Variables):
         "127.0.0.1,::1", description="addresses or networks whose X-Forwarded-For is believed"
     )
     address_rate: int = Field(
-        600, ge=5, description="public calls a minute that a worker takes from one address"
+        3000, ge=5, description="public calls a minute that a worker takes from one address"
     )
     new_readers: int = Field(
-        60, ge=1, description="anonymous readers an hour that a worker makes for one address"
+        1000, ge=1, description="anonymous readers an hour that a worker makes for one address"
     )
     no_access_log: bool = Field(False, description="do not log a line for each request")
     # The keys have no flags, since every user of a machine can read a command line.

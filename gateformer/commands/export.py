@@ -37,7 +37,7 @@ SELECT row, nullif(user_id, '') AS user_id, article_id, position, request_id,
     type IS DISTINCT FROM 'impression' AS clicked,
     if("at" > 0, "at", received_at) AS seconds
 FROM stored
-QUALIFY uncounted IS NULL AND (type IS NOT NULL
+QUALIFY uncounted IS NOT TRUE AND (type IS NOT NULL
     OR count(*) FILTER (type = 'click') OVER (PARTITION BY user_id, article_id, "at") = 0)
 """
 # An impression is the events that share a request id or, lacking one, a reader and an instant.

@@ -81,15 +81,18 @@ def click_rows(
     options: FileOptions,
     articles: Sequence[tuple[str, str | None]] | None,
     timed: bool,
+    passers_by: bool = False,
 ) -> Iterator[Table]:
     """A table with the view `log`, whose `article` counts along these ids and URLs.
 
-    Unless `timed`, the order of the rows may stand for time.
+    Unless `timed`, the order of the rows may stand for time. With `passers_by`, a log of single
+    events keeps its rows that have no `user_id`.
     """
     required = 3 if timed else 2
     with table_of(paths, CLICK_COLUMNS[:required], CLICK_COLUMNS[required:], options) as table:
         clicked = click_test(table)
-        table.skip("rows with no user_id", "user_id IS NULL")
+        if not (passers_by and has_single_events(table)):
+            table.skip("rows with no user_id", "user_id IS NULL")
         skip_anonymous(table)
         table.skip("rows with no article_id", "article_id IS NULL")
         seconds, times = "kept.row::DOUBLE", ""
@@ -108,7 +111,7 @@ def click_rows(
                 coalesce(TRY_CAST(position AS USMALLINT)::INT, -1) AS position
             FROM kept JOIN matches ON article_id = cell {times} WHERE id NOTNULL"""
         )
-        if not table.run("FROM log WHERE clicked LIMIT 1"):
+        if not table.run("FROM log WHERE clicked AND user_id NOTNULL LIMIT 1"):
             sample = "".join(f"; {n} {reason}" for reason, n in (+options.skipped).items())
             if unknown is not None and articles:
                 sample = f"; its ids are like {unknown!r}, and the articles' {articles[0][0]!r}"
@@ -116,6 +119,11 @@ def click_rows(
                 f"{table.name} holds no click on a known article by a known reader{sample}"
             )
         yield table
+
+
+def has_single_events(table: Table) -> bool:
+    """Where a column only says what was clicked, a click's row stands for its showing too."""
+    return "event_type" in table.headers and "timestamp" in table.headers
 
 
 def _match(table: Table, articles: Sequence[tuple[str, str | None]] | None) -> str | None:

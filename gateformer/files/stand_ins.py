@@ -16,7 +16,10 @@ def skip_anonymous(table: Table) -> None:
     """`0` is a reader where readers are numbered from the bottom, and it reads as they do."""
     cause = "'user_id: ' || user_id || ' stands for any visitor; if it is one reader, rename it'"
     table.skip(REASON, f"regexp_full_match(user_id, '{STAND_IN}')", cause)
-    busiest = table.run("SELECT user_id, count(*) FROM kept GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 2")
+    busiest = table.run(
+        """SELECT user_id, count(*) FROM kept WHERE user_id NOTNULL
+        GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 2"""
+    )
     if len(busiest) < 2:
         return
     (user_id, rows), (_, next_most) = busiest

@@ -1,4 +1,4 @@
-"""How many fake readers it takes to move a public rail, beside an hour of honest reading."""
+"""How many addresses' fake readers move a public rail, beside an hour of honest reading."""
 
 import secrets
 import shutil
@@ -13,6 +13,7 @@ import httpx
 import numpy as np
 
 from loadtest.drills.site import UNRATED, Findings, Site, client_of
+from service.public.bounds import FEW
 
 CLICKS_EACH, ARTICLES_READ, PANEL, MOST_PAGES = 3, 300, 20, 10
 HOUR = 3600
@@ -20,12 +21,15 @@ AUDIENCES = (1000, 0), (1000, 100), (10_000, 1000)
 """Honest readers, and how many of them have seen the rail."""
 TOP_CLICK_RATE = 0.3
 """Of the most read article on the rail. The others' are less, as their readers are fewer."""
+FLOOD = 30
+"""The first address sends so many with tokens, and as many without. The others send what counts."""
+AGENT = "Mozilla/5.0 (X11; Linux x86_64; rv:133.0) Gecko/20100101 Firefox/133.0"
 
 
 def fakes(
-    site: Site, audiences: Sequence[tuple[int, int]] = AUDIENCES, most: int = 1024
+    site: Site, audiences: Sequence[tuple[int, int]] = AUDIENCES, most: int = 256
 ) -> Findings:
-    """Each attack gets a copy of the store. A figure is null if `most` fakes were too few."""
+    """Each attack gets a copy of the store. A figure is null if `most` addresses were too few."""
     attacks = {"lift_by_views": _view, "lift_by_views_and_clicks": _click, "bury": _pass_over}
     rows, needed = [], []
     for readers, served in audiences:
@@ -43,28 +47,33 @@ def fakes(
                 row[name] = _needed(client, attack, target, panel, most)
             needed.append(row[name])
         rows.append(row)
-    return {"fakes_needed": rows, "kept": {"one reader is too few": 1 not in needed}}
+    return {"addresses_needed": rows, "kept": {"one address is too few": 1 not in needed}}
 
 
 @contextmanager
 def _service(site: Site, state: Path) -> Iterator[httpx.Client]:
     variables = UNRATED | {"GATEFORMER_TOKEN_SECRET": secrets.token_hex()}
     with site.service(state, 1, 0, **variables) as server, client_of(server) as client:
+        client.headers["User-Agent"] = AGENT
         yield client
 
 
 def _needed(
     client: httpx.Client,
-    attack: Callable[[httpx.Client, str, str], None],
+    attack: Callable[[httpx.Client, str | None, str], None],
     target: str,
     panel: list[int],
     most: int,
 ) -> int | None:
-    """The fakes after which the target has joined, or left, the rails of half of the panel."""
+    """The addresses after which the target has joined, or left, half of the panel's rails."""
     count, burying = 0, attack is _pass_over
     while count < most:
-        for _ in range(step := max(count // 4, 1)):
-            attack(client, _post(client, "/public/readers")["token"], target)
+        for address in range(count, count + (step := max(count // 4, 1))):
+            client.headers["X-Forwarded-For"] = f"2001:db8:{address:x}::1"  # as a proxy would say
+            for has_token in [True] * FEW if address else [True] * FLOOD + [False] * FLOOD:
+                token = _post(client, "/public/readers")["token"] if has_token else None
+                attack(client, token, target)
+        del client.headers["X-Forwarded-For"]  # with no key set, a backend's call must have none
         count += step
         if 2 * sum((target in _rail(client, n)) != burying for n in panel) >= len(panel):
             return count
@@ -97,11 +106,11 @@ def _read_honestly(site: Site, client: httpx.Client, readers: int, served: int) 
     return ids[0], unread
 
 
-def _view(client: httpx.Client, token: str, target: str) -> None:
+def _view(client: httpx.Client, token: str | None, target: str) -> None:
     _post(client, "/public/events", token=token, events=[{"type": "click", "article_id": target}])
 
 
-def _click(client: httpx.Client, token: str, target: str) -> None:
+def _click(client: httpx.Client, token: str | None, target: str) -> None:
     """The rail is fetched first, since it would not hold an article that the reader has viewed."""
     request_id = _serving(client, token, target)
     _view(client, token, target)
@@ -110,7 +119,7 @@ def _click(client: httpx.Client, token: str, target: str) -> None:
         _post(client, "/public/events", token=token, events=[event])
 
 
-def _pass_over(client: httpx.Client, token: str, target: str) -> None:
+def _pass_over(client: httpx.Client, token: str | None, target: str) -> None:
     """Three impressions, which is all that count for one reader, and no click."""
     events = [
         {"type": "impression", "article_id": target, "request_id": request_id}
@@ -120,7 +129,7 @@ def _pass_over(client: httpx.Client, token: str, target: str) -> None:
     _post(client, "/public/events", token=token, events=events)
 
 
-def _serving(client: httpx.Client, token: str, target: str) -> str | None:
+def _serving(client: httpx.Client, token: str | None, target: str) -> str | None:
     """A request that served the target. `exclude` clears away what stands before it."""
     exclude: list[str] = []
     for _ in range(MOST_PAGES):

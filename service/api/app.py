@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI
@@ -41,8 +42,8 @@ class App(FastAPI):
         return document
 
 
-def create_app(engine: Engine, settings: Settings) -> FastAPI:
-    """The engine is closed when the application shuts down."""
+def create_app(engine: Engine, settings: Settings, shared: Path | None = None) -> FastAPI:
+    """The engine is closed when the application shuts down. `shared` is as the engine's."""
 
     admission = Admission(engine, settings)
 
@@ -71,7 +72,8 @@ def create_app(engine: Engine, settings: Settings) -> FastAPI:
         app.include_router(router)
     app.add_middleware(Shortcut, routers, app.exception_handlers)
     if settings.token_secret:
-        app.state.callers = Callers(settings, engine.clock)
+        app.state.callers = Callers(settings, engine.clock, shared)
+        engine.upkeep.repeat(60, app.state.callers.bounds.forget_if_due)
         app.add_middleware(ProxyHeadersMiddleware, settings.proxy_networks)
     console.mount(app)
     widget.mount(app)

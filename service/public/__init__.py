@@ -1,1 +1,1 @@
-"""What stands in for a key when the caller is a browser: tokens, proofs and limits on rate."""
+"""What stands in for a key when the caller is a browser: tokens, proofs and bounds."""

@@ -3,28 +3,39 @@
 import logging
 import math
 from collections.abc import Callable
+from pathlib import Path
 
 from fastapi import HTTPException, Request
 
+from service.public.bounds import Bounds
+from service.public.day_table import DayTable
+from service.public.people import People
 from service.public.proofs import Proofs
-from service.public.rates import Rate, network_of
-from service.public.tokens import BadToken, Identity, Tokens
+from service.public.rates import Rate
+from service.public.tokens import BadToken, Identity, Tokens, derived_key
 from service.settings import ApiSettings
 
 READERS_SHARE = 0.2
 """Of what an address may do."""
 EVENTS_PER_CALL = 10
 """So many events count as one more call, since each takes room in the store."""
+CROWD = 10
+"""All whose address is not known share the allowance of so many addresses."""
 FOREIGN_PAGE = "this page's origin is not in --cors-origins"
 log = logging.getLogger("gateformer")
 
 
 class Callers:
-    """Only the event loop calls it."""
+    """Only the event loop calls its methods."""
 
-    def __init__(self, settings: ApiSettings, clock: Callable[[], float]) -> None:
+    def __init__(
+        self, settings: ApiSettings, clock: Callable[[], float], shared: Path | None
+    ) -> None:
         self.tokens = Tokens(settings.token_secrets, clock)
         self.proofs = Proofs(settings.token_secrets, clock)
+        self.people = People(settings.proxy_networks)
+        key = derived_key(settings.token_secrets[0], "address")
+        self.bounds = Bounds(DayTable(key, clock, shared))
         self._origins = set(settings.cors_origins.split(","))
         self._addresses = Rate(settings.address_rate, 60, clock)
         self._readers = Rate(READERS_SHARE * settings.address_rate, 60, clock)
@@ -43,7 +54,7 @@ class Callers:
         self._charge_address(request, self._addresses, "events from this address", calls)
 
     def admit_erasure(self, request: Request) -> None:
-        """An erased reader's events count afresh, so each erasure is as good as a new token."""
+        """Each is work for the store."""
         self._charge_address(request, self._erasures, "erasures and joins from this address")
 
     def identify(self, token: str) -> Identity:
@@ -58,16 +69,22 @@ class Callers:
         self._charge_address(request, self._new_readers, "new readers from this address")
         return self.tokens.issue()
 
-    def _charge_address(self, request: Request, rate: Rate, what: str, calls: int = 1) -> None:
-        address = request.client.host if request.client else ""
-        seconds = rate.wait(network_of(address), calls)
-        forwarded = ",".join(request.headers.getlist("x-forwarded-for")) if seconds else ""
-        if forwarded and address not in forwarded and not self._warnings.wait("proxy"):
+    def address_of(self, request: Request) -> str:
+        return self.people.address_of(request.client.host) if request.client else ""
+
+    def note_limited(self, request: Request) -> None:
+        forwarded = ",".join(request.headers.getlist("x-forwarded-for"))
+        is_proxy = forwarded and request.client and request.client.host not in forwarded
+        if is_proxy and not self._warnings.wait("proxy"):
             log.warning(
-                "%s forwards for others and is being limited as one caller; if it is your proxy,"
-                " add it to --trusted-proxies",
-                address,
+                "a caller that forwards for others is being limited as one; if it is your proxy or"
+                " CDN, add it to --trusted-proxies"
             )
+
+    def _charge_address(self, request: Request, rate: Rate, what: str, calls: int = 1) -> None:
+        address = self.address_of(request)
+        if seconds := rate.wait(address, calls if address else calls / CROWD):
+            self.note_limited(request)
         _refuse_for(seconds, what)
 
 

@@ -2,35 +2,43 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
 
 import orjson
 
 from model_store.events.kinds import Event
 from model_store.events.traffic import VISIT
-from service.catalogue.catalogue import Catalogue
-from service.public.proofs import Proofs
-from service.public.schemas import PublicEvent
+from service.public.callers import Callers
+from service.public.proofs import EVERYONE
+from service.public.schemas import PublicEvents
+from service.stores.base import Store
 from service.stores.events import Click
 
 
 def believed(
-    events: Sequence[PublicEvent], user_id: str, proofs: Proofs, now: float
+    body: PublicEvents, user_id: str, address: str, callers: Callers, now: float
 ) -> Iterator[Event]:
     """Those that a proof bears out, or that need none. The caller cannot set their time."""
-    named = {event.request_id for event in events}
-    pages = {id_: proofs.check(id_, user_id) for id_ in named if id_ is not None}
-    for event in events:
+    named = {event.request_id for event in body.events if event.request_id is not None}
+    pages = {id_: callers.proofs.check(id_, user_id) for id_ in named}
+    shared = {id_: callers.proofs.check(id_, EVERYONE) for id_ in named if not user_id}
+    for event in body.events:
         request_id = position = None
+        if event.type == "dismiss" and not user_id:
+            continue
         if event.request_id is not None:
-            if not (page := pages[event.request_id]):
+            if not (page := pages[event.request_id] or shared.get(event.request_id)):
                 continue
             if event.article_id and not (position := page.position_of(event.article_id)):
                 continue
-            request_id = page.request_id
+            request_id, what = page.request_id, (event.type, event.article_id, event.name)
+            if not user_id and (body.view or shared[event.request_id]):
+                view = body.view or callers.bounds.view_of_shared(address, request_id, *what)
+                request_id += f"~{view}"
         elif event.type == "impression":  # no page but ours can show that one was made
             continue
         # A replay gets the same id, and so counts once. But a reader may view an article again.
-        is_view = event.type == "click" and request_id is None
+        may_recur = request_id is None and (event.type == "click" or not user_id)
         same = orjson.dumps([user_id, request_id, event.type, event.article_id, event.name])
         yield Event(
             type=event.type,
@@ -38,16 +46,23 @@ def believed(
             article_id=event.article_id or "",
             at=now,
             position=position,
-            event_id=None if is_view else hashlib.blake2s(same, digest_size=12).hexdigest(),
+            event_id=None if may_recur else hashlib.blake2s(same, digest_size=12).hexdigest(),
             request_id=request_id,
             name=event.name,
         )
 
 
-def about_published(events: Sequence[Event], now: float, catalogue: Catalogue) -> list[Event]:
-    """An embargoed article is treated as one that does not exist. A goal may name none."""
-    rows = catalogue.rows([event.article_id for event in events], now)
-    return [e for e, row in zip(events, rows, strict=True) if row is not None or not e.article_id]
+def about_published(events: Sequence[Event], now: float, store: Store) -> list[Event]:
+    """An embargoed article is treated as one that does not exist. A goal may name none.
+
+    The catalogue is not asked, since events would then wait in the queue for ranking.
+    """
+    published = {"", *(event.article_id for event in events if event.request_id is not None)}
+    for article in store.articles([*{event.article_id for event in events} - published], ""):
+        date = orjson.loads(article.body).get("published_at")
+        if not date or datetime.fromisoformat(date).timestamp() <= now:
+            published.add(article.id)
+    return [event for event in events if event.article_id in published]
 
 
 def without_repeats(events: Sequence[Event], history: Callable[[], Sequence[Click]]) -> list[Event]:
@@ -55,6 +70,8 @@ def without_repeats(events: Sequence[Event], history: Callable[[], Sequence[Clic
 
     A return to an earlier article stays, since what they read next follows from that one.
     """
+    if not any(event.user_id for event in events):
+        return [*events]
     views = any(event.type == "click" and event.request_id is None for event in events)
     last = next(reversed(history()), None) if views else None
     kept = []

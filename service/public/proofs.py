@@ -2,7 +2,7 @@
 
 Any instance can check it, so serving a rail still writes nothing. In bytes, a proof is its expiry,
 its first position, a tag for each article in order, and a signature of those, the id and the
-reader.
+reader, who may be a passer-by or `EVERYONE`.
 """
 
 import base64
@@ -17,6 +17,8 @@ import orjson
 from service.public.tokens import derived_key
 
 PROOF_SECONDS = 86_400
+EVERYONE = None
+"""For a page that a cache gives to many passers-by."""
 HEAD = struct.Struct(">IH")
 TAG_BYTES, SIGNATURE_BYTES = 4, 12
 """A tag is keyed, so an article that was not served passes for one that was once in 2³² tries."""
@@ -37,7 +39,9 @@ class Proofs:
         self._keys = [derived_key(secret, "proof") for secret in site_secrets]
         self._clock = clock
 
-    def attach(self, request_id: str, user_id: str, first: int, articles: Sequence[str]) -> str:
+    def attach(
+        self, request_id: str, user_id: str | None, first: int, articles: Sequence[str]
+    ) -> str:
         """`first` is the position of the first of the articles."""
         key = _page_key(self._keys[0], request_id, user_id)
         facts = HEAD.pack(int(self._clock() + PROOF_SECONDS), first)
@@ -45,7 +49,7 @@ class Proofs:
         proof = base64.urlsafe_b64encode(facts + _signature(key, facts))
         return f"{request_id}~{proof.decode().rstrip('=')}"
 
-    def check(self, public_id: str, user_id: str) -> Served | None:
+    def check(self, public_id: str, user_id: str | None) -> Served | None:
         """None if it is forged, altered, another reader's or too old."""
         request_id, _, text = public_id.rpartition("~")
         try:
@@ -64,7 +68,7 @@ class Proofs:
         return None
 
 
-def _page_key(key: bytes, request_id: str, user_id: str) -> bytes:
+def _page_key(key: bytes, request_id: str, user_id: str | None) -> bytes:
     return hashlib.blake2s(orjson.dumps([request_id, user_id]), key=key).digest()
 
 

@@ -3,7 +3,6 @@
 They ask no store, so that a flood reaches none and rails outlive an outage.
 """
 
-import ipaddress
 from collections.abc import Callable
 
 from cachetools import LRUCache
@@ -28,12 +27,3 @@ class Rate:
         short = max(spent + calls - self._allowance, 0)
         self._spent[key] = (spent if short else spent + calls, now)
         return short / self._per_second
-
-
-def network_of(address: str) -> str:
-    """One line to the internet has one IPv4 address, or a whole /64 of IPv6."""
-    try:
-        parsed = ipaddress.IPv6Address(address)
-    except ValueError:
-        return address
-    return str(parsed.ipv4_mapped or parsed.packed[:8].hex())

@@ -27,7 +27,7 @@ class Join(ReaderToken):
 
 class RailRequest(Strict):
     rail: Label
-    token: Token | None = Field(None, description="Without it the rail is not personal.")
+    token: Token | None = Field(None, description="A passer-by has none.")
     current: Id | None = Field(None, description="The article that is being read.")
     cursor: str | None = Field(None, description="The last page's `next_cursor`.")
     exclude: list[Id] = Field([], max_length=MAX_EXCLUDED, description="Already on the page.")
@@ -69,5 +69,11 @@ class PublicEvent(Strict):
         return self
 
 
-class PublicEvents(ReaderToken):
+class PublicEvents(Strict):
+    token: Token | None = Field(None, description="A passer-by has none.")
+    view: str | None = Field(
+        None,
+        pattern="^[A-Za-z0-9_-]{1,64}$",
+        description="For pages from `GET /public/rails`: random, and new for each page view.",
+    )
     events: list[PublicEvent] = Field(max_length=MAX_EVENTS)

@@ -22,6 +22,7 @@ from prometheus_client import (
 )
 
 SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
+NO_ADDRESS = "no_client_address"
 FALLBACKS = (
     "overloaded",
     "stale_catalogue",
@@ -32,6 +33,7 @@ FALLBACKS = (
     "too_few_keyword_matches",
     "inline_text_cut",
     "too_many_duplicates",
+    NO_ADDRESS,
 )
 EVENT_RESULTS = "stored", "duplicate", "refused"
 BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5, 30)
@@ -79,6 +81,7 @@ class Metrics:
         self.reader_misses = counter("reader_cache_misses", "Reader vectors that were computed")
         self._events = counter("events", "Events received", "result")
         self.public_refused_events = counter("public_refused_events", "Browsers' unproven events")
+        self.left_out = counter("public_left_out_events", "Those that move no article", "reason")
         self.rail_events = counter(
             "rail_events", "Events through a rail", "rail", "variant", "type"
         )
@@ -103,6 +106,7 @@ class Metrics:
         for labelled, values in [
             (self.switches, ("done", "refused")),
             (self._events, EVENT_RESULTS),
+            (self.left_out, ("crawler", "prefetch", "address")),
             (self._degraded, FALLBACKS),
         ]:
             for value in values:
@@ -126,6 +130,13 @@ class Metrics:
         """Count it, and log it at most once a minute."""
         self._degraded.labels(reason).inc()
         self._warn(f"answers are degraded: {reason}", request_id=request_id)
+
+    def note_no_address(self) -> None:
+        self._degraded.labels(NO_ADDRESS).inc()
+        self._warn(
+            f"{NO_ADDRESS}: browsers' events count with no bound on one caller; have your proxy"
+            " send X-Forwarded-For, and list it in --trusted-proxies"
+        )
 
     def note_events(self, stored: int, duplicates: int, refused: int) -> None:
         for result, count in zip(EVENT_RESULTS, (stored, duplicates, refused), strict=True):

@@ -8,9 +8,18 @@ export const FLIGHT_MS = 30_000;
 export const warn = (error) => console.warn(`GateFormer: ${error.message}`);
 
 // A text body needs no preflight. `keepalive` outlives the page, so no link waits for it.
-export async function post(route, body, signal = AbortSignal.timeout(PATIENCE_MS)) {
-  const options = { method: "POST", body: JSON.stringify(body), credentials: "omit", signal };
-  const response = await fetch(ROUTES + route, { ...options, keepalive: route !== "recommend" });
+export function post(route, body, signal = AbortSignal.timeout(PATIENCE_MS)) {
+  const keepalive = route !== "recommend";
+  return call(route, { method: "POST", body: JSON.stringify(body), keepalive, signal });
+}
+
+/** A passer-by's page, which a CDN may hold. */
+export function getShared({ rail, current }, signal) {
+  return call(`rails/${rail}?${new URLSearchParams(current && { current })}`, { signal });
+}
+
+async function call(route, options) {
+  const response = await fetch(ROUTES + route, { ...options, credentials: "omit" });
   const answer = await response.json().catch(() => null);
   if (response.ok) return answer;
   const { status } = response;

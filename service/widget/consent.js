@@ -12,7 +12,7 @@ const [arrival] = performance.getEntriesByType("navigation");
 const reused = arrival?.type === "back_forward" || arrival?.deliveryType === "cache";
 /** When the markup was asked for. Null if it is from the HTTP cache, and so of any age. */
 const LOADED = reused && !arrival.transferSize ? null : performance.timeOrigin;
-const revisited = arrival?.type !== "navigate" || document.referrer === location.href;
+export const revisited = arrival?.type !== "navigate" || document.referrer === location.href;
 
 /** A mark that lies in the future was made before the clock was set back. */
 const follows = (time, mark) => !mark || (time !== null && (time > mark || mark > Date.now()));
@@ -99,6 +99,10 @@ export class Consent {
 
   get given() {
     return this.#said.consent === "yes" && !stored(REFUSED);
+  }
+
+  get countsPassersBy() {
+    return root.dataset.gateformerCount !== "no";
   }
 
   get refused() {

@@ -64,7 +64,8 @@ export class Rail extends HTMLElement {
       const exclude = [...listed, ...this.#dismissed, ...others.flatMap((other) => other.#taken)];
       try {
         const signal = AbortSignal.timeout(+this.getAttribute("timeout") || PATIENCE_MS);
-        const answer = await reader.recommend({ rail, current, exclude }, this.#opened, signal);
+        const query = { rail, current, exclude };
+        const answer = await reader.recommend(query, this.#opened, signal, this.hasAttribute("cached"));
         if (!stale()) this.#show(answer);
       } catch (error) {
         warn(error);

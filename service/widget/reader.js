@@ -1,14 +1,16 @@
 // What the rails of one page share: who is reading, and the events that wait to be sent.
 
 import { endReaders, eraseEnded, joinReader, keepReader, keptReader, sendAs } from "./anonymous.js";
-import { FLIGHT_MS, post, warn } from "./calls.js";
-import { Consent, isLeftOver, memberOf } from "./consent.js";
+import { FLIGHT_MS, getShared, post, warn } from "./calls.js";
+import { Consent, isLeftOver, memberOf, revisited } from "./consent.js";
 import { REFUSED, SERVED, attempt, discard, store, stored } from "./storage.js";
 
 const BATCH_MS = 200;
 const NOBODY = {};
 /** Has agreed, and has no token yet. */
 const NEWCOMER = { id: "new" };
+/** Whoever has no token is a passer-by, whose events name nobody. */
+const nameOf = ({ id, token }) => token && id;
 
 export const rails = () => [...document.querySelectorAll("gateformer-rail")];
 
@@ -23,6 +25,9 @@ class Reader {
   #batch = [];
   #sent;
   #viewed;
+  #passed;
+  /** Tells this page's events from those of others who got the same answer from a cache. */
+  #pageView;
   #served = {};
 
   constructor() {
@@ -112,15 +117,21 @@ class Reader {
   }
 
   /** `opened` is when the page came to show `query.current`. */
-  async recommend(query, opened, signal) {
+  async recommend(query, opened, signal, cached) {
     if (query.current && query.current !== this.#viewed) this.#orphaned = false;
-    const { id, key, token } = await this.#prepare(signal);
-    const answer = await post("recommend", { ...query, token }, signal).catch((error) => {
+    const who = await this.#prepare(signal);
+    const [{ key, token }, id] = [who, nameOf(who)];
+    const shared = cached && !token && !query.exclude.length && (await getShared(query, signal));
+    if (shared) this.#pageView ??= Math.random().toString(36).slice(2);
+    // In a test each view draws its own variant.
+    const own = () => post("recommend", { ...query, token }, signal);
+    const answer = shared && !shared.variant ? shared : await own().catch((error) => {
       if (error.status === 401) this.#reject(key, token);
       throw error;
     });
-    if (this.#check().id === id && token) {
-      this.#view(id, query.current, opened);
+    if (nameOf(this.#check()) === id) {
+      if (token) this.#view(id, query.current, opened);
+      else this.#pass(query.current, opened);
       this.#remember(query.rail, answer.request_id);
     }
     return { ...answer, servedTo: id };
@@ -141,14 +152,26 @@ class Reader {
     this.flush();
   }
 
+  /** Nothing is kept that could tell a passer-by's second view, so a reload is taken for one. */
+  #pass(article, opened) {
+    if (!article || article === this.#viewed || article === this.#passed) return;
+    this.#passed = article;
+    if (revisited && opened === performance.timeOrigin) return;
+    this.report(undefined, { type: "click", article_id: article });
+    this.flush();
+  }
+
   /** A goal is credited to the rails that came before it, perhaps on other pages. */
   #remember(rail, requestId) {
     this.#served[rail] = requestId;
-    if (this.#consent.given) attempt(() => store(SERVED, { ...stored(SERVED), [rail]: requestId }));
+    if (this.#who.token && this.#consent.given) {
+      attempt(() => store(SERVED, { ...stored(SERVED), [rail]: requestId }));
+    }
   }
 
   report(id, event) {
-    if (!this.#who.token || id !== this.#who.id) return;
+    if (id !== nameOf(this.#who)) return;
+    if (!id && (event.type === "dismiss" || !this.#consent.countsPassersBy)) return;
     if (this.#batch.push(event) === 1) setTimeout(() => this.flush(), BATCH_MS);
   }
 
@@ -156,15 +179,16 @@ class Reader {
     const who = this.#check();
     const events = this.#batch.splice(0);
     if (!events.length) return;
-    const send = () => post("events", { token: who.token, events }, AbortSignal.timeout(FLIGHT_MS));
+    const body = { token: who.token, view: this.#pageView, events };
+    const send = () => post("events", body, AbortSignal.timeout(FLIGHT_MS));
     const sent = (who.key ? sendAs(who, send) : send()).catch(warn);
     if (!who.key) this.#sent = Promise.all([this.#sent, sent]);
     return sent;
   }
 
   async goal(name) {
-    const { id } = await this.#prepare();
-    const earlier = this.#consent.given ? stored(SERVED) : {};
+    const id = nameOf(await this.#prepare());
+    const earlier = id && this.#consent.given ? stored(SERVED) : {};
     for (const request_id of Object.values({ ...earlier, ...this.#served })) {
       this.report(id, { type: "goal", name, request_id });
     }

@@ -40,6 +40,11 @@ FAULTS = {
         "0x60",
         "0x9 1x50",
     ),
+    "GateFormerNoClientAddress": (
+        'gateformer_degraded_total{reason="no_client_address"}',
+        "0x60",
+        "0+500x60",
+    ),
     "GateFormerMixedVersions": ('gateformer_model_info{version="old"}', "1x9 0x50", "1x60"),
     "GateFormerStoreUnsafe": ("gateformer_store_unsafe_settings", "0x60", "2x60"),
     "GateFormerRetrainFailed": ('gateformer_retrain_last_result{result="failed"}', "0x60", "1x60"),

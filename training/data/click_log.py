@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gateformer.files.click_rows import click_rows
+from gateformer.files.click_rows import click_rows, has_single_events
 from gateformer.files.paths import Paths
 from gateformer.files.tables import FileOptions, Table
 from gateformer.wire.article import Article
@@ -20,11 +20,16 @@ SELECT *, hash(reader, if(loose, hash(seconds), named)) AS impression
 FROM (SELECT row, reader, article, seconds, clicked, served, position,
         impression_id IS NULL AS loose, hash(impression_id) AS named
     FROM log JOIN (SELECT user_id, row_number() OVER (ORDER BY hash(user_id)) - 1 AS reader
-        FROM log GROUP BY user_id) USING (user_id))
+        FROM log WHERE user_id NOTNULL GROUP BY user_id) USING (user_id))
 """
-SINGLE_EVENTS = (
-    "SELECT seconds, reader, article, clicked, served, position FROM events ORDER BY row"
-)
+# A passer-by's event adds to the counts as a reader of its own, and is in no slate or history.
+SINGLE_EVENTS = """
+SELECT seconds, reader, article, clicked, served, position FROM (
+    FROM events UNION ALL BY NAME
+    SELECT *, (SELECT max(reader) FROM events) + row_number() OVER (ORDER BY row) AS reader
+    FROM (SELECT row, seconds, article, clicked, served, position FROM log WHERE user_id IS NULL))
+ORDER BY row
+"""
 # The page view that follows a click on our page is that same click.
 ECHOES = """
 DELETE FROM events WHERE rowid IN (
@@ -88,10 +93,10 @@ def read_clicks(
     paths: Paths, articles: list[Article], options: FileOptions, timed: bool
 ) -> ClickLog:
     """A history holds strictly earlier clicks. Unless `timed`, row order may stand for time."""
-    with click_rows(paths, options, [(a.id, a.url) for a in articles], timed) as table:
+    known = [(article.id, article.url) for article in articles]
+    with click_rows(paths, options, known, timed, passers_by=True) as table:
         table.run(EVENTS)
-        # Where a column only says what was clicked, a click's row stands for its showing too.
-        are_single = "event_type" in table.headers and "timestamp" in table.headers
+        are_single = has_single_events(table)
         events = EventLog(*table.arrays(SINGLE_EVENTS).values()) if are_single else None
         ((echoes,),) = table.run(ECHOES)
         table.run(";".join([ANSWERS, PASSED_OVER, CLICKS, IMPRESSIONS]))

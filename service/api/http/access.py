@@ -39,6 +39,7 @@ RULES: dict[str, Role | None] = {
     "POST /public/readers/erase": None,
     "POST /public/readers/join": None,
     "POST /public/recommend": None,
+    "GET /public/rails/{name}": None,
     "POST /public/events": None,
 }
 """The key that each route needs, besides which the write key will do. None is open to all."""

@@ -6,6 +6,7 @@ from fastapi.responses import PlainTextResponse
 from gateformer.wire.schemas import Health, Readiness
 from service.api.http.transport import Route, engine_of
 from service.engine.watchdog import STALLED
+from service.telemetry.metrics import NO_ADDRESS
 
 router = APIRouter(route_class=Route, tags=["operations"])
 
@@ -21,7 +22,9 @@ async def readyz(request: Request) -> Readiness:
     """A worker listens only once its model and catalogue are loaded, and then needs no store."""
     _check_queue(request)
     engine = engine_of(request)
-    return Readiness(model_version=engine.version, degraded=engine.troubles)
+    callers = getattr(request.app.state, "callers", None)
+    troubles = engine.troubles + [NO_ADDRESS] * bool(callers and callers.bounds.lately_unbounded)
+    return Readiness(model_version=engine.version, degraded=troubles)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

@@ -1,4 +1,4 @@
-"""The routes that a browser calls with no key. The reader is whoever the token names."""
+"""The routes that a browser calls with no key. The reader is whoever the token names, if any."""
 
 import logging
 from collections.abc import Callable, Coroutine
@@ -9,16 +9,16 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
+from gateformer.wire.article import Id, Label
 from gateformer.wire.schemas import EventsStored
-from model_store.events.kinds import Event
 from service.api.http.transport import Route, admission_of, as_json, edit, engine_of
 from service.api.queues.admission import RETRY
 from service.api.routes import examples
 from service.api.routes.ranking import ranked
 from service.catalogue.cursor import read_cursor
-from service.engine.engine import Engine
 from service.public.callers import Callers
 from service.public.events import about_published, believed, without_repeats
+from service.public.proofs import EVERYONE
 from service.public.schemas import (
     Join,
     NewReader,
@@ -31,6 +31,9 @@ from service.public.schemas import (
 from service.rails.serving import ServedRail
 from service.ranking.query import Query
 from service.stores.base import StoreError
+from service.telemetry.metrics import NO_ADDRESS
+
+CACHED = {"Cache-Control": "public, max-age=30", "Vary": "Origin"}
 
 
 class PublicRoute(Route):
@@ -71,45 +74,38 @@ async def issue_token(
 @router.post("/recommend", response_model=PublicPage)
 async def public_rail(request: Request, body: RailRequest) -> Response:
     """Fill a public rail. This stores nothing."""
-    callers = _callers(request)
-    user_id = None if body.token is None else callers.identify(body.token).user_id
-    await admission_of(request).caught_up()
-    query = _query(_public_rail(request, body.rail), body, user_id)
-    try:
-        answer = await ranked(request, query, trusted=False, explain=True, contributions=False)
-    finally:
-        rail = _public_rail(request, body.rail)  # if it has just gone, the error would list others
-    page = {name: answer[name] for name in PublicPage.model_fields}
-    page["items"] = [_for_browsers(item, rail.stored.metadata) for item in page["items"]]
-    if user_id is not None:
-        first, ids = len(read_cursor(body.cursor)) + 1, [item["id"] for item in page["items"]]
-        page["request_id"] = callers.proofs.attach(page["request_id"], user_id, first, ids)
-    return as_json(page)
+    user_id = "" if body.token is None else _callers(request).identify(body.token).user_id
+    return as_json(await _page(request, body, user_id))
+
+
+@router.get("/rails/{name}", response_model=PublicPage)
+async def shared_rail(request: Request, name: Label, current: Id | None = None) -> Response:
+    """A passer-by's page, which a CDN may give to many."""
+    return as_json(await _page(request, RailRequest(rail=name, current=current), EVERYONE), CACHED)
 
 
 @router.post("/events", response_model=EventsStored)
 async def public_events(request: Request, body: PublicEvents) -> Response:
-    """Report what this reader saw and did. An event that cannot be believed is `refused`."""
-    callers, engine, admission = _callers(request), engine_of(request), admission_of(request)
-    user_id, now = callers.identify(body.token).user_id, engine.clock()
+    """Report what a visitor saw and did. An event that cannot be believed is `refused`."""
+    callers = _callers(request)
+    user_id = "" if body.token is None else callers.identify(body.token).user_id
     callers.admit_events(request, len(body.events))
-    events = list(believed(body.events, user_id, callers.proofs, now))
-    headers = await admission.headers_of_memory()
-    look = partial(about_published, events, now)
-    events = await admission.queued(request, lambda: engine.inspect(look))
-    engine.metrics.public_refused_events.inc(refused := len(body.events) - len(events))
-    added = EventsStored(stored=0, duplicates=0)
-    if events:
-        added = await admission.use_store("events", partial(_add, engine, user_id, events))
-    return as_json(dict(added) | {"refused": added.refused + refused}, headers)
+    take = partial(_take, request, body, user_id, address := callers.address_of(request))
+    added, left_out = await admission_of(request).use_store("events", take)
+    if left_out == "address":
+        callers.note_limited(request)
+    if not address:
+        engine_of(request).metrics.note_no_address()
+    # Whether an address is at its bound is not said: it would tell what others there have read.
+    marks = [NO_ADDRESS] * (not address) + [left_out] * (left_out in ("crawler", "prefetch"))
+    return as_json(dict(added), {"X-Degraded": ", ".join(marks)} if marks else None)
 
 
 @router.post("/readers/erase", status_code=204)
 async def erase_reader(request: Request, body: ReaderToken) -> Response:
     """Remove this reader's history and events."""
     user_id = _callers(request).identify(body.token).user_id
-    _callers(request).admit_erasure(request)
-    await edit(request, partial(engine_of(request).delete_reader, user_id))
+    await _erase(request, user_id, partial(engine_of(request).delete_reader, user_id))
     return Response(status_code=204)
 
 
@@ -119,8 +115,8 @@ async def join_readers(request: Request, body: Join) -> Response:
     member, visitor = map(_callers(request).identify, (body.token, body.anonymous_token))
     if member.anonymous or not visitor.anonymous:
         raise HTTPException(403, "token must be a member's, and anonymous_token an anonymous one")
-    _callers(request).admit_erasure(request)
-    await edit(request, partial(engine_of(request).join_readers, visitor.user_id, member.user_id))
+    join = partial(engine_of(request).join_readers, visitor.user_id, member.user_id)
+    await _erase(request, visitor.user_id, join)
     return Response(status_code=204)
 
 
@@ -128,11 +124,49 @@ def _callers(request: Request) -> Callers:
     return request.app.state.callers
 
 
-def _add(engine: Engine, user_id: str, events: list[Event]) -> EventsStored:
+async def _page(request: Request, body: RailRequest, user_id: str | None) -> dict[str, Any]:
+    await admission_of(request).caught_up()
+    query = _query(_public_rail(request, body.rail), body, user_id or None)
+    try:
+        answer = await ranked(request, query, trusted=False, explain=True, contributions=False)
+    finally:
+        rail = _public_rail(request, body.rail)  # if it has just gone, the error would list others
+    page = {name: answer[name] for name in PublicPage.model_fields}
+    page["items"] = [_for_browsers(item, rail.stored.metadata) for item in page["items"]]
+    first, ids = len(read_cursor(body.cursor)) + 1, [item["id"] for item in page["items"]]
+    page["request_id"] = _callers(request).proofs.attach(page["request_id"], user_id, first, ids)
+    return page
+
+
+def _take(
+    request: Request, body: PublicEvents, user_id: str, address: str
+) -> tuple[EventsStored, str]:
+    """Also returns why some events move no article, if any do not."""
+    callers, engine = _callers(request), engine_of(request)
+    now, reason = engine.clock(), callers.people.why_nobody(request.headers)
+    # A program with a token keeps a history of its own, which moves nothing for anyone else.
+    if reason == "prefetch" or (reason and not user_id):
+        engine.metrics.left_out.labels(reason).inc(len(body.events))
+        return EventsStored(stored=0, duplicates=0, refused=len(body.events)), reason
+    events = about_published([*believed(body, user_id, address, callers, now)], now, engine.store)
+    engine.metrics.public_refused_events.inc(refused := len(body.events) - len(events))
     new = without_repeats(events, lambda: engine.events.reader(user_id).clicks)
-    added = engine.add_events(new) if new else EventsStored(stored=0, duplicates=0)
     engine.metrics.note_events(0, repeats := len(events) - len(new), 0)
-    return added.model_copy(update={"duplicates": added.duplicates + repeats})
+    if reason:
+        new = [event._replace(uncounted=True, unreported=True) for event in new]
+    else:
+        new = callers.bounds.marked(new, address)
+    if left_out := sum(bool(event.uncounted) for event in new):
+        engine.metrics.left_out.labels(reason := reason or "address").inc(left_out)
+    added = engine.add_events(new) if new else EventsStored(stored=0, duplicates=0)
+    added.duplicates, added.refused = added.duplicates + repeats, added.refused + refused
+    return added, reason
+
+
+async def _erase(request: Request, user_id: str, erase: Callable[[], None]) -> None:
+    _callers(request).admit_erasure(request)
+    await edit(request, partial(_callers(request).bounds.note_erasure, user_id))
+    await edit(request, erase)
 
 
 def _public_rail(request: Request, name: str) -> ServedRail:

@@ -94,7 +94,7 @@ def test_training_counts_an_export_as_the_store_did(either_store, tmp_path, seed
     articles = [Article(id=id_, title="Ferry") for id_ in "abcdefgh"]
     store.put_articles([Upload(a.id, a.to_json(), "text", b"e") for a in articles], "mft", 0)
     for at in range(1_700_000_000, 1_700_040_000, 100):
-        kind, reader = rng.choice(["impression", "click"]), f"u{rng.randrange(9)}"
+        kind, reader = rng.choice(["impression", "click"]), rng.choice([*"123456789", "", "", ""])
         page = rng.choice([None, 1, 7]), None, rng.choice([None, "r1", "r2"])
         Events(store).add([Event(kind, reader, rng.choice("abcdefgh"), at, *page)], at)
     export(store, tmp_path)
@@ -107,6 +107,7 @@ def test_training_counts_an_export_as_the_store_did(either_store, tmp_path, seed
     buckets = summed((family, at // 300 * 300, *rest) for family, at, *rest in trained)
     assert (as_counts(buckets), as_pairs(buckets)) == (counts_of(store), pairs_of(store))
     assert len(pairs_of(store)) > 5
+    assert (data.found["readers"], len(set(data.reader_ids()))) == (9, 9)
 
 
 def test_a_story_opened_from_elsewhere_is_no_click_on_the_rail_that_showed_it(tmp_path):
@@ -174,24 +175,25 @@ def test_each_command_keeps_to_its_namespace(start, redis_url, bundle, tmp_path,
 EVENTS = st.builds(
     Event,
     st.sampled_from(["impression", "click"]),
-    st.sampled_from(["ada", "bo"]),
+    st.sampled_from(["ada", "bo", ""]),
     st.sampled_from(["a", 'b"\n']),
     st.sampled_from([1, 2.5, 3000, 9000]),
     position=st.none(),
     event_id=st.none(),
     request_id=st.sampled_from([None, "r1", "r2"]),
+    uncounted=st.booleans(),
 )
 
 
 @settings(max_examples=12)
 @given(st.lists(EVENTS, min_size=1, max_size=12))
-def test_an_export_loses_no_click_and_no_page_and_repeats_nothing(tmp_path_factory, events):
+def test_an_export_has_each_event_that_counted_once(tmp_path_factory, events):
     store = open_store(folder := tmp_path_factory.mktemp("export"), None)
     Events(store).add(events, 10_000)
     lines = exported(store, folder)
     names = "event_type", "user_id", "article_id", "request_id"
     assert Counter(tuple(map(line.get, names)) for line in lines) == Counter(
-        (*event[:3], event.request_id) for event in events
+        (e.type, e.user_id or None, e.article_id, e.request_id) for e in events if not e.uncounted
     )
 
 

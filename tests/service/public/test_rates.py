@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from service.public import rates
-from service.public.rates import Rate, network_of
+from service.public.rates import Rate
 from tests.servers import Clock
 
 
@@ -34,10 +34,3 @@ def test_a_crowd_pushes_out_the_absent_and_not_one_who_keeps_calling(clock, monk
         assert not rate.wait(str(number))
         assert rate.wait("eager")
     assert not rate.wait("absent")
-
-
-def test_ipv6_is_limited_by_its_64_and_ipv4_by_its_address_in_either_form():
-    assert network_of("2001:db8:0:1::1") == network_of("2001:DB8:0:1:ffff::2")
-    assert network_of("::ffff:192.0.2.1") == network_of("192.0.2.1")
-    apart = ["2001:db8:0:1::1", "2001:db8:0:2::1", "::ffff:192.0.2.1", "::ffff:192.0.2.2", ""]
-    assert len({*map(network_of, apart)}) == len(apart)

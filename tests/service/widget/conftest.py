@@ -12,6 +12,8 @@ from tests.browser import PLAIN_HOST, chromium
 from tests.servers import served, upload
 from tests.service.widget.visits import HOSTILE, SECRET, STORIES, Visit
 
+PASSED_ON = "Origin", "User-Agent"
+
 
 class Publisher(BaseHTTPRequestHandler):
     """Serves `server.pages` under a strict policy, and as a proxy the service under /recs/."""
@@ -33,7 +35,7 @@ class Publisher(BaseHTTPRequestHandler):
             self.command,
             self.path.removeprefix("/recs"),
             content=self.rfile.read(int(self.headers.get("Content-Length", 0))),
-            headers={name: self.headers[name] for name in ["Origin"] if name in self.headers},
+            headers={name: self.headers[name] for name in PASSED_ON if name in self.headers},
         )
         kind = answer.headers.get("Content-Type", "text/plain")
         self.answer(answer.status_code, {"Content-Type": kind}, answer.content)

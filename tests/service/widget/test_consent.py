@@ -69,7 +69,7 @@ def test_a_refusal_in_one_tab_holds_in_another(visit):
     visit.items.first.get_by_role("button").click()
     turn_to(visit, SECOND)
     visit.refresh().call("goal('subscribe')")
-    assert visit.sent("events") == visit.sent("readers") == []
+    assert visit.named_events() == visit.sent("readers") == []
     eventually(visit.keeps_only_times)
     assert is_erased(visit, reader)
 
@@ -79,7 +79,7 @@ def test_a_refusal_holds_on_a_restored_page_that_said_yes(visit):
     visit.open(consent="yes").say("no")
     assert visit.back() == 0
     assert not visit.followed
-    assert visit.sent("events") == visit.sent("readers") == []
+    assert visit.named_events() == visit.sent("readers") == []
     assert len(visit.ids()) == 4
     eventually(lambda: is_erased(visit, reader))
 
@@ -127,7 +127,7 @@ def test_events_that_wait_in_another_tab_are_dropped(visit):
     visit.tab().open(consent="no")
     eventually(lambda: not visit.followed)
     visit.wait(5000)
-    assert visit.sent("events") == []
+    assert visit.named_events() == []
 
 
 def test_events_that_the_erasure_overtakes_are_erased_too(visit):
@@ -298,7 +298,7 @@ def test_the_article_on_which_a_member_signs_out_is_not_the_next_persons(visit, 
     assert visit.refresh().reader != member
     assert not [
         c
-        for c in visit.sent("events")
+        for c in visit.named_events()
         if c["token"] != token and "request_id" not in c["events"][0]
     ]
     visit.open(consent="yes")

@@ -271,14 +271,15 @@ def test_a_site_can_report_with_send_beacon(visit):
 # Who is reading
 
 
-def test_nothing_is_stored_or_reported_until_the_page_says_yes(visit):
+def test_nothing_is_stored_and_nobody_is_named_until_the_page_says_yes(visit):
     visit.stop_clock()
     visit.open(rail(current=FIRST)).wait(5000)
     visit.items.first.get_by_role("link").click(button="middle")
     visit.items.last.get_by_role("button").click()
     visit.call("goal('subscribe')")
     asked = {"route": "recommend", "rail": "home", "current": FIRST, "exclude": []}
-    assert visit.page.evaluate("sent") == [asked]
+    assert visit.sent("recommend") == [asked]
+    assert visit.sent("readers") == visit.named_events() == []
     assert visit.kept() == []
 
     visit.say("yes")
@@ -322,7 +323,7 @@ def test_signing_in_brings_the_anonymous_history_along(visit):
 def test_an_expired_members_token_gives_the_rail_for_everyone_and_a_warning(visit):
     visit.open(rail(current=FIRST), token=member_token("late", seconds=-3600))
     assert len(visit.ids()) == 4
-    assert visit.sent("events") == []
+    assert visit.named_events() == []
     assert any("401" in warning for warning in visit.warnings)
 
 

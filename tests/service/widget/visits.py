@@ -39,7 +39,7 @@ window.sent = [];
 window.shifts = [];
 const fetched = fetch;
 window.fetch = (url, options) => {
-  sent.push({ route: url.split("/public/")[1], ...JSON.parse(options.body) });
+  sent.push({ route: url.split("/public/")[1], ...JSON.parse(options.body ?? "{}") });
   return fetched(url, options);
 };
 addEventListener("pageshow", ({ persisted }) => {
@@ -95,7 +95,7 @@ class Visit:
             self.faults.append(message.text)
 
     def open(self, body=None, css="", script=None, wait=True, **said):
-        """`said` is what the page tells the widget: `consent`, `token` and `signed_out`."""
+        """`said` is what the page tells the widget: `consent`, `token`, `count` or `signed_out`."""
         path = f"/{uuid.uuid4().hex}"
         root = " ".join(f'data-gateformer-{k.replace("_", "-")}="{v}"' for k, v in said.items())
         html = f"""<!doctype html><html lang="en" {root}><meta charset="utf-8">
@@ -165,6 +165,10 @@ class Visit:
 
     def sent(self, route):
         return [call for call in self.page.evaluate("sent") if call["route"] == route]
+
+    def named_events(self):
+        """The calls that reported for a reader, and not for a passer-by."""
+        return [call for call in self.sent("events") if "token" in call]
 
     def events(self, kind):
         return [e for call in self.sent("events") for e in call["events"] if e["type"] == kind]

@@ -17,7 +17,7 @@ from tests.servers import ids, post, report, upload
 from tests.service.stores.conftest import counts_of, pairs_of
 
 SECRET, SITE = "s" * 32, "https://news.example"
-ROUTES = [rule.partition(" /public/")[2] for rule in RULES if " /public/" in rule]
+ROUTES = [rule.partition(" /public/")[2] for rule in RULES if "POST /public/" in rule]
 
 
 class Browser:
@@ -419,15 +419,15 @@ def test_a_reader_an_address_and_its_new_readers_each_have_a_limit(site, clock):
 
 
 def test_one_token_cannot_count_again_and_again_by_being_erased(site, clock):
-    browser = Browser(site(new_readers=2))
-    token, _ = browser.anonymous(), browser.anonymous()
+    browser = Browser(site(new_readers=6))
+    token = browser.anonymous()
     erase = "readers/erase", {"token": token}
     join = "readers/join", {"token": browser.member("ada"), "anonymous_token": token}
     statuses = []
-    for route, body in (erase, join, erase, join):
+    for route, body in (erase, join) * 4:
         browser.report(token, view("wine-1"))
         statuses.append(browser.send(route, **body).status_code)
-    assert statuses == [204, 204, 429, 429]
+    assert statuses == [204] * 6 + [429] * 2
     assert sum(count.clicks for count in counts_of(browser.backend.engine.store, 0, clock.now)) == 3
 
 
