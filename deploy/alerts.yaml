@@ -55,7 +55,7 @@ groups:
       - alert: GateFormerDegraded
         expr: >-
           sum by (reason) (rate(gateformer_degraded_total{reason!~"too_few_keyword_matches|no_client_address"}[5m]))
-          / scalar(sum(rate(gateformer_requests_total{route=~"(/public)?/recommend"}[5m]))) > 0.05
+          / scalar(sum(rate(gateformer_requests_total{route=~"(/public)?/recommend|/public/rails/.+"}[5m]))) > 0.05
         for: 10m
         labels: {severity: ticket}
         annotations:
@@ -71,11 +71,11 @@ groups:
       - alert: GateFormerSlow
         expr: >-
           histogram_quantile(0.99, sum by (le)
-          (rate(gateformer_request_seconds_bucket{route=~"(/public)?/recommend"}[5m]))) > 0.25
+          (rate(gateformer_request_seconds_bucket{route=~"(/public)?/recommend|/public/rails/.+"}[5m]))) > 0.25
         for: 10m
         labels: {severity: ticket}
         annotations:
-          summary: The p99 of /recommend and /public/recommend is over 250 ms.
+          summary: The p99 of /recommend and the public rails is over 250 ms.
 
       - alert: GateFormerPromotionRefused
         expr: sum(increase(gateformer_model_switches_total{result="refused"}[1h])) > 0

@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 MODULES = {
-    "serve": "cachetools fastapi numba prometheus_client psutil starlette threadpoolctl"
-    " tokenizers uvicorn",
+    "serve": "cachetools crawlerdetect fastapi numba prometheus_client psutil starlette"
+    " threadpoolctl tokenizers uvicorn",
     "cpu": "onnxruntime",
     "train": "accelerate matplotlib onnx safetensors torch transformers",
     "loadtest": "aiohttp litserve",

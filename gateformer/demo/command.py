@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import json
+import logging
 import os
 import secrets
 import shlex
@@ -99,6 +100,8 @@ def _open_website(service: str, port: int, folder: Path) -> str:
     """Serve the Courier's pages, and let them call the service. Returns their address."""
     website = Website(port, service)
     threading.Thread(target=website.serve_forever, daemon=True).start()
+    # Its one visitor is on this machine, so there is no proxy to warn of.
+    logging.getLogger("gateformer").addFilter(lambda r: "no_client_address" not in r.getMessage())
     origins = os.environ.get("GATEFORMER_CORS_ORIGINS", "")
     os.environ["GATEFORMER_CORS_ORIGINS"] = f"{origins},{website.url}"
     if not os.environ.get("GATEFORMER_TOKEN_SECRET"):

@@ -1,16 +1,22 @@
 """Who counts under `/public/`: passers-by do, crawlers do not, and one address does as a few."""
 
+import os
 import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 
 import pytest
 
 from model_store.events.outcomes import key_of_page
 from service.public.bounds import FEW, LATELY, TEST_READERS
+from service.stores import open_existing_store
 from service.stores.base import Position
-from tests.servers import ids
+from tests.browser import READERS_AGENT
+from tests.servers import eventually, ids, served
 from tests.service.api.routes.test_public import (  # noqa: F401
+    SECRET,
     SITE,
     Browser,
     about,
@@ -176,6 +182,25 @@ def test_an_offices_clicks_count_only_with_their_impressions_and_all_keep_their_
     assert sorted(kind for _, kind in outcomes(backend)) == ["click"] + ["impression"] * FEW
     assert (total(backend, "impressions"), total(backend, "clicks")) == (9, 7)
     assert 'left_out_events_total{reason="address"} 12' in backend.get("/metrics").text
+
+
+def test_the_workers_of_a_real_service_share_an_addresss_bound(bundle, tmp_path):
+    headers = {"X-Forwarded-For": "203.0.113.1", "User-Agent": READERS_AGENT, "Connection": "close"}
+
+    def fake(_):
+        token = service.post("/public/readers", headers=headers).json()["token"]
+        body = {"token": token, "events": [view("wine-1")]}
+        return service.post("/public/events", json=body, headers=headers).json()["stored"]
+
+    flags = "--model", bundle.path, "--state", tmp_path, "--workers", 2
+    variables, log = os.environ | {"GATEFORMER_TOKEN_SECRET": SECRET}, tmp_path / "log"
+    with log.open("w") as file, served(*flags, env=variables, stderr=file) as service:
+        eventually(lambda: log.read_text().count('"serving ') == 2)
+        with ThreadPoolExecutor(8) as pool:
+            assert sum(pool.map(fake, range(60))) == 60
+    with closing(open_existing_store(tmp_path, None)) as store:
+        assert sum(count.clicks for count in counts_of(store)) == FEW
+    assert "203.0.113" not in log.read_text()
 
 
 def test_a_busy_office_is_served_with_the_default_limits(browser):
