@@ -22,11 +22,16 @@ from gateformer.scratch import scratch_folder
 from gateformer.wire.article import Article
 from model_store import pointer
 from model_store.config import ModelConfig
-from model_store.feed.weights import Weights
+from model_store.feed.weights import FEED, Weights
 from model_store.files import publish
 from model_store.tokens import ArticleTokenizer, Floats
 
-FORMAT = 2
+FORMAT = 3
+HEIRS = {
+    "age_rank": "age",
+    **{f"readers_{name}": "readers_30m" for name in ("10m", "2h", "alone")},
+    **{f"readers_{name}": "readers_8h" for name in ("1d", "3d")},
+}
 
 CURRENT, MANIFEST = pointer.CURRENT, pointer.MANIFEST
 WEIGHTS = "weights.safetensors"
@@ -80,6 +85,8 @@ class Bundle:
                 )
             if fields["format"] == 1:  # it has two weights, which were fitted to slates
                 fields["weights"] = {"slate": fields["live"]}
+            if fields["format"] == 2:
+                fields["weights"] |= {k: _merged(fields["weights"][k]) for k in ("feed", "slate")}
             return cls(path, Manifest.model_validate(fields))
         except ValidationError as error:
             raise InputError(f"{path / MANIFEST} is damaged: {describe(error)}") from None
@@ -171,6 +178,15 @@ def tensor_places(path: Path) -> dict[str, tuple[int, tuple[int, ...]]]:
         name: (8 + size + entry["data_offsets"][0], tuple(entry["shape"]))
         for name, entry in header.items()
     }
+
+
+def _merged(weights: dict[str, float]) -> dict[str, float]:
+    """Format 2 has more terms. Each gives its weight to the one that is most like it."""
+    merged = dict[str, float]()
+    for name, weight in weights.items():
+        heir = HEIRS.get(name, name)
+        merged[heir] = merged.get(heir, 0) + weight
+    return {name: weight for name, weight in merged.items() if name in FEED}
 
 
 def checksum(path: Path) -> str:

@@ -12,14 +12,17 @@ HOUR = 3600
 DAY = 24 * HOUR
 HALF_LIVES = {"10m": 600, "30m": 1800, "2h": 2 * HOUR, "8h": 8 * HOUR, "1d": DAY, "3d": 3 * DAY}
 """Every count is kept at each, so that a fit can find the site's pace."""
+PACE = {name: place for place, name in enumerate(HALF_LIVES)}
 LONGEST = max(HALF_LIVES.values())
 WINDOW = 7 * LONGEST
 """An older event weighs under 1% in every count, and is not read at start-up."""
 BUCKET = 300
 """An event counts from the start of its bucket of this length."""
-NAMES = "impressions", "clicks", "own_impressions", "own_attention", "own_clicks"
-"""Of each article's counters, which `model_store.events.traffic` adds to."""
-IMPRESSIONS, CLICKS, OWN_IMPRESSIONS, OWN_ATTENTION, OWN_CLICKS = KINDS = range(len(NAMES))
+NAMES = "impressions", "clicks", "own_clicks", "won", "due"
+"""Of each article's counters. `model_store.events.traffic` adds to the first three. The last two
+are the clicks that it earned on our pages, and the thousandths that the click model expected."""
+IMPRESSIONS, CLICKS, OWN_CLICKS, WON, DUE = KINDS = range(len(NAMES))
+FULL_CLICK = 1000
 NEGLIGIBLE = 1e-3
 MOST_FOLLOWERS = 100
 
@@ -36,7 +39,6 @@ class Counts:
     """
 
     def __init__(self, slots: int) -> None:
-        self.revision = 0
         self.latest = -math.inf
         """The start of the latest bucket."""
         self._reference = -math.inf
@@ -46,7 +48,7 @@ class Counts:
         """`amounts` is [kinds, n]."""
         if (missing := slots.max() + 1 - (held := len(self.values))) > 0:
             self.values = np.pad(self.values, [(0, missing + held // 2), (0, 0), (0, 0)])
-        self.latest, self.revision = max(self.latest, float(buckets.max())), self.revision + 1
+        self.latest = max(self.latest, float(buckets.max()))
         if self.latest - self._reference > DAY:
             fading, self._reference = self.fading(self.latest), self.latest
             self.values *= fading
@@ -62,21 +64,6 @@ class Counts:
         """[kinds, half-lives]"""
         elapsed = max(clock, self.latest) - self._reference if self.latest > -math.inf else 0
         return np.exp2(-elapsed * _RATES)
-
-    def of(self, slots: Array, clock: float) -> Array:
-        """[kinds, half-lives, n]"""
-        return (self.values[slots] * self.fading(clock)).transpose(1, 2, 0)
-
-    def totals(self, clock: float) -> Array:
-        """[kinds, half-lives, 1]"""
-        return (self.sums * self.fading(clock))[..., None]
-
-    def leading(self, kind: int, share: float) -> Array:
-        """The slots with more than this share of the highest count, at the longest half-life."""
-        if not self.sums[kind, -1]:
-            return np.zeros(0, np.intp)
-        values = self.values[:, kind, -1].copy()
-        return np.flatnonzero(values > share * values.max())
 
     def alive(self) -> NDArray[np.bool_]:
         """Which slots have not faded away."""

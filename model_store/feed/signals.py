@@ -8,7 +8,9 @@ from typing import Self
 
 import numpy as np
 
-from model_store.feed.counts import IMPRESSIONS, Array, Counts
+from model_store.feed.counts import CLICKS, IMPRESSIONS, Array, Counts
+
+FEW_READERS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,10 +22,6 @@ class Articles:
     topics: Array
     present: Array
     directions: Callable[[Array], Array]
-
-    @cached_property
-    def dates(self) -> Array:
-        return np.sort(self.published[self.present & ~np.isnan(self.published)])
 
     @cached_property
     def shares(self) -> Array:
@@ -40,8 +38,6 @@ class SiteState:
     counts: Counts
     slots: Array
     """Each row's slot in the counts."""
-    rows: Array
-    """Each slot's row, or -1."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +52,8 @@ class Reader:
     """By row: how often this service showed it to them in vain."""
     read_next: Mapping[int, float] = field(default_factory=dict)
     """By row: how many others went there from the article that this reader is on."""
+    current: int | None = None
+    """That article's row."""
 
 
 @dataclass
@@ -72,7 +70,7 @@ class Signals:
         self.clock = float(self.clock)
         self.fading = self.state.counts.fading(self.clock)
 
-    @property
+    @cached_property
     def age(self) -> Array:
         """In seconds; infinite for an undated article."""
         age = self.clock - self.state.articles.published[self.rows]
@@ -80,11 +78,37 @@ class Signals:
 
     @cached_property
     def counts(self) -> Array:
-        return self.state.counts.of(self.state.slots[self.rows], self.clock)
+        """[kinds, half-lives, rows]"""
+        return (self.state.counts.values[self.state.slots[self.rows]] * self.fading).transpose(
+            1, 2, 0
+        )
+
+    @cached_property
+    def totals(self) -> Array:
+        """[kinds, half-lives]"""
+        return self.state.counts.sums * self.fading
 
     @property
-    def totals(self) -> Array:
-        return self.state.counts.totals(self.clock)
+    def trust(self) -> float:
+        """While the whole site has had only a few readers, what they did counts for little."""
+        return self.totals[CLICKS, -1] / (self.totals[CLICKS, -1] + FEW_READERS)
+
+    @cached_property
+    def readership(self) -> Array:
+        """[half-lives, rows]: the logarithm of each one's share of the site's readers.
+
+        A share is padded with a few readers in the proportions of the next slower one. So a quiet
+        site leans on its slow counts and a busy one on its fast ones, with the same weights.
+        """
+        own = 1 / (self.totals[CLICKS] + FEW_READERS)
+        # The share at one half-life is thus a weighted sum of the counts at it and all slower.
+        kept = np.append(1, (FEW_READERS * own[:-1]).cumprod())
+        shares = (self.counts[CLICKS] * (own * kept)[:, None])[::-1].cumsum(0)[::-1]
+        return self.trust * np.log1p(shares * (1000 / kept)[:, None])
+
+    @cached_property
+    def directions(self) -> Array:
+        return self.state.articles.directions(self.rows)
 
     def without_impressions(self) -> Self:
         """For the terms of a site that reports only the clicks on its other pages."""
@@ -92,4 +116,6 @@ class Signals:
         return self
 
     def looked_up(self, by_row: Mapping[int, float]) -> Array:
+        if not by_row:
+            return np.zeros(len(self.rows))
         return np.fromiter(map(by_row.get, self.rows.tolist(), repeat(0)), float, len(self.rows))

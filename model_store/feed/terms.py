@@ -1,36 +1,167 @@
-"""The terms that a score adds to relevance. Each has its formula in `formulas`."""
+"""What a score adds to relevance. A term is one function of some rows, before its weight.
 
+Each is 0 where nothing is known, and is higher the more its label holds.
+"""
+
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from model_store.feed.counts import HALF_LIVES
+import numpy as np
+
+from model_store.feed.counts import (
+    CLICKS,
+    DAY,
+    DUE,
+    FULL_CLICK,
+    HOUR,
+    IMPRESSIONS,
+    OWN_CLICKS,
+    PACE,
+    WON,
+    Array,
+)
+from model_store.feed.signals import Signals
+
+Formula = Callable[[Signals], Array]
+Group = Literal["newness", "readers", "interests", "editors"]
+"""The first reads only the date. The second reads what other readers did."""
+
+YEAR = 365 * DAY
+SITE_PRIOR_RATE, SITE_PRIOR_IMPRESSIONS = 0.04, 200
+APPEAL_PRIOR = 3
+"""Clicks, both won and due, with which every article starts."""
+CATALOGUE_PRIOR = 10
+"""A history is padded with this many articles in the catalogue's own mix of topics."""
+MOST_PASSES = 8
 
 
 class Term(NamedTuple):
-    reads: Literal["date", "site", "reader", "own", "passes"]
-    """Its date; the site's traffic; the reader's history; what all readers, or this one, did with
-    our own pages."""
-    feed: float
+    of: Formula
+    label: str
+    """What it says of an article, for reasons and for the console."""
+    group: Group
+    feed: float = 0
     """The default weight in a feed, in log-odds of a click."""
+    spread: float = 0
+    """How far a site's own weight is expected to lie from that."""
     slate: float = 0
     """The default weight among given candidates."""
 
 
-_READERS = {"10m": 0.3, "30m": 0.05, "2h": 0.1, "8h": 0.05, "1d": 0.05, "3d": 0.1}
+TERMS: dict[str, Term] = {}
 
-TERMS = {
-    "freshness": Term("date", 0.1, 0.5),
-    "age": Term("date", 0.4),
-    "age_rank": Term("date", 0.05),
-    "trend": Term("site", 0.1, 1),
-    **{f"readers_{name}": Term("site", _READERS[name]) for name in HALF_LIVES},
-    "readers_alone": Term("site", 0.45),
-    "featured": Term("site", 3.5),
-    **{f"most_read_{name}": Term("site", 0) for name in HALF_LIVES},
-    "click_rate": Term("own", 2),
-    "interest": Term("reader", 0.2),
-    "similar": Term("reader", 1.1),
-    "read_next": Term("reader", 1.5, 1),
-    "passed_over": Term("passes", 0.4, 0.4),
+
+def term(
+    label: str, group: Group, *, feed: float, spread: float, slate: float = 0
+) -> Callable[[Formula], Formula]:
+    def listed(formula: Formula) -> Formula:
+        TERMS[formula.__name__] = Term(formula, label, group, feed, spread, slate)
+        return formula
+
+    return listed
+
+
+@term("published in the last hours", "newness", feed=0.5, spread=1.5, slate=0.5)
+def freshness(signals: Signals) -> Array:
+    """1 at publication, halving every twelve hours."""
+    return np.exp2(signals.age / (-12 * HOUR))
+
+
+@term("newer than others", "newness", feed=0.4, spread=0.3)
+def age(signals: Signals) -> Array:
+    """Falls with the logarithm of the age, to 0 at a year."""
+    return np.log(YEAR / np.minimum(signals.age + HOUR, YEAR))
+
+
+@term("much read just now", "readers", feed=0.6, spread=0.3)
+def readers_30m(signals: Signals) -> Array:
+    """It gives way to `trend` and `featured` as far as the site reports impressions."""
+    clicks, shown = signals.totals[[CLICKS, IMPRESSIONS], PACE["30m"]]
+    return max((clicks + 1) / (clicks + shown + 1), 0.2) * signals.readership[PACE["30m"]]
+
+
+@term("much read today", "readers", feed=0.25, spread=0.3)
+def readers_8h(signals: Signals) -> Array:
+    return signals.readership[PACE["8h"]]
+
+
+@term("clicked more than expected elsewhere on the site", "readers", feed=0.3, spread=0.4, slate=1)
+def trend(signals: Signals) -> Array:
+    """The log of its clicks over those that an average article would earn if shown as often."""
+    own, site = signals.counts[:, PACE["2h"]], signals.totals[:, PACE["2h"]]
+    smoothed = site[CLICKS] + SITE_PRIOR_RATE * SITE_PRIOR_IMPRESSIONS
+    rate = min(smoothed / (site[IMPRESSIONS] + SITE_PRIOR_IMPRESSIONS), 1)
+    return np.log((own[CLICKS] + 1) / (rate * own[IMPRESSIONS] + 1))
+
+
+@term("shown elsewhere on the site", "readers", feed=3.5, spread=2)
+def featured(signals: Signals) -> Array:
+    """Up to 1. It fades below half the usual click rate, so exposure alone earns nothing."""
+    shown, all_shown = (of[IMPRESSIONS, PACE["10m"]] for of in (signals.counts, signals.totals))
+    if not all_shown:
+        return shown
+    uptake = np.minimum(2 * np.exp(trend(signals)), 1)
+    return signals.trust * uptake**2 * shown / (shown + 1.5 + all_shown / 500)
+
+
+@term("often chosen by other readers", "readers", feed=1, spread=0.2, slate=1)
+def appeal(signals: Signals) -> Array:
+    """The log of its clicks on our pages over those that the other terms and its places explain."""
+    counts = signals.counts[:, PACE["1d"]]
+    return np.log((counts[WON] + APPEAL_PRIOR) / (counts[DUE] / FULL_CLICK + APPEAL_PRIOR))
+
+
+@term("often read next", "readers", feed=1, spread=0.6, slate=1)
+def read_next(signals: Signals) -> Array:
+    return np.log1p(signals.looked_up(signals.reader.read_next))
+
+
+@term("on a topic that you read", "interests", feed=0.3, spread=0.4)
+def interest(signals: Signals) -> Array:
+    """The log of its topic's share of the history, over that topic's share of the catalogue."""
+    articles, read = signals.state.articles, signals.reader.topics
+    reads = np.bincount(read, minlength=len(articles.shares))[: len(articles.shares)]
+    scaled = reads / np.maximum(articles.shares, 1e-3)
+    by_topic = np.log((scaled + CATALOGUE_PRIOR) / (len(read) + CATALOGUE_PRIOR))
+    return by_topic[articles.topics[signals.rows]]
+
+
+@term("like an article that you read", "interests", feed=1.1, spread=1)
+def similar(signals: Signals) -> Array:
+    """The cosine to the nearest article of the history."""
+    if (read := signals.reader.directions) is None:
+        return np.zeros(len(signals.rows))
+    return (read @ signals.directions.T).max(0)
+
+
+@term("like the article that is open", "interests", feed=0.5, spread=1.5)
+def related(signals: Signals) -> Array:
+    """The cosine to it."""
+    if (current := signals.reader.current) is None:
+        return np.zeros(len(signals.rows))
+    return signals.directions @ signals.state.articles.directions(np.array([current]))[0]
+
+
+@term("not passed over before", "interests", feed=0.4, spread=0.2, slate=0.4)
+def passed_over(signals: Signals) -> Array:
+    """−1 for each time that our pages showed it to this reader in vain."""
+    return 0 - np.minimum(signals.looked_up(signals.reader.passed_over), MOST_PASSES)
+
+
+def most_read(half_life: str) -> Term:
+    """The box's one term, which counts the readers who came from our pages too."""
+
+    def readers(signals: Signals) -> Array:
+        counts = signals.counts[:, PACE[half_life]]
+        return np.log1p(counts[CLICKS] + counts[OWN_CLICKS])
+
+    return Term(readers, "most read", "readers")
+
+
+LABELS: dict[str, tuple[str, Group]] = {
+    "relevance": ("suits your history as a whole", "interests"),
+    **{name: term[1:3] for name, term in (TERMS | {"most_read": most_read("2h")}).items()},
+    "variety": ("covers more of your topics", "interests"),
+    "boost": ("promoted by the editors", "editors"),
 }
-PLACE = {name: place for place, name in enumerate(TERMS)}
-"""Each one's row in `formulas.values`."""
+"""Of all that a score can hold, each with its group."""

@@ -8,7 +8,6 @@ import numpy as np
 
 from model_store.compiled import compiled
 from model_store.feed.counts import Array
-from model_store.feed.formulas import reads
 
 DEFAULT = 0.5
 STRENGTH = 0.98
@@ -36,3 +35,12 @@ def gains(variety: float, read: Array, topics: Array, above: Array) -> Array:
                 added[candidate] = STRENGTH * variety / (1.001 - variety) * odds / (1 + odds)
                 place += 1
     return added
+
+
+@compiled
+def reads(read: Array, topic: int) -> int:
+    """How many of the topics that were `read` are this one."""
+    count = 0
+    for n in range(len(read)):
+        count += read[n] == topic
+    return count

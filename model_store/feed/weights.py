@@ -1,20 +1,28 @@
-"""A ranker is a set of weights for the terms. A bundle's manifest holds the fitted ones."""
+"""A ranker is a set of weights, in log-odds of a click. A bundle holds those that fit found."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from model_store.config import Section
-from model_store.feed.counts import HALF_LIVES
+from model_store.feed.counts import HALF_LIVES, Array
 from model_store.feed.terms import TERMS
 
-RELEVANCE = "relevance"
+RELEVANCE, VARIETY = "relevance", "variety"
 ALWAYS_SHOWN = ("trend", "freshness")
-FEED = {RELEVANCE: 0.8} | {name: term.feed for name, term in TERMS.items() if term.feed}
+FEED = {RELEVANCE: 0.6} | {name: term.feed for name, term in TERMS.items()} | {VARIETY: 1.0}
 SLATE = {RELEVANCE: 1.0} | {name: term.slate for name, term in TERMS.items() if term.slate}
+SPREADS = {RELEVANCE: 0.4, VARIETY: 0.4} | {name: term.spread for name, term in TERMS.items()}
+LEAST = {RELEVANCE: 0.05, VARIETY: 0.2} | dict.fromkeys(ALWAYS_SHOWN, 0.05)
+"""Any other weight may fall to 0. No evidence makes a term count against what its label says."""
+MOST_SPREADS = 5
+"""Above its default."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Weights(Section):
-    """By term, in log-odds of a click. A term that is not named has its default."""
+    """By term. One that is not named has its default."""
 
     feed: dict[str, float] = field(default_factory=dict)
     slate: dict[str, float] = field(default_factory=dict)
@@ -23,7 +31,7 @@ class Weights(Section):
 
     def __post_init__(self) -> None:
         for name, weight in [*self.feed.items(), *self.slate.items()]:
-            if name not in TERMS and name != RELEVANCE:
+            if name not in FEED:
                 raise ValueError(f"there is no term {name!r}")
             if weight < 0 or (name == RELEVANCE and not weight):
                 raise ValueError(f"{name} cannot weigh {weight}")
@@ -31,11 +39,18 @@ class Weights(Section):
             raise ValueError(f"most_read must be one of {', '.join(HALF_LIVES)}")
 
     def of(self, ranker: str, slate: bool = False) -> dict[str, float]:
-        """The terms that are in use."""
-        chosen = {
-            "feed": SLATE | self.slate if slate else FEED | self.feed,
-            "relevance": {RELEVANCE: 1.0},
-            "most_read": {f"most_read_{self.most_read}": 1.0},
+        """Relevance first and variety last. A feed keeps a term of no weight, to learn of it."""
+        if ranker == "feed" and not slate:
+            return FEED | self.feed
+        terms = {
+            "feed": SLATE | self.slate,
+            "relevance": {},
+            "most_read": {"most_read": 1.0},
             "newest": {"age": 1.0},
         }[ranker]
-        return {name: weight for name, weight in chosen.items() if weight}
+        return {RELEVANCE: 1.0} | {name: w for name, w in terms.items() if w} | {VARIETY: 1.0}
+
+
+def bounds(names: Sequence[str]) -> tuple[Array, Array]:
+    least = [LEAST.get(name, 0.0) for name in names]
+    return np.array(least), np.array([FEED[name] + MOST_SPREADS * SPREADS[name] for name in names])

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from model_store.events.traffic import ARTICLES, READ_NEXT
-from model_store.feed.counts import CLICKS, DAY, NAMES, OWN_CLICKS, Counts, Followers
+from model_store.events.traffic import APPEAL, ARTICLES, READ_NEXT
+from model_store.feed.counts import CLICKS, DAY, DUE, NAMES, OWN_CLICKS, WON, Counts, Followers
 from model_store.feed.signals import SiteState
 from service.catalogue.catalogue import Catalogue
 from service.runtimes.index import Mask
@@ -52,9 +52,9 @@ class Traffic:
             if family == READ_NEXT:
                 for before, article, readers in rows:  # interned, or each pair would hold copies
                     self.followers.add(start, sys.intern(before), sys.intern(article), readers)
-            elif family == ARTICLES:
+            elif family in (ARTICLES, APPEAL):
                 for article, name, amount in rows:
-                    if name in PLACES:  # or it is a later release's
+                    if name in PLACES:  # or it is another release's
                         counts[start, article][PLACES[name]] += amount
             if len(counts) > COUNTS_AT_ONCE:
                 self._count(counts)
@@ -64,17 +64,18 @@ class Traffic:
 
     def state(self, catalogue: Catalogue) -> SiteState:
         if self._state is None or self._state.articles is not catalogue.articles:
-            slots, rows = np.zeros(catalogue.size, np.intp), np.zeros(0, np.intp)
+            self._state = SiteState(catalogue.articles, self._counts, np.zeros(catalogue.size, int))
             self._unplaced = [*self._slot_of]
-        elif self._unplaced:
-            slots, rows = self._state.slots, self._state.rows
-        else:
-            return self._state
-        found = np.fromiter(map(catalogue.row_of.get, self._unplaced, repeat(-1)), np.intp)
-        slots[found[found >= 0]] = len(rows) + np.flatnonzero(found >= 0)
-        self._state = SiteState(catalogue.articles, self._counts, slots, np.append(rows, found))
-        self._unplaced = []
+        if self._unplaced:
+            first = len(self._slot_of) - len(self._unplaced)
+            found = np.fromiter(map(catalogue.row_of.get, self._unplaced, repeat(-1)), np.intp)
+            self._state.slots[found[found >= 0]] = first + np.flatnonzero(found >= 0)
+            self._unplaced = []
         return self._state
+
+    def forget_appeal(self) -> None:
+        self._counts.values[:, [WON, DUE]] = self._counts.sums[[WON, DUE]] = 0
+        self.epoch += 1
 
     def trim(self, catalogue: Catalogue) -> None:
         """Of the articles that the catalogue lacks, forget all but those with the latest events."""

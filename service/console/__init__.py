@@ -1,10 +1,13 @@
 """The browser console: static files that call the public routes."""
 
+import json
 from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.staticfiles import StaticFiles
+
+from model_store.feed.terms import LABELS
 
 STATIC = Path(__file__).parent / "static"
 POLICY = (
@@ -37,5 +40,10 @@ def mount(app: FastAPI) -> None:
     async def index(request: Request) -> Response:
         return await files.get_response("index.html", request.scope)
 
+    async def labels(_: Request) -> Response:
+        module = f"export default {json.dumps(LABELS)};"
+        return Response(module, headers=HEADERS, media_type="text/javascript")
+
     app.add_route("/", index, include_in_schema=False)
+    app.add_route("/console/labels.js", labels, include_in_schema=False)
     app.mount("/console", files)

@@ -20,6 +20,7 @@ from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
 from gateformer.wire.article import Article
+from gateformer.wire.feed import FeedAccount
 from gateformer.wire.rails import Rail
 from gateformer.wire.schemas import ArticleBatch, ArticlesStored, EventsStored, Pins
 from model_store.bundle import Bundle
@@ -27,6 +28,7 @@ from model_store.events.kinds import Event
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.site import Site
 from service.engine.follower import Follower
+from service.engine.learner import LEARN_SECONDS, Learner
 from service.engine.lookups import Lookups
 from service.engine.promotions import Promotions
 from service.engine.pruner import Pruner
@@ -39,6 +41,7 @@ from service.rails import serving
 from service.rails.definition import Definition
 from service.rails.serving import ServedRail
 from service.rails.stored import save
+from service.ranking.account import account
 from service.ranking.query import Query
 from service.recommend.job import Answer, Job
 from service.settings import EngineSettings
@@ -88,8 +91,9 @@ class Engine:
             with self._loading_turn():
                 model = self._open(bundle)
             self._memory = memory = Memory(model, Site(Catalogue(model.runtime)))
+            self.learner = Learner(self.store, memory, self.metrics, clock)
             self.follower = Follower(
-                self._watch, memory, self.queue, self._signal, self.metrics, clock
+                self._watch, memory, self.queue, self._signal, self.metrics, clock, self.learner
             )
             opened.callback(self.follower.close)
             opened.callback(self.upkeep.stop)
@@ -125,6 +129,7 @@ class Engine:
             "stale_catalogue": self.follower.stale,
             "stale_model": self.promotions.refused,
             "read_only_store": self._watch.read_only,
+            "starting_weights": self._memory.site.learned.fell_back,
         }
         return [reason for reason, holds in faults.items() if holds]
 
@@ -132,6 +137,7 @@ class Engine:
     def troubles(self) -> list[str]:
         """What an operator must see to: the fallbacks, and what does not yet show in an answer."""
         faults = {"store_full": self._watch.full, "retention_held": self._pruner.held}
+        faults["broken_reporting"] = bool(self._memory.site.learned.broken_rails)
         return self.degraded + [reason for reason, holds in faults.items() if holds]
 
     @property
@@ -145,6 +151,8 @@ class Engine:
         self._adopt_encoder()
         self.upkeep.repeat(POLL_SECONDS, self.follower.poll)
         self.upkeep.repeat(PROMOTION_SECONDS, self.promotions.follow, heavy=True)
+        study = partial(self.learner.study, LEARN_SECONDS)
+        self.upkeep.repeat(LEARN_SECONDS, study, woken=self.learner.woken)
         self.upkeep.repeat(PRUNE_SECONDS, partial(self.prune, retention))
         self.upkeep.repeat(RISKS_SECONDS, self._watch.check_risks)
         self.upkeep.repeat(WATCH_SECONDS, self._watch.check_writable)
@@ -206,6 +214,17 @@ class Engine:
     def put_pins(self, pins: Pins) -> None:
         with self._writing():
             self.store.put_document(PINS, "", pins.model_dump_json().encode(), self.clock())
+
+    def account(self) -> Future[FeedAccount]:
+        return self.queue.call(lambda: account(self._memory.site, self.bundle.manifest.weights))
+
+    def freeze_learning(self, frozen: bool) -> None:
+        with self._writing():
+            self.learner.freeze(frozen)
+
+    def reset_learning(self) -> None:
+        with self._writing():
+            self.learner.reset()
 
     def put_rail(self, name: str, definition: Definition, *, only_new: bool = False) -> Rail:
         with self._writing():

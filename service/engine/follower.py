@@ -9,16 +9,18 @@ from typing import Any
 
 from gateformer.wire.schemas import Pin, Pins
 from model_store.feed.counts import BUCKET
+from model_store.feed.learning import Learned
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.site import Site
 from service.catalogue.traffic import Traffic
+from service.engine.learner import RESET, Learner
 from service.engine.queue import Queue
 from service.engine.served_model import Memory, ServedModel
 from service.engine.store_watch import StoreWatch
 from service.engine.write_signal import WriteSignal
 from service.rails.serving import served
 from service.recommend.job import Job
-from service.stores.base import PINS, RAILS, Change, Position, StoredArticle, StoreError
+from service.stores.base import LEARNED, PINS, RAILS, Change, Position, StoredArticle, StoreError
 from service.stores.events import Events
 from service.telemetry.metrics import Metrics
 
@@ -36,7 +38,9 @@ class Follower:
         signal: WriteSignal,
         metrics: Metrics,
         clock: Callable[[], float],
+        learner: Learner,
     ) -> None:
+        self._learner = learner
         self._watch, self._memory, self._clock, store = watch, memory, clock, watch.store
         self.outage: str | None = None
         """Why the store could not be read when last tried."""
@@ -77,13 +81,14 @@ class Follower:
         if activity.position.number:
             self._watch.note_data()
         traffic, pins = Traffic(activity.buckets, activity.latest), self._pins()
-        rails = served(self._store.documents(RAILS))
+        rails, learned = served(self._store.documents(RAILS)), self._learned()
         catalogue = deque(self._memory.model.catalogues(share=share), 1).pop()
         if self._store.head().number < activity.position.number:
             raise StoreError("the store was emptied while it was being read")
 
         def swap() -> None:
-            self._memory.site, self._memory.rails = Site(catalogue, traffic, pins), rails
+            self._memory.site = Site(catalogue, traffic, pins, learned, self._memory.site.kept)
+            self._memory.rails = rails
 
         self._apply(swap)
         self._position = activity.position
@@ -156,6 +161,7 @@ class Follower:
                 raise StoreError("the store has lost its data")
             rails = [rail.stored for rail in self._memory.rails.values()]
             documents = [(PINS, "", Pins(pins=site.pins)), *((RAILS, r.name, r) for r in rails)]
+            documents += [(LEARNED, "", site.learned)] * (site.learned != Learned())
             rows = [(kind, name, body.model_dump_json().encode()) for kind, name, body in documents]
             if self._memory.model.encodings.refill(site.catalogue, rows):
                 log.error("the store lost its data: articles, pins and rails are back, not events")
@@ -170,6 +176,7 @@ class Follower:
         site, now = self._memory.site, self._clock()
         ids = list(dict.fromkeys(id_ for c in changes for id_ in c.payload.get("articles", ())))
         pins = self._pins() if any(PINS in change.payload for change in changes) else site.pins
+        learned = self._learned() if any(LEARNED in c.payload for c in changes) else site.learned
         update = _update(site.catalogue, ids, self._memory.model.read_articles(ids))
         rails = self._memory.rails
         if names := {name for change in changes for name in change.payload.get(RAILS, ())}:
@@ -181,8 +188,11 @@ class Follower:
             for _, _, payload in changes:
                 if payload.get("latest") is not None:
                     site.traffic.add(*_no_later_than(now, payload["increments"], payload["latest"]))
+                    self._learner.note(payload)
+                elif payload.get(LEARNED) == [RESET]:
+                    site.traffic.forget_appeal()
             site.traffic.trim(site.catalogue)
-            site.pins, self._memory.rails = pins, rails
+            site.pins, site.learned, self._memory.rails = pins, learned, rails
 
         self._apply(change_memory)
         self._position = changes[-1].position
@@ -193,6 +203,9 @@ class Follower:
 
     def _pins(self) -> list[Pin]:
         return Pins.load(self._store.documents(PINS).get("")).pins
+
+    def _learned(self) -> Learned:
+        return Learned.load(self._store.documents(LEARNED, [""]).get(""))
 
     def _apply(self, change: Callable[[], None]) -> None:
         self._queue.call(change, urgent=True).result()

@@ -23,14 +23,28 @@ def yield_to_readers() -> None:
 class Upkeep:
     def __init__(self) -> None:
         self.stopping = threading.Event()
-        self._threads: list[threading.Thread] = []
+        self._threads: list[tuple[threading.Thread, threading.Event]] = []
 
-    def repeat(self, seconds: float, work: Callable[[], object], *, heavy: bool = False) -> None:
+    def repeat(
+        self,
+        seconds: float,
+        work: Callable[[], object],
+        *,
+        heavy: bool = False,
+        woken: threading.Event | None = None,
+    ) -> None:
+        """Every so many seconds, and whenever it is `woken`."""
+        woken = woken or threading.Event()
+
         def loop() -> None:
             if heavy:
                 yield_to_readers()
             failing = False
-            while not self.stopping.wait(seconds):
+            while True:
+                woken.wait(seconds)
+                woken.clear()
+                if self.stopping.is_set():
+                    return
                 try:
                     work()
                     failing = False
@@ -41,10 +55,11 @@ class Upkeep:
                         log.exception("upkeep failed")
                     failing = True
 
-        self._threads.append(threading.Thread(target=loop, daemon=True))
-        self._threads[-1].start()
+        self._threads.append((thread := threading.Thread(target=loop, daemon=True), woken))
+        thread.start()
 
     def stop(self) -> None:
         self.stopping.set()
-        for thread in self._threads:
+        for thread, woken in self._threads:
+            woken.set()
             thread.join()

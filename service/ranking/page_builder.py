@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import compress
 
 import numpy as np
@@ -23,6 +24,10 @@ SPARE = 10
 @dataclass(frozen=True)
 class Ranking:
     scores: Scores
+    first: int
+    """The position of the first."""
+    candidates: Scores
+    """Those that the sources first named, the best first."""
     pinned: set[int]
     dropped: dict[int, str]
     """Explicit candidates that a rule left out, with its name."""
@@ -66,26 +71,19 @@ class PageBuilder:
         due = [row for row, place in places.items() if place < query.k][: query.k]
         for row in due:
             page.take(row)
-        self.scorer.above = np.append(seen, np.array(due, np.intp))
-        if callable(source):
-            self._retrieve(page, source, allowed)
-        else:
-            page.fill(self.scorer.ranked(source[allowed[source]]).rows)
-            dropped |= page.refused
-
-        scores = self.scorer.ranked(np.array(page.rows[len(due) :], np.intp))
+        above = np.append(seen, np.array(due, np.intp))
+        candidates, chosen = self._filled(page, source, allowed, above)
+        dropped |= {} if callable(source) else page.refused
         # A list that ends above a pin's position ends with that pin.
-        if pinned := list(places)[: len(due) + page.room]:
-            order = list(range(len(scores.rows)))
-            for row in pinned:
-                order.insert(places[row], len(order))
-            scores = scores.followed_by(self.scorer.scores(np.array(pinned))).taken(np.array(order))
+        scores = self._with_pins(chosen, dict([*places.items()][: len(due) + page.room]))
         rows = scores.rows
         more = left > len(rows) + sum(why != "max_per_category" for why in page.refused.values())
         more = more and (len(rows) == query.k or bool(page.full_sections) or page.gave_up)
         more = more and len(rows) > 0
         cursor = write_cursor(np.append(served, catalogue.keys[rows])) if more else None
-        return Ranking(scores, set(places), dropped, cursor, page.gave_up)
+        return Ranking(
+            scores, len(served) + 1, candidates, set(places), dropped, cursor, page.gave_up
+        )
 
     def _pins_in_force(self, allowed: Mask) -> dict[int, int]:
         """Rows by position. One that has been served still holds its position against another."""
@@ -104,19 +102,40 @@ class PageBuilder:
                 pins.setdefault(position, row)
         return pins
 
-    def _retrieve(self, page: Page, recall: Recall, allowed: Mask) -> None:
-        """Ask for more until the page is full or nothing is left, so no rule makes it short."""
-        sections = self.scorer.catalogue.sections[: len(allowed)]
-        rounds = 0
-        while page.room and not page.gave_up:
+    def _filled(
+        self, page: Page, source: Rows | Recall, allowed: Mask, above: Rows
+    ) -> tuple[Scores, Scores]:
+        """From the sources to the page. Returns the candidates, and those of them that it took.
+
+        It asks for more until the page is full or nothing is left, so no rule makes it short.
+        """
+        scorer, rounds, taken = self.scorer, list[Scores](), len(page.rows)
+        while not rounds or (callable(source) and page.room and allowed.any() and not page.gave_up):
+            if callable(source):
+                wanted = (page.room + SPARE) * 4 ** len(rounds)
+                rows = source(allowed, wanted) if page.room and allowed.any() else above[:0]
+            else:
+                wanted, rows = len(source), source[allowed[source]]
+            rounds.append(scorer.ordered(scorer.scores(rows), above))
+            page.fill(best := rounds[-1].rows[:wanted])
+            allowed[best] = False
             if page.full_sections:
+                sections = scorer.catalogue.sections[: len(allowed)]
                 allowed &= ~np.isin(sections, list(page.full_sections))
-            if not allowed.any():
-                break
-            rows = recall(allowed, (page.room + SPARE) * 4**rounds)
-            allowed[rows] = False
-            page.fill(rows)
-            rounds += 1
+        candidates, chosen = reduce(Scores.followed_by, rounds), page.rows[taken:]
+        if candidates.rows[: len(chosen)].tolist() == chosen:
+            return rounds[0], candidates.taken(slice(len(chosen)))
+        place_of = {row: place for place, row in enumerate(candidates.rows.tolist())}
+        kept = candidates.taken(np.array([place_of[row] for row in chosen], np.intp))
+        return rounds[0], scorer.ordered(kept, above)
+
+    def _with_pins(self, scores: Scores, places: dict[int, int]) -> Scores:
+        if not places:
+            return scores
+        order = list(range(len(scores.rows)))
+        for place in places.values():
+            order.insert(place, len(order))
+        return scores.followed_by(self.scorer.scores(np.array([*places]))).taken(np.array(order))
 
 
 def _places(pins: dict[int, int], allowed: Mask, served: int) -> dict[int, int]:

@@ -8,40 +8,34 @@ from typing import NamedTuple
 import numpy as np
 
 from model_store import flops
-from model_store.compiled import compiled
-from model_store.feed import formulas, variety
+from model_store.feed import variety
 from model_store.feed.counts import Array
 from model_store.feed.ranker import Ranker
-from model_store.feed.signals import Reader, Signals
-from model_store.feed.terms import PLACE
+from model_store.feed.signals import Reader, Signals, SiteState
 from model_store.tokens import Floats
 from service.catalogue.catalogue import Catalogue
-from service.runtimes.index import Mask, Rows
-
-TRENDING_FROM = 0.1
-"""The trend, before its weight, from which an article is trending: about 10% over the site."""
+from service.runtimes.index import Rows
 
 
 class Scores(NamedTuple):
     rows: Rows
+    plain: Array
+    """All but variety, which depends on the order."""
     total: Array
-    relevance: Floats
-    names: list[str]
-    terms: Array
-    """[names, rows]"""
+    values: Array
+    """[rows, the ranker's names], before their weights."""
 
     def taken(self, places: Rows | slice) -> "Scores":
-        rows, total, relevance, names, terms = self
-        return Scores(rows[places], total[places], relevance[places], names, terms[:, places])
+        return Scores(*(column[places] for column in self))
 
     def followed_by(self, other: "Scores") -> "Scores":
-        rows, total, relevance = map(np.append, self[:3], other[:3])
-        return Scores(rows, total, relevance, self.names, np.hstack([self.terms, other.terms]))
+        return Scores(*map(np.concatenate, zip(self, other, strict=True)))
 
 
 @dataclass
 class Scorer:
     catalogue: Catalogue
+    state: SiteState
     ranker: Ranker
     clock: float
     vector: Floats | None
@@ -50,10 +44,7 @@ class Scorer:
     variety: float = 0
     boosts: Array | None = None
     """By row, in log-odds."""
-    above: Rows = field(default_factory=lambda: np.zeros(0, np.intp))
-    """The pins and the earlier pages, which count toward variety."""
     flops: int = 0
-    _last_ranked: Scores | None = None
 
     @cached_property
     def query(self) -> Floats:
@@ -68,71 +59,45 @@ class Scorer:
         return self.catalogue.dense.scores(self.query, rows)
 
     def signals(self, rows: Rows) -> Signals:
-        return Signals(self.ranker.state, self.reader, rows, self.clock)
+        return Signals(self.state, self.reader, rows, self.clock)
 
     def scores(self, rows: Rows) -> Scores:
-        """With no variety, which depends on the order."""
-        own = ["boost"] * (self.boosts is not None) + ["variety"] * bool(self.variety)
-        relevance, terms = self.relevance(rows), self.ranker.terms(self.signals(rows), len(own))
+        values = self.ranker.values(self.signals(rows), self.relevance(rows))
         if self.reader.directions is not None:
             pairs = len(rows) * len(self.reader.directions)
             self.flops += flops.scoring(self.catalogue.config, pairs)
+        # Not by a product of matrices, whose rounding would depend on a row's neighbours.
+        total = (self.ranker.scaled[:, None] * values).sum(0)
         if self.boosts is not None:
-            terms[-len(own)] = self.ranker.unit * self.boosts[rows]
-        return Scores(rows, relevance + terms.sum(0), relevance, self.ranker.names + own, terms)
+            total += self.ranker.unit * self.boosts[rows]
+        return Scores(rows, total, total, values.T)
 
-    def ranked(self, rows: Rows) -> Scores:
-        """Best first. A page is most often from the last ranking, and is not scored again."""
-        last = self._last_ranked
-        if last is None or len(places := _places(rows, last.rows)) < len(rows):
-            scores = self.scores(rows)
-        elif not len(places) or places[-1] == len(rows) - 1:
-            return last.taken(slice(len(rows)))
-        else:
-            scores = last.taken(places)
-            if self.variety:
-                scores.terms[-1] = 0
-                scores = scores._replace(total=scores.relevance + scores.terms.sum(0))
-        order = self._order(scores)
-        if self.variety and len(rows):
-            topics = self.catalogue.topics
-            gains = variety.gains(
-                self.variety, self.reader.topics, topics[rows[order]], topics[self.above]
-            )
-            scores.terms[-1, order] = self.ranker.unit * gains
-            scores = scores._replace(total=scores.total + scores.terms[-1])
-            order = self._order(scores)
-        self._last_ranked = scores.taken(order)
-        return self._last_ranked
+    def ordered(self, scores: Scores, above: Rows) -> Scores:
+        """Best first, with the variety that each adds below the rows `above`."""
+        scores = scores.taken(self._order(scores.rows, scores.plain))
+        if not self.variety:
+            return scores
+        topics = self.catalogue.topics
+        gains = variety.gains(self.variety, self.reader.topics, topics[scores.rows], topics[above])
+        scores.values[:, -1], total = gains, scores.plain + self.ranker.scaled[-1] * gains
+        return scores._replace(total=total).taken(self._order(scores.rows, total))
 
-    def trending(self, rows: Rows) -> Mask:
-        """Clicked more than expected lately or, on a slow site, clicked and not passed over."""
-        terms = formulas.values(self.signals(rows)).terms
-        trend, read = terms[PLACE["trend"]], terms[PLACE["most_read_3d"]]
-        return (trend > TRENDING_FROM) | ((trend >= 0) & (read > 1))
+    def terms(self, scores: Scores) -> list[dict[str, float]]:
+        """For each row, what its score adds to its relevance."""
+        weighted = (scores.values * self.ranker.scaled).T
+        columns = dict(zip(self.ranker.names, weighted, strict=True))
+        del columns["relevance"]
+        if not self.variety:
+            del columns["variety"]
+        if self.boosts is not None:
+            columns["boost"] = self.ranker.unit * self.boosts[scores.rows]
+        listed = {name: column.tolist() for name, column in columns.items()}
+        return [{name: listed[name][n] for name in listed} for n in range(len(scores.rows))]
 
-    def _order(self, scores: Scores) -> Rows:
+    def _order(self, rows: Rows, totals: Array) -> Rows:
         """A tie goes to the newer article and then by a hash of the id, so that neither the input's
         order nor the worker decides it."""
-        if not _has_ties(scores.total, order := (-scores.total).argsort()):
+        ranked = totals[order := (-totals).argsort()]
+        if (ranked[1:] != ranked[:-1]).all():
             return order
-        keys, recency = self.catalogue.keys[scores.rows], self.catalogue.recency[scores.rows]
-        return np.lexsort((keys, recency, scores.total))[::-1]
-
-
-@compiled
-def _has_ties(values: Array, order: Rows) -> bool:
-    ties = 0
-    for n in range(1, len(order)):
-        ties += values[order[n]] == values[order[n - 1]]
-    return ties > 0
-
-
-@compiled
-def _places(rows: Rows, among: Rows) -> Rows:
-    """Of the rows, for as far as they are found `among` others in the same order."""
-    places, found = np.empty(len(rows), np.intp), 0
-    for place in range(len(among)):
-        if found < len(rows) and among[place] == rows[found]:
-            places[found], found = place, found + 1
-    return places[:found]
+        return np.lexsort((self.catalogue.keys[rows], self.catalogue.recency[rows], totals))[::-1]

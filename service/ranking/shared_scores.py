@@ -12,6 +12,7 @@ import numpy as np
 
 from model_store.feed.counts import Array
 from model_store.feed.ranker import Ranker
+from model_store.feed.signals import SiteState
 from service.catalogue.catalogue import Catalogue
 from service.runtimes.index import Mask, Rows, top
 
@@ -20,11 +21,11 @@ LEADERS = 300
 
 
 class SharedScores:
-    """Most articles stand by their date alone, so new counts cost work only on the *notable*."""
+    """In log-odds. Most articles stand by their date alone, and the *notable* have counts too."""
 
-    def __init__(self, catalogue: Catalogue, ranker: Ranker, clock: float) -> None:
+    def __init__(self, catalogue: Catalogue, by_date: Array, clock: float) -> None:
         self._catalogue, self._clock, size = catalogue, clock, catalogue.size
-        self._by_date = ranker.by_date(clock)
+        self._by_date = by_date
         self.values, self.epoch = self._by_date.copy(), -1
         over = catalogue.expires[:size] < clock - SECONDS
         early = catalogue.published[:size] > clock + SECONDS
@@ -33,12 +34,12 @@ class SharedScores:
         self._leaders: dict[int | None, Rows] = {}
         self._leaders_by_date: dict[int | None, Rows] = {}
 
-    def count(self, ranker: Ranker, epoch: int) -> None:
+    def count(self, ranker: Ranker, state: SiteState, epoch: int) -> None:
         """Take in the counts as they now are."""
         self.values[self._notable] = self._by_date[self._notable]
-        rows = ranker.notable(self._clock)
+        rows = np.flatnonzero(state.slots)
         self._notable, self._leaders, self.epoch = rows[self._live[rows]], {}, epoch
-        self.values[self._notable] = ranker.shared_scores_of(self._notable, self._clock)
+        self.values[self._notable] += ranker.by_counts(state, self._notable, self._clock)
 
     def plus(self, added: Array) -> Self:
         """One request's own copy, with something added by row."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from model_store.feed.terms import passed_over
 from model_store.tokens import Floats, Ints
 from service.ranking.scoring import Scorer
 from service.ranking.shared_scores import SharedScores
@@ -21,7 +22,7 @@ JOINED = 20
 NEGLIGIBLE = 0.001
 
 Recall = Callable[[Mask, int], Rows]
-"""Given the allowed rows, of which there is at least one, and a count: rows in rank order."""
+"""Given the allowed rows, of which there is at least one, and how many are wanted: candidates."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Sources:
 
     def dense(self, allowed: Mask, count: int) -> Rows:
         if len(allowed) <= SCORED_WHOLE_UP_TO:
-            return self.scorer.ranked(np.flatnonzero(allowed)).rows[:count]
+            return np.flatnonzero(allowed)
         if self.scorer.vector is None:
             found = [self._leading(allowed, count + DEPTH + len(self.scorer.reader.passed_over))]
         else:
@@ -43,7 +44,7 @@ class Sources:
             found = [self._nearest(allowed, count + depth)]
             if self.scorer.variety:
                 found += self._of_unmet_interests(allowed, found[0], count)
-        return self._ranked(allowed, found)[:count]
+        return self._joined(allowed, found)
 
     def by_keywords(
         self, keywords: Ints, weights: Floats, rerank: bool, exhausted: Callable[[], None]
@@ -61,15 +62,15 @@ class Sources:
                 exhausted()
                 return self.dense(allowed, count)
             leading = self._leading(allowed, JOINED + count * (self.scorer.boosts is not None))
-            return self._ranked(allowed, [found, leading[self.shared.values[leading] > NEGLIGIBLE]])
+            return self._joined(allowed, [found, leading[self.shared.values[leading] > NEGLIGIBLE]])
 
         return recall
 
-    def _ranked(self, allowed: Mask, found: list[Rows]) -> Rows:
+    def _joined(self, allowed: Mask, found: list[Rows]) -> Rows:
         named = np.array([*self.just_read, *self.scorer.reader.read_next], np.intp)
-        return self.scorer.ranked(
-            np.array(sorted({*np.concatenate([*found, named[allowed[named]]]).tolist()}), np.intp)
-        ).rows
+        return np.array(
+            sorted({*np.concatenate([*found, named[allowed[named]]]).tolist()}), np.intp
+        )
 
     def _leading(self, allowed: Mask, count: int) -> Rows:
         """The most read, the newest and the boosted, as the ranker weighs them."""
@@ -79,15 +80,13 @@ class Sources:
 
     def _nearest(self, allowed: Mask, count: int) -> Rows:
         """Shared scores are part of the search, so no widely read or new article is missed."""
-        scorer, index, passed = (
-            self.scorer,
-            self.scorer.catalogue.dense,
-            self.scorer.reader.passed_over,
-        )
+        scorer, index = self.scorer, self.scorer.catalogue.dense
+        passed = np.fromiter(scorer.reader.passed_over, np.intp)
         scorer.flops += index.scan_flops(len(allowed))
-        lowered = scorer.ranker.passed_over(np.fromiter(passed.values(), float))
-        with self.shared.changed(np.fromiter(passed, np.intp), lowered):
-            return index.search(scorer.query, self.shared.values, count, allowed)
+        lowered = scorer.ranker.weight("passed_over") * passed_over(scorer.signals(passed))
+        with self.shared.changed(passed, lowered):
+            query = scorer.query * np.float32(1 / scorer.ranker.unit)
+            return index.search(query, self.shared.values, count, allowed)
 
     def _of_unmet_interests(self, allowed: Mask, found: Rows, count: int) -> list[Rows]:
         """The nearest may all be of one topic, which would leave variety nothing to choose."""
@@ -98,6 +97,8 @@ class Sources:
             if share >= INTEREST and met.count(topic) < (due := math.ceil(share * count / 2)):
                 rows = self.shared.leaders(topic)
                 rows = rows[allowed[rows]]
-                values = self.scorer.relevance(rows) + self.shared.values[rows]
+                values = (
+                    self.scorer.relevance(rows) / self.scorer.ranker.unit + self.shared.values[rows]
+                )
                 added.append(rows[best(values, 2 * due)])
         return added

@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from model_store.events.traffic import ARTICLES
 from model_store.feed import variety
-from model_store.feed.counts import NAMES
 from model_store.feed.ranker import Ranker
 from model_store.feed.signals import Reader
-from model_store.feed.weights import FEED
+from model_store.feed.weights import Weights
 from model_store.tokens import encoding_type
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.traffic import Traffic
@@ -21,9 +19,7 @@ def warm_up(runtime: Runtime) -> None:
     encoding = np.ones(1, encoding_type(runtime.bundle.config))
     catalogue.put([StoredArticle("a", b"{}", 0, encoding.tobytes())])
     catalogue.dense.warm_up()
-    counted = ARTICLES, 0, [("a", name, 1) for name in NAMES]
-    ranker = Ranker(FEED, Traffic([counted], 0).state(catalogue))
-    ranker.shared_scores(0.0)
     reader = Reader(catalogue.topics[rows], catalogue.directions(rows))
-    scorer = Scorer(catalogue, ranker, 0.0, catalogue.vectors[0], reader, variety.DEFAULT)
-    scorer.ranked(scorer.ranked(rows).rows)
+    state, ranker, vector = Traffic().state(catalogue), Ranker(Weights()), catalogue.vectors[0]
+    scorer = Scorer(catalogue, state, ranker, 0.0, vector, reader, variety.DEFAULT)
+    scorer.ordered(scorer.scores(rows), rows)

@@ -58,3 +58,13 @@ class Job:
         if self.query.current is not None or self.query.history or not self.clicks:
             return self.query.current
         return self.clicks[-1].article_id if self.clock - self.clicks[-1].at <= VISIT else None
+
+    @property
+    def last_read(self) -> str:
+        """The id of the newest of the history, however long ago it was read."""
+        if self.query.current is not None:
+            return self.query.current
+        if not self.query.history:
+            return self.clicks[-1].article_id if self.clicks else ""
+        newest = self.query.history[-1]
+        return newest if isinstance(newest, str) else newest.id or ""

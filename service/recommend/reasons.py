@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from model_store.feed.counts import CLICKS, DAY, HALF_LIVES, HOUR, OWN_CLICKS, Array
-from model_store.feed.formulas import similar
+from model_store.feed.terms import LABELS, similar
 from model_store.words import phrase
 from service.ranking.scoring import Scorer
 from service.runtimes.index import Mask, Rows
@@ -23,8 +23,8 @@ CLOSE_SHARE, SAMPLE = 0.05, 400
 """A close match is among this share of the closest, in a sample of the catalogue."""
 MINOR = 0.3
 """A word that adds under this share of the first is left out."""
-POPULARITY = ("readers_", "most_read_", "trend", "featured", "tested")
-NEWNESS = ("freshness", "age", "new_article")
+POPULARITY = [n for n, (_, group) in LABELS.items() if group == "readers" and n != "read_next"]
+NEWNESS = [name for name, (_, group) in LABELS.items() if group == "newness"]
 
 
 class Facts(NamedTuple):
@@ -55,7 +55,7 @@ def facts_of(scorer: Scorer, rows: Rows) -> Iterator[Facts]:
 
 def _are_close(scorer: Scorer, rows: Rows) -> Mask:
     """To the whole history, or to one article of it, which a varied history would drown."""
-    present = np.flatnonzero(scorer.ranker.state.articles.present)
+    present = np.flatnonzero(scorer.state.articles.present)
     both = np.append(rows, present[:: 1 + len(present) // (SAMPLE + 1)])
     close = np.zeros(len(rows), bool)
     for values in (scorer.relevance(both), similar(scorer.signals(both))):
@@ -81,17 +81,20 @@ def reason(item: dict[str, Any], facts: Facts, match: str) -> str:
     if item["source"] == "pinned":
         return "chosen by the editors"
 
-    def adds(*starts: str) -> bool:
-        return sum(value for name, value in item["terms"].items() if name.startswith(starts)) > 0
+    def adds(*names: str) -> bool:
+        return sum(item["terms"].get(name, 0) for name in names) > 0
+
+    def label(name: str) -> str:
+        return LABELS[name][0] if adds(name) else ""
 
     window = facts.widely_read_in
     topic = "a section" if item["category"] else "a topic"
     strong = [
-        adds("boost") and "promoted by the editors",
-        facts.read_next >= SEVERAL and adds("read_next") and "often read next",
+        label("boost"),
+        facts.read_next >= SEVERAL and label("read_next"),
         (facts.close and match) or (adds("interest", "variety") and f"from {topic} that you read"),
         window and adds(*POPULARITY) and f"widely read in the last {window}",
-        facts.chosen >= SEVERAL and adds("click_rate") and "often chosen by other readers",
+        facts.chosen >= SEVERAL and label("appeal"),
         facts.age < HOUR and adds(*NEWNESS) and "just published",
     ]
     weak = [

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from model_store.events.outcomes import key_of_page, key_of_visit
 from model_store.feed import variety
 from model_store.feed.signals import Reader
+from service.catalogue.served import Served
 from service.catalogue.site import Site
 from service.ranking.boosts import boost_by_row
 from service.ranking.page_builder import PageBuilder, Ranking
@@ -27,6 +29,8 @@ from service.runtimes.base import Runtime
 from service.runtimes.index import Rows
 from service.settings import EngineSettings
 from service.telemetry.metrics import Cost, Metrics
+
+RIVALS = 120
 
 
 class Recommender:
@@ -61,6 +65,8 @@ class Recommender:
                 ranking = discreet(site.catalogue, ranking, reader.history, builder.read_stories)
             job.degraded += reader.degraded
             answer = self._respond(job, scorer, ranking, reader.history.unknown, candidates)
+            if "appeal" in scorer.ranker.names:
+                _keep(site, job, scorer, ranking)
             reader.cost.seconds |= {"queue": began - job.queued_at}
             self._account(reader.cost, scorer, time.perf_counter() - ready)
             if job.explain:
@@ -76,7 +82,8 @@ class Recommender:
             return None
         story = site.catalogue.directions([row])
         vector = story[0] * np.float32(self._bundle.config.width**0.5)
-        scorer = Scorer(site.catalogue, self._rankers.ranker(site, "relevance"), job.clock, vector)
+        state, ranker = site.traffic.state(site.catalogue), self._rankers.ranker(site, "relevance")
+        scorer = Scorer(site.catalogue, state, ranker, job.clock, vector)
         read = np.array([row]), Stories(story, self._similarity)
         dismissed = self._dismissed(site, job)
         builder = PageBuilder(scorer, job.query, *read, *dismissed, (), self._similarity)
@@ -106,11 +113,13 @@ class Recommender:
             history.directions[newest] if is_feed and len(history.read) else None,
             _passed_over(site, job, history) if query.ranker == "feed" else {},
             _read_next(site, job) if query.ranker == "feed" else {},
+            site.catalogue.rows([job.current], job.until)[0] if is_feed and job.current else None,
         )
         vector = state.encoded.vector if state.encoded else None
         drawn *= bool(len(reader.topics))
         boosts = boost_by_row(site.catalogue, query.boosts, job.clock)
-        return Scorer(site.catalogue, ranker, job.clock, vector, reader, drawn, boosts)
+        now = site.traffic.state(site.catalogue)
+        return Scorer(site.catalogue, now, ranker, job.clock, vector, reader, drawn, boosts)
 
     def _builder(self, site: Site, job: Job, history: History, scorer: Scorer) -> PageBuilder:
         if job.query.applies(job.query.exclude_read):
@@ -139,7 +148,7 @@ class Recommender:
             return np.array([row for row in candidates.values() if row is not None], np.intp)
         shared = self._rankers.shared_scores(site, query.ranker, job.clock)
         if scorer.boosts is not None:
-            shared = shared.plus(scorer.ranker.unit * scorer.boosts)
+            shared = shared.plus(scorer.boosts)
         sources = Sources(scorer, shared, site.catalogue.known(site.traffic.just_read).tolist())
         keywords = reader.encoded.keywords if reader.encoded else None
         if query.recall == "dense" or keywords is None or reader.gate_input is None:
@@ -191,6 +200,25 @@ class Recommender:
         cost.seconds["scoring"], cost.flops["scoring"] = scoring_seconds, scorer.flops
         cost.ungated_flops += scorer.flops
         self._metrics.record(cost)
+
+
+def _keep(site: Site, job: Job, scorer: Scorer, ranking: Ranking) -> None:
+    """For the learner: the page and, while the site's views teach, the candidates for it."""
+
+    def served(scores: Scores) -> Served:
+        values = scores.values.astype(np.float32)
+        values[:, -1] *= scorer.variety == variety.DEFAULT  # any other is the caller's wish
+        keys, rail = site.catalogue.keys[scores.rows], job.query.rail or ""
+        return Served(job.clock, keys, values, scorer.ranker, rail, ranking.first)
+
+    if site.kept.pages.takes(job.clock):
+        site.kept.pages.put(key_of_page(job.request_id), served(ranking.scores))
+    user_id, candidates = job.query.user_id, site.kept.candidates
+    teaches = job.query.candidates is None and site.learned.worth_of_a_view
+    if user_id is not None and teaches and candidates.takes(job.clock):
+        rivals = served(ranking.candidates.taken(slice(RIVALS)))
+        rivals.values[:, -1] = 0  # what they open elsewhere says nothing of our page's mix
+        candidates.put(key_of_visit(user_id, job.last_read), rivals)
 
 
 def _passed_over(site: Site, job: Job, history: History) -> dict[int, int]:

@@ -2,11 +2,18 @@
 
 import numpy as np
 
+from model_store.feed.counts import CLICKS, OWN_CLICKS
+from model_store.feed.signals import Signals
+from model_store.feed.terms import trend
 from model_store.feed.weights import ALWAYS_SHOWN
 from service.ranking.page_builder import Ranking
 from service.ranking.scoring import Scorer, Scores
 from service.recommend.job import Answer
 from service.recommend.reasons import facts_of, reason
+from service.runtimes.index import Mask
+
+TRENDING_FROM = 0.1
+"""The trend, before its weight, from which an article is trending: about 10% over the site."""
 
 
 def page_of(
@@ -17,9 +24,9 @@ def page_of(
     if scorer.vector is not None:
         sources = ["personal"] * len(scores.rows)
     else:
-        trending = scorer.trending(scores.rows) & (ranker != "newest")
+        trending = _are_trending(scorer.signals(scores.rows)) & (ranker != "newest")
         sources = np.where(trending, "trending", "fresh").tolist()
-    columns = scores.rows.tolist(), scores.relevance.tolist(), scores.total.tolist(), sources
+    columns = scores.rows.tolist(), scores.values[:, 0].tolist(), scores.total.tolist(), sources
     items = []
     for row, relevance, score, source in zip(*columns, strict=True):
         items.append(item := catalogue.card(row))
@@ -39,9 +46,12 @@ def page_of(
 def add_terms(items: list[Answer], scorer: Scorer, scores: Scores, matches: list[str]) -> None:
     """Give each item the rest of its score, and the reason."""
     known = facts_of(scorer, scores.rows)
-    for item, values, facts, match in zip(
-        items, scores.terms.T.tolist(), known, matches, strict=True
-    ):
-        named = dict(zip(scores.names, values, strict=True))
-        item["terms"] = dict.fromkeys(ALWAYS_SHOWN, 0.0) | named
+    for item, terms, facts, match in zip(items, scorer.terms(scores), known, matches, strict=True):
+        item["terms"] = dict.fromkeys(ALWAYS_SHOWN, 0.0) | terms
         item["reason"] = reason(item, facts, match)
+
+
+def _are_trending(signals: Signals) -> Mask:
+    """Clicked more than expected lately or, on a slow site, clicked and not passed over."""
+    uptake, readers = trend(signals), signals.counts[[CLICKS, OWN_CLICKS], -1].sum(0)
+    return (uptake > TRENDING_FROM) | ((uptake >= 0) & (readers > 1.7))

@@ -24,7 +24,7 @@ from service.stores import batches
 from service.stores.base import CHUNK, PINS, RAILS, TABLES, TableRows
 
 _EVENTS = "received_at, type, user_id, article_id, at, position, event_id, request_id"
-_COUNTS = "impressions", "clicks", "own_impressions", "own_attention", "own_clicks"
+_COUNTS = "impressions", "clicks", "own_clicks"
 _FIRST = {
     "head": "latest_event, pins, encoder",
     "articles": "id, text_hash, stored_at, body",
@@ -118,8 +118,7 @@ def _recount(db: sqlite3.Connection, events: list[Event], new: list[Increment], 
     """Format 1 counted every event, and as the site's. Each stored one is taken out of its count,
     and counted anew. What is left of a count is from events that are gone."""
     old = [
-        (ARTICLES, int(e.at // BUCKET) * BUCKET, e.article_id, COUNTERS[e.type, False][0], -1)
-        for e in events
+        (ARTICLES, int(e.at // BUCKET) * BUCKET, e.article_id, COUNTERS[e.type], -1) for e in events
     ]
     rows = ((*increment, now) for increment in old + new if increment[0] in FAMILIES)
     db.executemany("INSERT INTO increments VALUES (?, ?, ?, ?, ?, ?)", rows)

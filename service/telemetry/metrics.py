@@ -28,6 +28,7 @@ FALLBACKS = (
     "stale_catalogue",
     "stale_model",
     "read_only_store",
+    "starting_weights",
     "no_stored_history",
     "no_trends",
     "too_few_keyword_matches",
@@ -101,6 +102,9 @@ class Metrics:
         self.store_full = gauge("store_full", "Whether it has no room for writes", mode="livemax")
         self.retention_held = gauge("retention_held", "Whether a removal waits", mode="livemax")
         self.store_risks = gauge("store_unsafe_settings", "Settings that can lose a write")
+        self.broken_rails = gauge(
+            "broken_rails", "Rails whose events teach nothing", mode="livemax"
+        )
         self.refills = counter("store_refills", "Times the store lost its data and was refilled")
         # A series that first appears at 1 shows no increase, so these start at 0.
         for labelled, values in [

@@ -32,7 +32,7 @@ def test_each_event_counts_names_nobody_and_teaches_the_page_that_it_is_about(st
     for _ in range(2):
         Events(store).add([view, shown, shown._replace(type="click")] * 10, 0)
     (count,) = counts_of(store)
-    assert (count.clicks, count.own_impressions, count.own_clicks) == (20, 20, 20)
+    assert (count.clicks, count.own_clicks) == (20, 20)
     assert not any(rows for _, rows in store.dump(["readers"]))
     assert {event.user_id for event in all_events(store)} == {""}
     ((_, _, rows),) = store.changes(Position())[1][-1].payload["outcomes"]

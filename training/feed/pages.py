@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from model_store.feed import formulas
 from model_store.feed.counts import HALF_LIVES, HOUR, Array
 from model_store.feed.ranker import Ranker
-from model_store.feed.terms import PLACE
+from model_store.feed.terms import most_read
 from model_store.feed.weights import Weights
 from training import metrics
 from training.corpus import Corpus
@@ -38,9 +37,9 @@ class Seen(NamedTuple):
 def boxes(moment: Moment) -> dict[str, Rows]:
     """The most read, by half-life."""
     counted, values = np.flatnonzero(moment.state.slots), np.zeros(len(moment.allowed))
-    terms, pages = formulas.values(moment.signals(counted)).terms, {}
+    signals, pages = moment.signals(counted), {}
     for name in HALF_LIVES:
-        values[counted] = terms[PLACE[f"most_read_{name}"]]
+        values[counted] = most_read(name).of(signals)
         pages[name] = moment.highest(values, PAGE)
     return pages
 
@@ -60,14 +59,14 @@ def judge(
     for moment in replay.moments(impressions, [corpus for corpus, _ in previous]):
         if not len(moment.clicked):
             continue
-        feed, (relevance, *earlier) = Ranker(weights.of("feed"), moment.state), moment.relevance
+        feed, (relevance, *earlier) = Ranker(weights), moment.relevance
         pages = boxes(moment) | {
             "feed": moment.page(feed, relevance, PAGE),
             "no_relevance": moment.page(feed, 0 * relevance, PAGE),
             "newest": moment.highest(dates, PAGE),
         }
         for (_, old), scores in zip(previous, earlier, strict=True):
-            pages["previous"] = moment.page(Ranker(old.of("feed"), moment.state), scores, PAGE)
+            pages["previous"] = moment.page(Ranker(old), scores, PAGE)
         for name, page in pages.items():
             seen[name].append(_seen(moment, page))
     if not seen:

@@ -42,20 +42,20 @@ class Moment:
 
     def candidates(self, ranker: Ranker, relevance: Array, count: int) -> Rows:
         """The nearest, with their shared scores as a bias, and what others read next."""
-        nearest = self.highest(ranker.shared_scores(self.clock) + relevance, count)
+        shared, counted = ranker.by_date(self.state, self.clock), np.flatnonzero(self.state.slots)
+        shared[counted] += ranker.by_counts(self.state, counted, self.clock)
+        nearest = self.highest(shared + relevance / ranker.unit, count)
         rows = np.union1d(nearest, np.array([*self.reader.read_next], np.intp))
         return rows[self.allowed[rows]]
 
     def page(self, ranker: Ranker, relevance: Array, size: int) -> Rows:
         rows = self.candidates(ranker, relevance, 10 * size)
-        scores = relevance[rows] + ranker.terms(self.signals(rows)).sum(0)
+        scores = ranker.weights @ ranker.values(self.signals(rows), relevance[rows])
         order = (-scores).argsort(kind="stable")
         rows, scores = rows[order], scores[order]
         of_rows = self.state.articles.topics[rows]
-        scores += ranker.unit * variety.gains(
-            variety.DEFAULT, self.reader.topics, of_rows, of_rows[:0]
-        )
-        return rows[(-scores).argsort(kind="stable")[:size]]
+        gains = variety.gains(variety.DEFAULT, self.reader.topics, of_rows, of_rows[:0])
+        return rows[(-scores - ranker.weight("variety") * gains).argsort(kind="stable")[:size]]
 
     def highest(self, values: Array, count: int) -> Rows:
         """Among the allowed rows, in order. No tie goes to the click."""
@@ -92,7 +92,7 @@ class Replay:
         past = self.data.events_between(times[impressions[0]] - WINDOW, times[impressions[-1]])
         log, readers = Log(past), self.data.reader_ids()
         seen = np.zeros(size + 1, np.intp)  # as in the service, slot 0 serves all with no events
-        state = SiteState(self.articles, Counts(size + 1), seen[:size], np.arange(-1, size))
+        state = SiteState(self.articles, Counts(size + 1), seen[:size])
         followers: Followers[int] = Followers()
         counted = paired = 0
         for impression, *relevance in self._with_relevance(impressions, [self.corpus, *others]):
@@ -130,6 +130,7 @@ class Replay:
             self.articles.directions(newest) if len(newest) else None,
             Counter(row for row in shown.tolist() if row not in read),
             followers.of(int(last.articles[-1]), clock) if visiting else {},
+            int(last.articles[-1]) if visiting else None,
         )
 
     def _with_relevance(self, impressions: Rows, corpora: list[Corpus]) -> Iterator[tuple]:  # type: ignore[type-arg]

@@ -1,19 +1,18 @@
-"""Learn the ranker's weights from what readers clicked."""
+"""Learn the ranker's starting weights from what readers clicked."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from model_store.feed import formulas
 from model_store.feed.counts import HALF_LIVES, Array
 from model_store.feed.ranker import Ranker
 from model_store.feed.signals import Signals
-from model_store.feed.terms import PLACE, TERMS
-from model_store.feed.weights import ALWAYS_SHOWN, FEED, RELEVANCE, SLATE, Weights
+from model_store.feed.softmax import Contest, fit_softmax
+from model_store.feed.terms import TERMS
+from model_store.feed.weights import FEED, RELEVANCE, SLATE, SPREADS, Weights, bounds
 from training.feed.pages import boxes
 from training.feed.replay import Moment, Replay, page_views, spread
-from training.feed.softmax import fit_softmax
 
 MOST_MOMENTS = 4000
 WARM_UP = 0.1
@@ -21,9 +20,7 @@ WARM_UP = 0.1
 RIVALS, RELEVANT_RIVALS = 150, 30
 """A page is won at the top, so a click competes with the articles that the default weights put
 first. The most relevant of any age join them, or nothing would teach that old news is passed by."""
-LEAST_RELEVANCE, LEAST_SHOWN = 0.2, 0.05
-PRIOR_SPREAD = 0.3
-"""How far a weight is expected to lie from its default, beside half of that default."""
+OF_OUR_PAGES = "appeal", "passed_over"
 
 
 @dataclass
@@ -32,25 +29,26 @@ class Evidence:
     """The terms to fit."""
     defaults: dict[str, float]
     floors: dict[str, float] = field(default_factory=dict)
-    margins: dict[bool, list[Array]] = field(default_factory=lambda: {False: [], True: []})
+    contests: dict[bool, list[Contest]] = field(default_factory=lambda: {False: [], True: []})
     """By whether the click was held out of the model's training."""
 
     def add(self, moment: Moment, signals: Signals, won: Array, held_out: bool) -> None:
-        relevance = moment.relevance[0][signals.rows]
-        terms = formulas.values(signals).terms[[PLACE[name] for name in self.names]]
-        # The model has seen the other clicks, so its relevance to them gets a weight of its own.
-        values = np.array([relevance * held_out, relevance * (not held_out), *terms], np.float32).T
-        if not won.all():
-            self.margins[held_out] += [values[~won] - winner for winner in values[won]]
+        if won.any() and not won.all():
+            relevance = moment.relevance[0][signals.rows]
+            terms = [TERMS[name].of(signals) for name in self.names]
+            # The model has seen the other clicks, so its relevance to them has a weight of its own.
+            values = np.array([relevance * held_out, relevance * (not held_out), *terms], "f4")
+            self.contests[held_out].append(Contest(values.T, won))
 
     def fitted(self, with_held_out: bool) -> dict[str, float]:
         names = [RELEVANCE, RELEVANCE, *self.names]
-        if not (contests := self.margins[False] + self.margins[True] * with_held_out):
+        if not (contests := self.contests[False] + self.contests[True] * with_held_out):
             return {}
         prior = np.array([self.defaults.get(name, 0) for name in names])
-        floors = {RELEVANCE: LEAST_RELEVANCE} | dict.fromkeys(ALWAYS_SHOWN, LEAST_SHOWN)
-        least = np.array([(floors | self.floors).get(name, 0) for name in names])
-        weights = fit_softmax(contests, prior, PRIOR_SPREAD + prior / 2, least).round(3).tolist()
+        precision = np.diag([SPREADS[name] ** -2.0 for name in names])
+        least, most = bounds(names)
+        least = np.maximum(least, [self.floors.get(name, 0) for name in names])
+        weights = fit_softmax(contests, prior, precision, least, most)[0].round(3).tolist()
         return {RELEVANCE: weights[0 if with_held_out else 1]} | dict(
             zip(self.names, weights[2:], strict=True)
         )
@@ -59,17 +57,15 @@ class Evidence:
 def fit_weights(replay: Replay, held_out: Array) -> tuple[Weights, Weights]:
     """From the whole log; and, to be judged by the impressions `held_out`, from the rest alone.
 
-    The terms that read our own pages keep their defaults. A log can only say what readers did
-    with the pages that they got, and not what trying other articles would have taught.
+    The terms that read our own pages keep their defaults, until the service learns them.
     """
-    data = replay.data
-    names = [n for n in FEED if n in TERMS and TERMS[n].reads in ("date", "site", "reader")]
-    feed = Evidence(names, FEED)
+    data, dates = replay.data, [name for name, term in TERMS.items() if term.group == "newness"]
+    feed = Evidence([name for name in TERMS if name not in OF_OUR_PAGES], FEED)
     if not replay.dated:
         # Dates guessed from the log only echo its counts, so they understate what real ones say.
-        feed.floors = {name: FEED[name] for name in names if TERMS[name].reads == "date"}
-    dates = ("date",) if replay.dated else ()
-    slate = Evidence([name for name in feed.names if TERMS[name].reads in ("site", *dates)], SLATE)
+        feed.floors = {name: FEED[name] for name in dates}
+    counted = [n for n in feed.names if TERMS[n].group == "readers" and n != "read_next"]
+    slate = Evidence(dates * replay.dated + counted, SLATE)
     viewed, shown = page_views(data), data.rankable() & ~data.were_drawn()
 
     order = data.times.argsort(kind="stable")[int(WARM_UP * len(data)) :]
@@ -77,11 +73,10 @@ def fit_weights(replay: Replay, held_out: Array) -> tuple[Weights, Weights]:
         order[(kind & part)[order]] for kind in (viewed, shown) for part in (~held_out, held_out)
     ]
     chosen = np.unique(np.concatenate([spread(part, MOST_MOMENTS) for part in parts]))
-    hits = Counter(dict.fromkeys([Weights().most_read, *HALF_LIVES], 0))
+    hits, ranker = Counter(dict.fromkeys([Weights().most_read, *HALF_LIVES], 0)), Ranker(Weights())
     for moment in replay.moments(chosen):
         impression, is_held_out = moment.impression, bool(held_out[moment.impression])
         if viewed[impression] and len(moment.clicked):
-            ranker = Ranker(FEED, moment.state)
             rows = moment.candidates(ranker, moment.relevance[0], RIVALS)
             rows = np.union1d(rows, moment.highest(moment.relevance[0], RELEVANT_RIVALS))
             signals = moment.signals(rows)

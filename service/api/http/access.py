@@ -27,6 +27,9 @@ RULES: dict[str, Role | None] = {
     "DELETE /articles/{id}": "write",
     "GET /pins": "write",  # a pin may name an embargoed article
     "PUT /pins": "write",
+    "GET /feed": "write",
+    "PUT /feed": "write",
+    "DELETE /feed": "write",
     "GET /rails": "write",
     "GET /rails/{name}": "write",
     "PUT /rails/{name}": "write",

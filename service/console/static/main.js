@@ -13,12 +13,13 @@ import * as feed from "./feed/screen.js";
 import { lookUpReader } from "./feed/reader.js";
 import { holdFocus } from "./focus.js";
 import { askForKey } from "./key.js";
+import * as learning from "./learning.js";
 import { clearNotices } from "./notices.js";
 import * as rails from "./rails/screen.js";
 import { showRequests } from "./requests.js";
 import * as results from "./results/screen.js";
 
-const PAGES = { feed, rails, results };
+const PAGES = { feed, rails, results, learning };
 const TOOLS = { reader: lookUpReader, article: addArticle, requests: showRequests, key: askForKey };
 
 let current = null;
@@ -38,7 +39,7 @@ function route({ reload }) {
   PAGES[name].load();
 }
 
-/** The link to the feed leads back to its last view, and the other two to the last rail. */
+/** The link to the feed leads back to its last view, and the others to the last rail. */
 function showLinks() {
   const rail = address().get("rail");
   for (const link of byId("pages").children) {

@@ -8,6 +8,7 @@ const FALLBACKS = {
   stale_model: "the promoted model could not be loaded, so the one before it answered",
   stale_catalogue: "the store cannot be read, so recent changes may be missing",
   read_only_store: "the store is a read-only replica, so nothing can be saved",
+  starting_weights: "what the feed had learned predicts clicks worse than its starting weights, so those ranked",
   no_stored_history: "this reader’s stored clicks could not be read",
   no_trends: "past counts of readers could not be read, so the ranking saw no traffic",
   too_few_keyword_matches: "the search by keyword found too little, so the search by vector filled the list",

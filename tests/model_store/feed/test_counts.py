@@ -13,8 +13,8 @@ def test_counts_are_the_faded_sums_whatever_the_order_and_the_span(seed):
         counts.add(buckets[batch], slots[batch], amounts[:, batch])
     faded = 2 ** ((buckets - clock) / np.array([*HALF_LIVES.values()])[:, None])
     expected = np.einsum("ke,he,es->khs", amounts, faded, np.eye(20)[slots])
-    assert counts.of(np.arange(20), clock) == pytest.approx(expected)
-    assert counts.totals(clock)[..., 0] == pytest.approx(expected.sum(2))
+    assert counts.values[:20] * counts.fading(clock) == pytest.approx(expected.transpose(2, 0, 1))
+    assert counts.sums * counts.fading(clock) == pytest.approx(expected.sum(2))
 
 
 def test_what_is_read_next_stays_bounded_keeps_the_commonest_and_fades():

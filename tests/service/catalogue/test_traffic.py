@@ -8,6 +8,7 @@ from gateformer.wire.article import moment
 from model_store.events.kinds import Event
 from model_store.events.traffic import ARTICLES, READ_NEXT
 from model_store.feed.counts import CLICKS, DAY
+from model_store.feed.signals import Reader, Signals
 from service.catalogue import traffic
 from service.catalogue.site import Site
 from tests.servers import ids, post, report
@@ -34,11 +35,11 @@ def test_only_the_latest_of_the_ids_that_never_arrive_are_remembered(
     loaded = Site(catalogue, traffic.Traffic(chain(*batches), 1001)).traffic
     for held in (live, loaded):
         state = held.state(catalogue)
-        assert len(state.rows) == 1 + 2 + kept
+        assert len(state.counts.values) == 1 + 2 + kept
         assert [id_ for id_ in strays if held.followers.of(id_, 0)] == strays[-kept:]
         assert set(held.followers.of("wine-2", 0)) == set(strays[-kept:])
         assert held.followers.of("wine-1", 0) == {"wine-2": 1}
-        clicks = state.counts.of(state.slots[catalogue.known(["wine-1", "wine-3"])], 1001)
+        clicks = Signals(state, Reader(), catalogue.known(["wine-1", "wine-3"]), 1001).counts
         assert clicks[CLICKS, -1] == pytest.approx([3, 0], rel=0.01)
 
 

@@ -56,7 +56,7 @@ def test_each_ranker_can_be_chosen_and_back_undoes_it(visit):
         expect_feed(page, answer)
         terms[name] = {term for term, value in answer["items"][0]["terms"].items() if value}
     assert (terms["Relevance"], terms["Newest"]) == (set(), {"age"})
-    assert [term[:9] for term in terms["Most read"]] == ["most_read"]
+    assert terms["Most read"] == {"most_read"}
     expect(page.locator("#headline")).to_have_text("What everyone is reading.")
     expect(page.get_by_label("Pooled")).to_be_disabled()
     expect(page.locator("#feed .reason").first).to_contain_text("widely read in the last")

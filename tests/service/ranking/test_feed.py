@@ -70,7 +70,7 @@ def test_a_score_is_relevance_plus_its_terms_and_orders_the_page(client, clock, 
     )
     used = {name for item in items for name, value in item["terms"].items() if value}
     assert bool(used) == (ranker != "relevance")
-    assert ranker != "feed" or used >= FEED.keys() - {"relevance"}
+    assert ranker != "feed" or used >= FEED.keys() - {"relevance", "appeal"}
 
 
 def test_trend_and_freshness_follow_uptake_and_age_and_are_zero_where_unused(client, clock):
@@ -149,53 +149,8 @@ def test_our_own_pages_make_no_article_popular(client):
     report(client, "click", "wine-1", 30, position=1, **OURS)
     report(client, "click", "wine-2", 30)
     found = terms(client)
-    assert found["wine-1"]["readers_2h"] == found["wine-1"]["featured"] == 0
-    assert found["wine-2"]["readers_2h"] > 0 == found["wine-2"]["click_rate"]
-
-
-def test_the_same_click_rate_is_worth_more_lower_on_the_page(client):
-    for id_, position in {"wine-1": 1, "wine-2": 10}.items():
-        report(client, "impression", id_, 200, position=position, **OURS)
-        report(client, "click", id_, 10, position=position, **OURS)
-    found = terms(client)
-    assert found["wine-1"]["click_rate"] < found["wine-3"]["click_rate"] == 0
-    assert found["wine-2"]["click_rate"] > 0
-
-
-def test_popularity_gives_way_to_our_own_click_rate(client):
-    report(client, "click", "wine-1", 300)
-    report(client, "click", "wine-2", 5)
-    assert ids(post(client, k=2, collapse_duplicates=False)) == ["wine-1", "wine-2"]
-    for id_, clicks in {"wine-1": 5, "wine-2": 40}.items():
-        report(client, "impression", id_, 500, position=2, **OURS)
-        report(client, "click", id_, clicks, position=2, **OURS)
-    assert ids(post(client, k=1)) == ["wine-2"]
-
-
-def test_a_click_rate_does_not_excuse_an_article_from_ageing(client, clock):
-    dated(client, clock, young=2, old=20)
-
-    def lead():
-        found = terms(client)
-        return found["young"]["score"] - found["old"]["score"]
-
-    untested = lead()
-    for id_ in ("young", "old"):
-        report(client, "impression", id_, 300, position=2, **OURS)
-        report(client, "click", id_, 20, position=2, **OURS)
-    assert lead() == pytest.approx(untested)
-    assert untested > 0.5
-
-
-def test_a_new_article_gets_its_chance_and_loses_it_if_nobody_clicks(client, clock):
-    for number in range(1, 9):
-        report(client, "click", f"wine-{number}", 40)
-        report(client, "impression", f"wine-{number}", 100, position=3, **OURS)
-        report(client, "click", f"wine-{number}", number, position=3, **OURS)
-    dated(client, clock, new=0)
-    assert "new" in ids(post(client, k=6, collapse_duplicates=False))
-    report(client, "impression", "new", 200, position=3, **OURS)
-    assert "new" not in ids(post(client, k=6, collapse_duplicates=False))
+    assert found["wine-1"]["readers_8h"] == found["wine-1"]["featured"] == 0
+    assert found["wine-2"]["readers_8h"] > 0 == found["wine-2"]["appeal"]
 
 
 def test_what_a_reader_passed_over_sinks_for_them_alone(start, unfitted, either_store):
@@ -211,9 +166,16 @@ def test_what_a_reader_passed_over_sinks_for_them_alone(start, unfitted, either_
 
 
 def test_current_is_the_newest_of_the_history_and_is_never_returned(client):
-    expected = post(client, history=[*HISTORY, "wine-1"])["items"]
-    assert post(client, history=HISTORY, current="wine-1")["items"] == expected
-    assert post(client, history=[*HISTORY, "wine-1"], current="wine-1")["items"] == expected
+    expected, read = post(client, history=HISTORY, current="wine-1")["items"], [*HISTORY, "wine-1"]
+    assert post(client, history=read, current="wine-1")["items"] == expected
+    on_it, after = terms(client, history=HISTORY, current="wine-1"), terms(client, history=read)
+    for id_, found in after.items():
+        assert found["similar"] == on_it[id_]["similar"]
+        assert found["related"] == 0 != on_it[id_]["related"]
+    plain = {"ranker": "relevance"}
+    assert post(client, history=HISTORY, current="wine-1", **plain)["items"] == (
+        post(client, history=read, **plain)["items"]
+    )
     assert "wine-1" not in ids(post(client, current="wine-1", exclude_read=False, k=1000))
     answer = post(client, current="wine-1", candidates=["wine-1", "wine-2"])
     assert answer["dropped"] == [{"id": "wine-1", "reason": "current"}]

@@ -55,7 +55,7 @@ def test_a_history_that_lowers_the_score_is_no_reason():
 
 
 def test_a_distant_match_gives_way_to_what_put_the_article_there():
-    popular = item(("comet", 0.1), readers_2h=2)
+    popular = item(("comet", 0.1), readers_8h=2)
     assert reason(popular, Facts(widely_read_in="day")) == "widely read in the last day"
 
 
@@ -69,14 +69,14 @@ def test_a_fact_that_the_ranker_does_not_weigh_is_no_reason():
     facts = Facts(age=60, widely_read_in="hour", readers=9, chosen=9, read_next=9)
     assert reason(item(trend=0, freshness=0), facts) == "something different"
     assert reason(item(age=1), facts) == "just published"
-    assert reason(item(age=1, most_read_2h=1, read_next=1), facts) == (
+    assert reason(item(age=1, most_read=1, read_next=1), facts) == (
         "often read next; widely read in the last hour"
     )
     assert reason(item(source="pinned", age=1), facts) == "chosen by the editors"
 
 
 def test_one_reader_makes_nothing_often_or_widely_read():
-    terms = item(readers_2h=1, click_rate=1, read_next=1)
+    terms = item(readers_8h=1, appeal=1, read_next=1)
     assert reason(terms, Facts(readers=1, chosen=1, read_next=1)) == "read by someone lately"
 
 

@@ -7,7 +7,6 @@ import pytest
 
 from model_store.events.kinds import Event
 from model_store.events.traffic import ARTICLES, READ_NEXT
-from model_store.feed.counts import NAMES
 from service.stores import open_store
 from service.stores.base import Retention
 from service.stores.batches import unpacked
@@ -35,13 +34,11 @@ class Count(NamedTuple):
     article_id: str
     impressions: int
     clicks: int
-    own_impressions: int = 0
-    own_attention: int = 0
     own_clicks: int = 0
 
 
 def as_counts(buckets):
-    counts = defaultdict(lambda: dict.fromkeys(NAMES, 0))
+    counts = defaultdict(lambda: dict.fromkeys(Count._fields[2:], 0))
     for family, start, rows in buckets:
         for key, name, amount in rows if family == ARTICLES else ():
             counts[start, key][name] += amount

@@ -11,7 +11,7 @@ import pytest
 
 from model_store.events.kinds import Event
 from model_store.events.state import SHOWN_LIMIT
-from model_store.events.traffic import VISIT, attention
+from model_store.events.traffic import VISIT
 from service.stores import open_store
 from service.stores.base import Position
 from service.stores.events import Events
@@ -37,17 +37,16 @@ def shown(user_id, article_id, at, position=None):
 
 def by_the_rules(batches):
     """The counts and the pairs, worked out from nothing but the list of earlier events."""
-    held, counts, pairs = [], defaultdict(lambda: [0] * 5), Counter()
+    held, counts, pairs = [], defaultdict(lambda: [0] * 3), Counter()
     for event in (event for batch in batches for event in sorted(batch, key=lambda e: e.at)):
         kind = 2 * (event.request_id is not None) + (event.type == "click")
         theirs = [(k, e) for k, e in held if e.user_id == event.user_id]
         held.append((kind, event))
         earlier = Counter(k for k, e in theirs if e.article_id == event.article_id)
-        if earlier[kind] >= (1, 1, 3, 1)[kind] or (kind == SITE_CLICK and earlier[OWN_CLICK]):
+        if kind == OWN_IMPRESSION or earlier[kind] or (kind == SITE_CLICK and earlier[OWN_CLICK]):
             continue
         row = counts[bucket := event.at // 300 * 300, event.article_id]
-        row[(0, 1, 2, 4)[kind]] += 1
-        row[3] += attention(event.position) * (kind == OWN_IMPRESSION)
+        row[min(kind, 2)] += 1
         clicks = [e for _, e in theirs if e.type == "click" and 0 <= event.at - e.at <= VISIT]
         if kind == SITE_CLICK and clicks:
             before = max(reversed(clicks), key=lambda e: e.at).article_id
@@ -85,7 +84,7 @@ def test_one_reader_adds_a_bounded_amount_through_any_number_of_workers(store, e
 
     with ThreadPoolExecutor(4) as pool:
         assert sum(pool.map(report, range(4))) == len([*Events(store).of("u")]) == 1200
-    assert counts_of(store, 0, 0) == [Count(0, "a", 1, 1, 3, 3000, 0)]
+    assert counts_of(store, 0, 0) == [Count(0, "a", 1, 1)]
     assert store.changes(Position())[1][-1].payload["increments"] == []
 
 
@@ -112,7 +111,7 @@ def test_what_limits_a_reader_goes_with_their_events(store, removal):
         prune(store, FOREVER._replace(events=60), 100)
     assert Events(store).reader("u")[1] == []
     Events(store).add([click("u", "a", 1), click("v", "a", 1)], 100)
-    assert counts_of(store, 0, 0) == [Count(0, "a", 0, 3, 1, 1000)]
+    assert counts_of(store, 0, 0) == [Count(0, "a", 0, 3)]
 
 
 def test_pairs_go_with_their_bucket(store):

@@ -6,7 +6,8 @@ import pytest
 from gateformer.wire.article import moment
 from model_store.bundle import ENCODINGS
 from model_store.feed.ranker import Ranker
-from model_store.feed.weights import FEED
+from model_store.feed.terms import TERMS
+from model_store.feed.weights import Weights
 from tests.servers import ids, post, upload
 from training.feed.replay import Replay, page_views, spread
 
@@ -31,8 +32,9 @@ def test_training_and_serving_compute_the_same_terms_and_page(
         items = post(client, "/explain", **asked, k=1000, variety=0)["items"]
         rows = np.array([row_of[item["id"]] for item in items])
         assert sorted(rows) == np.flatnonzero(then.allowed).tolist()
-        ranker = Ranker(FEED, then.state)
-        terms = dict(zip(ranker.names, ranker.terms(then.signals(rows)), strict=True))
+        ranker = Ranker(Weights())
+        values = ranker.scaled[:, None] * ranker.values(then.signals(rows), 0)
+        terms = dict(zip(ranker.names[1:-1], values[1:-1], strict=True))
         assert terms.keys() == items[0]["terms"].keys()
         for name, values in terms.items():
             served = [item["terms"][name] for item in items]
@@ -42,7 +44,7 @@ def test_training_and_serving_compute_the_same_terms_and_page(
         assert relevance == pytest.approx(then.relevance[0][rows], abs=1e-3)
         page = then.page(ranker, then.relevance[0], 10)
         assert {*ids(post(client, **asked))} == {data.articles[row].id for row in page}
-    assert used == FEED.keys() - {"relevance"} | {"tested", "new_article"}
+    assert used == TERMS.keys() - {"appeal"}  # which needs pages that this service filled
 
 
 def test_a_replay_never_sees_the_click_that_it_is_asked_about(fast_site):

@@ -1,0 +1,65 @@
+"""The pages that a worker has lately filled, with their terms as they then were.
+
+The inference thread adds them, and the learner reads them once the change log says what came of
+them. So a click is judged by what was known before it, and serving writes nothing to the store.
+"""
+
+from collections import OrderedDict
+from dataclasses import dataclass, field
+
+from model_store.events.traffic import VISIT
+from model_store.feed.counts import Array
+from model_store.feed.ranker import Ranker
+
+MOST_ROWS, ROWS_PER_ENTRY = 300_000, 10
+"""About 25 MB, in which an entry itself takes as much room as so many articles."""
+
+
+@dataclass(slots=True)
+class Served:
+    clock: float
+    keys: Array
+    """Of the articles, in order."""
+    values: Array
+    """[articles, the ranker's names]"""
+    ranker: Ranker
+    rail: str = ""
+    first: int = 1
+    """The position of the first article."""
+    shown: dict[str, int] = field(default_factory=dict)
+    """By id: the position of each that has had an impression."""
+    impressions: int = 0
+    clicks: int = 0
+
+    @property
+    def size(self) -> int:
+        return len(self.keys) + ROWS_PER_ENTRY
+
+
+class Keeper:
+    """Once it is full it takes only a sample, so that each entry stays for a visit's length."""
+
+    def __init__(self) -> None:
+        self._entries: OrderedDict[str, Served] = OrderedDict()
+        self._rows, self._last, self._pause = 0, 0.0, 0.0
+        self.get = self._entries.get
+
+    def takes(self, clock: float) -> bool:
+        return not 0 <= clock - self._last < self._pause
+
+    def put(self, key: str, served: Served) -> None:
+        if replaced := self._entries.pop(key, None):
+            self._rows -= replaced.size
+        self._entries[key], self._last = served, served.clock
+        self._rows += served.size
+        while self._rows > MOST_ROWS:
+            self._rows -= self._entries.popitem(last=False)[1].size
+            self._pause = VISIT * served.size / MOST_ROWS
+
+
+@dataclass
+class Kept:
+    pages: Keeper = field(default_factory=Keeper)
+    """By `outcomes.key_of_page`."""
+    candidates: Keeper = field(default_factory=Keeper)
+    """By `outcomes.key_of_visit`."""
