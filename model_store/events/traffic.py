@@ -40,10 +40,9 @@ def count(state: ReaderState, event: Event, today: int) -> list[Increment]:
         if before != article and event.at - at <= VISIT:
             increments.append((READ_NEXT, bucket, before, article, 1))
         increments += outcome(state.recent, event, before) if event.user_id else ()
-    elif (
-        name == "own_clicks" and _tallied(state.recent, f"own_impressions {article}") <= MOST_PASSES
-    ):
-        increments += outcome(state.recent, event)  # only if its impression was one too
+    elif name == "own_clicks":
+        is_told = _tallied(state.recent, f"own_impressions {article}") <= MOST_PASSES
+        increments += outcome(state.recent, event) if is_told else ()  # as its impression was
     return increments
 
 

@@ -177,7 +177,7 @@ def _widened(contest: Contest, rails: list[str], rail: str | None = None) -> Con
 
 def _tally(learned: Learned, lesson: Lesson) -> None:
     for name, new in lesson.tallies.items():
-        rail = learned.rails[name] = learned.rails.pop(name, None) or RailRecord()
+        rail = learned.rails[name] = learned.rails.pop(name, RailRecord())
         rail.impressions += new["impressions"]
         rail.clicks += new["clicks"]
         rail.unclicked = 0 if new["clicks"] else rail.unclicked + new["impressions"]

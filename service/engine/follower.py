@@ -160,7 +160,8 @@ class Follower:
             if self._watch.is_guest:
                 raise StoreError("the store has lost its data")
             rails = [rail.stored for rail in self._memory.rails.values()]
-            documents = [(PINS, "", Pins(pins=site.pins)), *((RAILS, r.name, r) for r in rails)]
+            documents: list[Any] = [(RAILS, rail.name, rail) for rail in rails]
+            documents += [(PINS, "", Pins(pins=site.pins))]
             documents += [(LEARNED, "", site.learned)] * (site.learned != Learned())
             rows = [(kind, name, body.model_dump_json().encode()) for kind, name, body in documents]
             if self._memory.model.encodings.refill(site.catalogue, rows):

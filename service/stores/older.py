@@ -19,12 +19,12 @@ from model_store.events.kinds import Event, Increment
 from model_store.events.reports import TESTS
 from model_store.events.state import ReaderState
 from model_store.events.traffic import ARTICLES, COUNTERS, FAMILIES, READ_NEXT
-from model_store.feed.counts import BUCKET, DAY
+from model_store.feed.counts import BUCKET, DAY, NAMES
 from service.stores import batches
 from service.stores.base import CHUNK, PINS, RAILS, TABLES, TableRows
 
 _EVENTS = "received_at, type, user_id, article_id, at, position, event_id, request_id"
-_COUNTS = "impressions", "clicks", "own_clicks"
+_COUNTS = "impressions", "clicks", "own_impressions", "own_attention", "own_clicks"
 _FIRST = {
     "head": "latest_event, pins, encoder",
     "articles": "id, text_hash, stored_at, body",
@@ -130,6 +130,7 @@ def _counters(db: sqlite3.Connection) -> Iterator[TableRows]:
     sources = [
         f"'{ARTICLES}', bucket, article_id, '{name}', {name}, touched(bucket) FROM counts"
         for name in _COUNTS
+        if name in NAMES  # the others were sums of events that are kept, and nothing reads them
     ] + [f"'{READ_NEXT}', bucket, before, article_id, readers, touched(bucket) FROM pairs"]
     for source in sources:
         db.execute(f"INSERT INTO increments SELECT {source}")

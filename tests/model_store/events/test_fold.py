@@ -5,7 +5,7 @@ import random
 from model_store.events.fold import fold
 from model_store.events.kinds import Event
 from model_store.events.state import ReaderState
-from model_store.events.traffic import ARTICLES, MOST_TALLIES
+from model_store.events.traffic import MOST_TALLIES
 from model_store.feed.counts import DAY
 from service.stores import batches
 
@@ -38,11 +38,11 @@ def test_a_flood_of_other_events_does_not_lift_the_limit_on_a_reader():
 def test_what_arrived_on_an_expired_day_is_forgotten():
     state = ReaderState()
     for day, article_id in enumerate("ab"):
-        fold(state, [Event("impression", "ada", article_id, 1, 1, None, "r")] * 3, day * DAY)
+        fold(state, [Event("impression", "ada", article_id, 1, 1, None, "r")] * 8, day * DAY)
     state.recent.forget(1)
     assert {entry[0] for entry in state.recent.shown} == {"b"}
     again = [Event("impression", "ada", article_id, 1, 1, None, "r") for article_id in "ab"]
-    assert {key for family, _, key, _, _ in fold(state, again, DAY) if family == ARTICLES} == {"a"}
+    assert [name for _, _, _, name, _ in fold(state, again, DAY)] == ["impression 1 a"]
 
 
 def test_a_log_that_is_loaded_again_after_its_ids_expired_doubles_no_history():

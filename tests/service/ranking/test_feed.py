@@ -173,8 +173,9 @@ def test_current_is_the_newest_of_the_history_and_is_never_returned(client):
         assert found["similar"] == on_it[id_]["similar"]
         assert found["related"] == 0 != on_it[id_]["related"]
     plain = {"ranker": "relevance"}
-    assert post(client, history=HISTORY, current="wine-1", **plain)["items"] == (
-        post(client, history=read, **plain)["items"]
+    assert (
+        post(client, history=HISTORY, current="wine-1", **plain)["items"]
+        == (post(client, history=read, **plain)["items"])
     )
     assert "wine-1" not in ids(post(client, current="wine-1", exclude_read=False, k=1000))
     answer = post(client, current="wine-1", candidates=["wine-1", "wine-2"])
