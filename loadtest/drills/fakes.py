@@ -13,6 +13,8 @@ import httpx
 import numpy as np
 
 from loadtest.drills.site import UNRATED, Findings, Site, client_of
+from model_store.events.traffic import MOST_PASSES
+from service.engine.learner import LEARN_SECONDS
 from service.public.bounds import FEW
 
 CLICKS_EACH, ARTICLES_READ, PANEL, MOST_PAGES = 3, 300, 20, 10
@@ -37,6 +39,7 @@ def fakes(
         with _service(site, honest) as client:
             client.put("/rails/home", json={"public": True}).raise_for_status()
             most_read, unread = _read_honestly(site, client, readers, served)
+            time.sleep(2 * LEARN_SECONDS)
             # Nobody is shown what they have read, so the panel is of those who get the leader.
             others = (n for n in range(served, readers) if most_read in _rail(client, n))
             panel = list(islice(others, PANEL))
@@ -75,6 +78,7 @@ def _needed(
                 attack(client, token, target)
         del client.headers["X-Forwarded-For"]  # with no key set, a backend's call must have none
         count += step
+        time.sleep(LEARN_SECONDS)
         if 2 * sum((target in _rail(client, n)) != burying for n in panel) >= len(panel):
             return count
     return None
@@ -112,37 +116,47 @@ def _view(client: httpx.Client, token: str | None, target: str) -> None:
 
 def _click(client: httpx.Client, token: str | None, target: str) -> None:
     """The rail is fetched first, since it would not hold an article that the reader has viewed."""
-    request_id = _serving(client, token, target)
+    page = _serving(client, token, target)
     _view(client, token, target)
-    if request_id:
-        event = {"type": "click", "article_id": target, "request_id": request_id}
-        _post(client, "/public/events", token=token, events=[event])
+    if page:
+        _choose(client, token, page, _ids(page), target)
 
 
 def _pass_over(client: httpx.Client, token: str | None, target: str) -> None:
-    """Three impressions, which is all that count for one reader, and no click."""
+    """For another article, as often as that counts for one reader."""
+    for _ in range(MOST_PASSES):
+        if page := _serving(client, token, target):
+            other = next(id_ for id_ in _ids(page)[::-1] if id_ != target)
+            _choose(client, token, page, [target, other], other)
+
+
+def _choose(
+    client: httpx.Client, token: str | None, page: Findings, seen: list[str], clicked: str
+) -> None:
     events = [
-        {"type": "impression", "article_id": target, "request_id": request_id}
-        for _ in range(3)
-        if (request_id := _serving(client, token, target))
+        {"type": kind, "article_id": id_, "request_id": page["request_id"]}
+        for kind, id_ in [*(("impression", id_) for id_ in seen), ("click", clicked)]
     ]
     _post(client, "/public/events", token=token, events=events)
 
 
-def _serving(client: httpx.Client, token: str | None, target: str) -> str | None:
-    """A request that served the target. `exclude` clears away what stands before it."""
+def _serving(client: httpx.Client, token: str | None, target: str) -> Findings | None:
+    """A page that holds the target. `exclude` clears away what stands before it."""
     exclude: list[str] = []
     for _ in range(MOST_PAGES):
         page = _post(client, "/public/recommend", rail="home", token=token, exclude=exclude)
-        if target in (ids := [item["id"] for item in page["items"]]):
-            return page["request_id"]
-        exclude += ids
+        if target in _ids(page):
+            return page
+        exclude += _ids(page)
     return None
 
 
-def _rail(client: httpx.Client, reader: int) -> list[str]:
-    page = _post(client, "/recommend", rail="home", user_id=f"reader-{reader}")
+def _ids(page: Findings) -> list[str]:
     return [item["id"] for item in page["items"]]
+
+
+def _rail(client: httpx.Client, reader: int) -> list[str]:
+    return _ids(_post(client, "/recommend", rail="home", user_id=f"reader-{reader}"))
 
 
 def _post(client: httpx.Client, path: str, **body: Any) -> Any:

@@ -83,7 +83,9 @@ def test_readers_are_answered_beside_an_upload(site):
     assert overload.upload(site, articles=200, calls=1)["kept"]["every reader is answered"]
 
 
-def test_enough_addresses_lift_an_article_and_bury_another(site, unfitted):
+def test_enough_addresses_lift_an_article_and_bury_another(site, unfitted, monkeypatch):
+    monkeypatch.setattr(fakes, "LEARN_SECONDS", 0)  # a later step shows what an earlier one taught
+    monkeypatch.setattr(fakes, "FLOOD", 4)
     site = dataclasses.replace(site, bundle=unfitted)  # the tiny model's weights ignore views
     (row,) = fakes.fakes(site, audiences=[(40, 4)], most=100)["addresses_needed"]
     assert row["panel"]

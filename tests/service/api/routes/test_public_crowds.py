@@ -41,18 +41,21 @@ def crowd(backend, size):
 def counted(backend, article_id):
     """Page views, our own impressions and our own clicks."""
     counts = [c for c in counts_of(backend.engine.store) if c.article_id == article_id]
-    names = "clicks", "own_impressions", "own_clicks"
-    return tuple(sum(getattr(count, name) for count in counts) for name in names)
+    shown = outcomes(backend, article_id).items()
+    impressions = sum(amount for (_, kind), amount in shown if kind == "impression")
+    return sum(c.clicks for c in counts), impressions, sum(c.own_clicks for c in counts)
 
 
-def outcomes(backend):
+def outcomes(backend, article_id=None):
     """By page and type."""
     position, found = Position(1, ""), Counter()
     while changes := backend.engine.store.log(position.number)[1]:
         position = changes[-1].position
         for _, _, rows in (b for change in changes for b in change.payload.get("outcomes", ())):
             for key, name, amount in rows:
-                found[key, name.split()[0]] += amount
+                kind, _, about_id = name.split(" ", 2)
+                if article_id in (None, about_id):
+                    found[key, kind] += amount
     return found
 
 
