@@ -27,11 +27,8 @@ from model_store.files import publish
 from model_store.tokens import ArticleTokenizer, Floats
 
 FORMAT = 3
-HEIRS = {
-    "age_rank": "age",
-    **{f"readers_{name}": "readers_30m" for name in ("10m", "2h", "alone")},
-    **{f"readers_{name}": "readers_8h" for name in ("1d", "3d")},
-}
+HEIRS = {f"readers_{name}": "readers_10m" for name in ("30m", "2h", "alone")}
+HEIRS |= {f"readers_{name}": "readers_8h" for name in ("1d", "3d")}
 
 CURRENT, MANIFEST = pointer.CURRENT, pointer.MANIFEST
 WEIGHTS = "weights.safetensors"

@@ -13,8 +13,12 @@ from model_store.events.outcomes import outcome
 from model_store.events.state import ReaderState, Recent, digest
 from model_store.feed.counts import BUCKET, DAY, LONGEST
 
-ARTICLES, READ_NEXT, APPEAL = FAMILIES = "articles", "read_next", "appeal"
-"""The second has two articles, in order. The others have an article and one of `counts.NAMES`."""
+ARTICLES, READ_NEXT = "articles", "read_next"
+"""The first has an article and one of `counts.NAMES`. The second has two articles, in order."""
+APPEAL, PAIR_WON, PAIR_DUE = LEARNED_FAMILIES = "appeal", "pair_won", "pair_due"
+"""The learner adds to these. The first is as `ARTICLES`. The others have the article that was open
+and one that our page showed under it."""
+FAMILIES = ARTICLES, READ_NEXT, *LEARNED_FAMILIES
 COUNTERS = {"impression": "impressions", "click": "clicks"}
 MOST_PASSES = 8
 """Of one reader over one article, as far as they are outcomes."""

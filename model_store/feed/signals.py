@@ -24,6 +24,10 @@ class Articles:
     directions: Callable[[Array], Array]
 
     @cached_property
+    def dates(self) -> Array:
+        return np.sort(self.published[self.present & ~np.isnan(self.published)])
+
+    @cached_property
     def shares(self) -> Array:
         """By topic."""
         sizes = np.bincount(self.topics, self.present, 1)
@@ -40,7 +44,7 @@ class SiteState:
     """Each row's slot in the counts."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Reader:
     """The default is a reader of whom nothing is known."""
 
@@ -54,6 +58,8 @@ class Reader:
     """By row: how many others went there from the article that this reader is on."""
     current: int | None = None
     """That article's row."""
+    pairs: Array = field(default_factory=lambda: np.zeros((0, 3)))
+    """For each pair with an article that they read: the other's row, and the clicks won and due."""
 
 
 @dataclass
@@ -109,6 +115,17 @@ class Signals:
     @cached_property
     def directions(self) -> Array:
         return self.state.articles.directions(self.rows)
+
+    @cached_property
+    def pairs(self) -> Array:
+        """[2, rows]: won and due, over all the reader's pairs."""
+        partners, *counts = self.reader.pairs.T
+        if not len(partners) or not len(self.rows):
+            return np.zeros((2, len(self.rows)))
+        order = self.rows.argsort()
+        places = order[self.rows[order[:-1]].searchsorted(partners)]
+        found = self.rows[places] == partners
+        return np.array([np.bincount(places, found * each, len(order)) for each in counts])
 
     def without_impressions(self) -> Self:
         """For the terms of a site that reports only the clicks on its other pages."""

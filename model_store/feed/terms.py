@@ -26,10 +26,10 @@ Formula = Callable[[Signals], Array]
 Group = Literal["newness", "readers", "interests", "editors"]
 """The first reads only the date. The second reads what other readers did."""
 
-YEAR = 365 * DAY
+YEAR, RANKED_BY_AGE = 365 * DAY, 2000
 SITE_PRIOR_RATE, SITE_PRIOR_IMPRESSIONS = 0.04, 200
-APPEAL_PRIOR = 3
-"""Clicks, both won and due, with which every article starts."""
+APPEAL_PRIOR, PAIRING_PRIOR = 3, 2
+"""Clicks, both won and due, with which every article, and every pair, starts."""
 CATALOGUE_PRIOR = 10
 """A history is padded with this many articles in the catalogue's own mix of topics."""
 MOST_PASSES = 8
@@ -61,31 +61,44 @@ def term(
     return listed
 
 
-@term("published in the last hours", "newness", feed=0.5, spread=1.5, slate=0.5)
+@term("published in the last hours", "newness", feed=0.3, spread=1.5, slate=0.5)
 def freshness(signals: Signals) -> Array:
     """1 at publication, halving every twelve hours."""
     return np.exp2(signals.age / (-12 * HOUR))
 
 
-@term("newer than others", "newness", feed=0.4, spread=0.3)
+@term("published lately", "newness", feed=0.2, spread=0.3)
 def age(signals: Signals) -> Array:
     """Falls with the logarithm of the age, to 0 at a year."""
     return np.log(YEAR / np.minimum(signals.age + HOUR, YEAR))
 
 
-@term("much read just now", "readers", feed=0.6, spread=0.3)
-def readers_30m(signals: Signals) -> Array:
+@term("among the site's newest", "newness", feed=0.3, spread=0.3)
+def age_rank(signals: Signals) -> Array:
+    """Falls with the logarithm of how many articles are newer, which suits a site of any pace."""
+    dates, published = signals.state.articles.dates, signals.state.articles.published[signals.rows]
+    newest = dates[: dates.searchsorted(signals.clock, "right")][-RANKED_BY_AGE:]
+    values = np.zeros(len(published))
+    if len(newest):
+        ranked = published >= newest[0]
+        newer = len(newest) - newest.searchsorted(published[ranked], "right")
+        values[ranked] = np.log(RANKED_BY_AGE / (1 + newer))
+    return values
+
+
+@term("much read just now", "readers", feed=0.7, spread=0.3)
+def readers_10m(signals: Signals) -> Array:
     """It gives way to `trend` and `featured` as far as the site reports impressions."""
     clicks, shown = signals.totals[[CLICKS, IMPRESSIONS], PACE["30m"]]
-    return max((clicks + 1) / (clicks + shown + 1), 0.2) * signals.readership[PACE["30m"]]
+    return max((clicks + 1) / (clicks + shown + 1), 0.2) * signals.readership[PACE["10m"]]
 
 
-@term("much read today", "readers", feed=0.25, spread=0.3)
+@term("much read today", "readers", feed=0.15, spread=0.3)
 def readers_8h(signals: Signals) -> Array:
     return signals.readership[PACE["8h"]]
 
 
-@term("clicked more than expected elsewhere on the site", "readers", feed=0.3, spread=0.4, slate=1)
+@term("clicked more than expected elsewhere on the site", "readers", feed=0.5, spread=0.4, slate=1)
 def trend(signals: Signals) -> Array:
     """The log of its clicks over those that an average article would earn if shown as often."""
     own, site = signals.counts[:, PACE["2h"]], signals.totals[:, PACE["2h"]]
@@ -114,6 +127,13 @@ def appeal(signals: Signals) -> Array:
 @term("often read next", "readers", feed=1, spread=0.6, slate=1)
 def read_next(signals: Signals) -> Array:
     return np.log1p(signals.looked_up(signals.reader.read_next))
+
+
+@term("often chosen along with what you read", "readers", feed=0.8, spread=0.3)
+def pairing(signals: Signals) -> Array:
+    """As `appeal`, where either it or an article of the history was shown under the other."""
+    won, due = signals.pairs
+    return np.log((won + PAIRING_PRIOR) / (due + PAIRING_PRIOR))
 
 
 @term("on a topic that you read", "interests", feed=0.3, spread=0.4)

@@ -14,7 +14,7 @@ ALWAYS_SHOWN = ("trend", "freshness")
 FEED = {RELEVANCE: 0.6} | {name: term.feed for name, term in TERMS.items()} | {VARIETY: 1.0}
 SLATE = {RELEVANCE: 1.0} | {name: term.slate for name, term in TERMS.items() if term.slate}
 SPREADS = {RELEVANCE: 0.4, VARIETY: 0.4} | {name: term.spread for name, term in TERMS.items()}
-LEAST = {RELEVANCE: 0.05, VARIETY: 0.2} | dict.fromkeys(ALWAYS_SHOWN, 0.05)
+LEAST = {RELEVANCE: 0.05, VARIETY: 0.2} | dict.fromkeys(("age", *ALWAYS_SHOWN), 0.05)
 """Any other weight may fall to 0. No evidence makes a term count against what its label says."""
 MOST_SPREADS = 5
 """Above its default."""

@@ -26,6 +26,8 @@ class Served:
     rail: str = ""
     first: int = 1
     """The position of the first article."""
+    current: str = ""
+    """The id of the article that was open, if the ranker read it."""
     shown: dict[str, int] = field(default_factory=dict)
     """By id: the position of each that has had an impression."""
     impressions: int = 0

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from model_store.events.traffic import APPEAL, ARTICLES, READ_NEXT
+from model_store.events.traffic import APPEAL, ARTICLES, PAIR_DUE, PAIR_WON, READ_NEXT
 from model_store.feed.counts import CLICKS, DAY, DUE, NAMES, OWN_CLICKS, WON, Counts, Followers
 from model_store.feed.signals import SiteState
 from service.catalogue.catalogue import Catalogue
+from service.catalogue.pairs import Pairs
 from service.runtimes.index import Mask
 
 EPOCH_READ, EPOCH_COUNTS = 30, 2000
@@ -31,6 +32,7 @@ class Traffic:
         self.latest = -np.inf
         """The time of the latest event."""
         self.followers: Followers[str] = Followers()
+        self.pairs = Pairs()
         self.epoch = 0
         """Changes whenever enough has happened for the shared scores to be computed anew."""
         self.just_read: set[str] = set()
@@ -52,6 +54,8 @@ class Traffic:
             if family == READ_NEXT:
                 for before, article, readers in rows:  # interned, or each pair would hold copies
                     self.followers.add(start, sys.intern(before), sys.intern(article), readers)
+            elif family in (PAIR_WON, PAIR_DUE):
+                self.pairs.add(start, rows, won=family == PAIR_WON)
             elif family in (ARTICLES, APPEAL):
                 for article, name, amount in rows:
                     if name in PLACES:  # or it is another release's
@@ -66,6 +70,7 @@ class Traffic:
         if self._state is None or self._state.articles is not catalogue.articles:
             self._state = SiteState(catalogue.articles, self._counts, np.zeros(catalogue.size, int))
             self._unplaced = [*self._slot_of]
+            self.pairs.forget_rows()
         if self._unplaced:
             first = len(self._slot_of) - len(self._unplaced)
             found = np.fromiter(map(catalogue.row_of.get, self._unplaced, repeat(-1)), np.intp)
@@ -75,7 +80,7 @@ class Traffic:
 
     def forget_appeal(self) -> None:
         self._counts.values[:, [WON, DUE]] = self._counts.sums[[WON, DUE]] = 0
-        self.epoch += 1
+        self.pairs, self.epoch = Pairs(), self.epoch + 1
 
     def trim(self, catalogue: Catalogue) -> None:
         """Of the articles that the catalogue lacks, forget all but those with the latest events."""

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from model_store.events.kinds import summed
-from model_store.events.traffic import APPEAL, ARTICLES
+from model_store.events.traffic import ARTICLES, LEARNED_FAMILIES
 from model_store.feed.boxes import Boxes
 from model_store.feed.learning import Learned, Lesson, taught
 from service.engine.lessons import take_outcomes
@@ -72,7 +72,8 @@ class Learner:
         with self._turn:
             self._waiting.clear()
             self._lesson = Lesson()
-            self._store.drop_counters(APPEAL)
+            for family in LEARNED_FAMILIES:
+                self._store.drop_counters(family)
             self._store.put_document(LEARNED, RESET, b"%f" % self._clock(), self._clock())
             self._change(lambda now: Learned(frozen=now.frozen))
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from model_store.events.kinds import Increment
-from model_store.events.traffic import APPEAL, VISIT
+from model_store.events.traffic import APPEAL, PAIR_DUE, PAIR_WON, VISIT
 from model_store.feed.counts import BUCKET, FULL_CLICK
 from model_store.feed.learning import ATTENTION, Learned, Lesson
 from model_store.feed.softmax import Contest
@@ -64,10 +64,17 @@ def _take_clicks(
         most = clicks * min(len(clicks) / usable, 1)
         lesson.clicks.append((page.rail, Contest(np.column_stack([values, lower]), most)))
 
-    rail, appeal = learned.rails.get(page.rail), page.ranker.names.index("appeal")
-    scores = values @ page.ranker.weights + lower * (rail.attention if rail else ATTENTION)
-    without_appeal = scores - values[:, appeal] * page.ranker.weights[appeal]
-    due = usable * np.exp(without_appeal - np.logaddexp.reduce(scores))
-    for id_, clicked, expected in zip(page.shown, clicks.tolist(), due.tolist(), strict=True):
-        yield APPEAL, start, id_, "won", clicked
-        yield APPEAL, start, id_, "due", round(FULL_CLICK * expected)
+    rail, ranker = learned.rails.get(page.rail), page.ranker
+    scores = values @ ranker.weights + lower * (rail.attention if rail else ATTENTION)
+    expected = FULL_CLICK * usable * np.exp(scores - np.logaddexp.reduce(scores))
+
+    def due_without(term: str) -> Iterator[tuple[str, int]]:
+        added = ranker.weight(term) * values[:, ranker.names.index(term)]
+        return zip(page.shown, (expected / np.exp(added)).round().astype(int).tolist(), strict=True)
+
+    for id_, due in due_without("appeal"):
+        yield APPEAL, start, id_, "won", won.get(id_, 0)
+        yield APPEAL, start, id_, "due", due
+    for id_, due in due_without("pairing") if page.current else ():
+        yield PAIR_WON, start, page.current, id_, won.get(id_, 0)
+        yield PAIR_DUE, start, page.current, id_, due

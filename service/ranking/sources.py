@@ -67,7 +67,10 @@ class Sources:
         return recall
 
     def _joined(self, allowed: Mask, found: list[Rows]) -> Rows:
-        named = np.array([*self.just_read, *self.scorer.reader.read_next], np.intp)
+        reader = self.scorer.reader
+        partners, won, due = reader.pairs.T
+        paired = partners[best(np.where(won > due, won - due, -np.inf), JOINED)].tolist()
+        named = np.array([*self.just_read, *reader.read_next, *paired], np.intp)
         return np.array(
             sorted({*np.concatenate([*found, named[allowed[named]]]).tolist()}), np.intp
         )

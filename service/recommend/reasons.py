@@ -23,7 +23,9 @@ CLOSE_SHARE, SAMPLE = 0.05, 400
 """A close match is among this share of the closest, in a sample of the catalogue."""
 MINOR = 0.3
 """A word that adds under this share of the first is left out."""
-POPULARITY = [n for n, (_, group) in LABELS.items() if group == "readers" and n != "read_next"]
+NAMED = "read_next", "pairing", "appeal"
+"""Their labels are reasons as they stand."""
+POPULARITY = [n for n, (_, group) in LABELS.items() if group == "readers" and n not in NAMED]
 NEWNESS = [name for name, (_, group) in LABELS.items() if group == "newness"]
 
 
@@ -38,6 +40,7 @@ class Facts(NamedTuple):
     chosen: float = 0
     """Of its readers, those who came from our own pages."""
     read_next: float = 0
+    paired: float = 0
 
 
 def facts_of(scorer: Scorer, rows: Rows) -> Iterator[Facts]:
@@ -49,8 +52,8 @@ def facts_of(scorer: Scorer, rows: Rows) -> Iterator[Facts]:
         wide = readers[pace] >= WIDE_SHARE * site[pace]
         windows[wide & (_at_least_within(seconds, readers) >= SEVERAL)] = name
     chosen, followed = signals.counts[OWN_CLICKS, -1], signals.looked_up(signals.reader.read_next)
-    close = _are_close(scorer, rows)
-    return map(Facts, signals.age, close, windows, readers[-1], chosen, followed)
+    close, paired = _are_close(scorer, rows), signals.pairs[0]
+    return map(Facts, signals.age, close, windows, readers[-1], chosen, followed, paired)
 
 
 def _are_close(scorer: Scorer, rows: Rows) -> Mask:
@@ -92,6 +95,7 @@ def reason(item: dict[str, Any], facts: Facts, match: str) -> str:
     strong = [
         label("boost"),
         facts.read_next >= SEVERAL and label("read_next"),
+        facts.paired >= SEVERAL and label("pairing"),
         (facts.close and match) or (adds("interest", "variety") and f"from {topic} that you read"),
         window and adds(*POPULARITY) and f"widely read in the last {window}",
         facts.chosen >= SEVERAL and label("appeal"),

@@ -10,6 +10,7 @@ import numpy as np
 
 from model_store.events.outcomes import key_of_page, key_of_visit
 from model_store.feed import variety
+from model_store.feed.counts import Array
 from model_store.feed.signals import Reader
 from service.catalogue.served import Served
 from service.catalogue.site import Site
@@ -31,6 +32,9 @@ from service.settings import EngineSettings
 from service.telemetry.metrics import Cost, Metrics
 
 RIVALS = 120
+"""The candidates that are kept, for the reader's next view to choose among."""
+PAIRED, EARLIER = 20, 1 / 3
+"""So many of the newest of a history are paired, each with this share of the open one's say."""
 
 
 class Recommender:
@@ -104,21 +108,26 @@ class Recommender:
 
     def _scorer(self, site: Site, job: Job, state: ReaderState) -> Scorer:
         query, slate = job.query, job.query.candidates is not None
-        ranker = self._rankers.ranker(site, query.ranker, slate)
+        ranker, now = (
+            self._rankers.ranker(site, query.ranker, slate),
+            site.traffic.state(site.catalogue),
+        )
         is_feed = query.ranker == "feed" and not slate
         drawn = variety.DEFAULT * is_feed if query.variety is None else query.variety
-        history, newest = state.history, slice(-self._bundle.config.history, None)
-        reader = Reader(
-            history.topics() if is_feed or drawn else history.read[:0],
-            history.directions[newest] if is_feed and len(history.read) else None,
-            _passed_over(site, job, history) if query.ranker == "feed" else {},
-            _read_next(site, job) if query.ranker == "feed" else {},
-            site.catalogue.rows([job.current], job.until)[0] if is_feed and job.current else None,
-        )
+        history = state.history
+        reader = Reader(history.topics() if is_feed or drawn else history.read[:0])
+        if query.ranker == "feed":
+            reader.passed_over, reader.read_next = (
+                _passed_over(site, job, history),
+                _read_next(site, job),
+            )
+        if is_feed and len(history.read):
+            reader.directions = history.directions[-self._bundle.config.history :]
+            reader.current = site.catalogue.rows([job.current or ""], job.until)[0]
+            reader.pairs = _pairs(site, job)
         vector = state.encoded.vector if state.encoded else None
         drawn *= bool(len(reader.topics))
         boosts = boost_by_row(site.catalogue, query.boosts, job.clock)
-        now = site.traffic.state(site.catalogue)
         return Scorer(site.catalogue, now, ranker, job.clock, vector, reader, drawn, boosts)
 
     def _builder(self, site: Site, job: Job, history: History, scorer: Scorer) -> PageBuilder:
@@ -209,7 +218,8 @@ def _keep(site: Site, job: Job, scorer: Scorer, ranking: Ranking) -> None:
         values = scores.values.astype(np.float32)
         values[:, -1] *= scorer.variety == variety.DEFAULT  # any other is the caller's wish
         keys, rail = site.catalogue.keys[scores.rows], job.query.rail or ""
-        return Served(job.clock, keys, values, scorer.ranker, rail, ranking.first)
+        current = "" if scorer.reader.current is None else job.current or ""
+        return Served(job.clock, keys, values, scorer.ranker, rail, ranking.first, current)
 
     if site.kept.pages.takes(job.clock):
         site.kept.pages.put(key_of_page(job.request_id), served(ranking.scores))
@@ -234,3 +244,9 @@ def _read_next(site: Site, job: Job) -> dict[int, float]:
         return {}
     followers, row_of = site.traffic.followers.of(current, job.clock), site.catalogue.row_of
     return {row_of[id_]: readers for id_, readers in followers.items() if id_ in row_of}
+
+
+def _pairs(site: Site, job: Job) -> Array:
+    newest = [click.article_id for click in job.clicks[-PAIRED:]] + job.query.history[-PAIRED:]
+    shares = {id_: EARLIER for id_ in newest[-PAIRED:] if isinstance(id_, str)}
+    return site.traffic.pairs.of(shares | {job.current or "": 1}, site.catalogue.row_of, job.clock)

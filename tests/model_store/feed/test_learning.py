@@ -10,7 +10,7 @@ from model_store.feed.softmax import Contest
 from model_store.feed.weights import FEED, SPREADS, Weights, bounds
 
 START = Weights()
-TRUTH = FEED | {"age": 1.0, "similar": 0.2, "readers_30m": 0.0}
+TRUTH = FEED | {"age": 1.0, "similar": 0.2, "readers_10m": 0.0}
 
 
 def lesson(rng, count, truth=TRUTH, rail="home", attention=0.5, at=0.0):

@@ -26,7 +26,7 @@ def term(name, site):
 @pytest.mark.parametrize(("traffic", "leader"), [(1, 0), (100, 1)])
 def test_a_quiet_site_leans_on_its_slow_counts_and_a_busy_one_on_its_fast(traffic, leader):
     site = signals((CLICKS, 0, 5, 50 * traffic), (CLICKS, 1, 0, 2 * traffic))
-    values = term("readers_30m", site)
+    values = term("readers_10m", site)
     assert values.argmax() == leader
     assert values[2] == 0 < values.min(initial=np.inf, where=[True, True, False])
 
@@ -34,7 +34,7 @@ def test_a_quiet_site_leans_on_its_slow_counts_and_a_busy_one_on_its_fast(traffi
 def test_readers_stand_in_for_impressions_only_as_far_as_those_are_missing():
     def share(impressions):
         site = signals((CLICKS, 0, 0, 99), (IMPRESSIONS, 1, 0, impressions))
-        return term("readers_30m", site)[0] / site.readership[1, 0]
+        return term("readers_10m", site)[0] / site.readership[0, 0]
 
     assert [share(n) for n in (0, 100, 2400)] == pytest.approx([1, 0.5, 0.2])
 

@@ -143,7 +143,7 @@ def test_a_click_is_judged_by_what_was_known_before_it(site):
     for reader in range(60):
         post(site, user_id=str(reader))
         report(site, "click", f"a{reader}", user_id=str(reader))
-    assert weights(learn(site))["readers_30m"] < FEED["readers_30m"]
+    assert weights(learn(site))["readers_10m"] < FEED["readers_10m"]
 
 
 def test_an_article_that_is_chosen_rises_and_one_that_is_passed_by_loses_its_chance(site):
@@ -293,3 +293,22 @@ def test_a_full_memory_of_pages_takes_a_sample_that_lasts_a_visit(monkeypatch):
     kept = [now for now in put if keeper.get(str(now))]
     assert len(kept) == 100
     assert 4000 - kept[0] >= 1780
+
+
+def test_passers_by_teach_which_articles_go_together(site, start, unfitted):
+    for _ in range(30):
+        for current, chosen in ("a20", "a7"), ("a21", "a6"):
+            answer = post(site, current=current, exclude=[f"a{n}" for n in range(8, 60)], **PLAIN)
+            events = [e | {"user_id": None} for e in events_of(answer, [chosen])]
+            post(site, "/events", events=events)
+    learn(site)
+    for instance in (site, start(model=unfitted.path)):
+        assert ids(post(instance, current="a20", **PLAIN))[0] == "a7"
+        assert ids(post(instance, current="a21", **PLAIN))[0] == "a6"
+        on_it, after = terms(instance, current="a20"), terms(instance, history=["a20", "a59"])
+        assert on_it["a7"]["pairing"] > after["a7"]["pairing"] > 0 > on_it["a6"]["pairing"]
+        assert terms(instance, current="a7")["a20"]["pairing"] == on_it["a7"]["pairing"]
+    (item,) = post(site, "/explain", current="a20", k=1, **PLAIN)["items"]
+    assert "often chosen along with what you read" in item["reason"]
+    site.delete("/feed")
+    assert terms(site, current="a20")["a7"]["pairing"] == 0
