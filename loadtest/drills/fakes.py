@@ -13,7 +13,6 @@ import httpx
 import numpy as np
 
 from loadtest.drills.site import UNRATED, Findings, Site, client_of
-from model_store.events.traffic import MOST_PASSES
 from service.engine.learner import LEARN_SECONDS
 from service.public.bounds import FEW
 
@@ -123,8 +122,8 @@ def _click(client: httpx.Client, token: str | None, target: str) -> None:
 
 
 def _pass_over(client: httpx.Client, token: str | None, target: str) -> None:
-    """For another article, as often as that counts for one reader."""
-    for _ in range(MOST_PASSES):
+    """For another article, on as many pages as count for an address."""
+    for _ in range(FEW):
         if page := _serving(client, token, target):
             other = next(id_ for id_ in _ids(page)[::-1] if id_ != target)
             _choose(client, token, page, [target, other], other)

@@ -1,8 +1,8 @@
 """One address counts as a few readers, however many tokens it has, or none.
 
 For each article and each test it has a few *places*, which the first comers take for the day: a
-reader, or a passer-by's page. All the events of one who has a place count, and none of the others',
-so an office's clicks are never counted without its impressions, nor the reverse.
+reader, or a page that we filled. All the events of one that has a place count, and none of the
+others', so an office's clicks are never counted without its impressions, nor the reverse.
 """
 
 import secrets
@@ -14,7 +14,7 @@ from model_store.events.reports import NO_VARIANT, arm_of, view_of
 from service.public.day_table import DayTable
 
 FEW = 3
-"""Places for an article on our pages, and as many for its page views."""
+"""Of the pages that showed an article, and of the readers who opened it elsewhere."""
 TEST_READERS, TEST_PAGES = 5, 40
 SAY = FEW * DAILY_SAY
 """An address takes no place once it has spent this. So it cannot fill the table either."""
@@ -74,8 +74,7 @@ class Bounds:
             # An address's passers-by open an article once, by our link or otherwise.
             counts = self._take(views, FEW, "") == "new"
         if event.request_id is not None:
-            who = self._reader(event) or event.request_id
-            counts = bool(self._take((address, "shown", event.article_id), FEW, who))
+            counts = bool(self._take((address, "shown", event.article_id), FEW, event.request_id))
         elif event.user_id:
             counts = bool(self._take(views, FEW, self._reader(event)))
         self._spend(address, SAY_OF_CLICK * (counts and event.type == "click"), 2 * SAY)

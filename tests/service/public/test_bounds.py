@@ -57,6 +57,11 @@ def test_an_address_cannot_clear_its_bound_by_filling_the_table(worker, monkeypa
     assert counted(bounds, view("d")) == []
 
 
+def test_an_address_passes_an_article_over_only_a_few_times_whatever_its_tokens(worker):
+    shown = [Event("impression", f"fake {n % FEW}", "a", 1, 1, None, str(n)) for n in range(30)]
+    assert counted(worker(), *shown) == shown[:FEW]
+
+
 def test_a_full_table_starts_again(worker, monkeypatch):
     monkeypatch.setattr(day_table, "PLACES", 64)
     bounds = worker()
