@@ -97,6 +97,13 @@ groups:
         annotations:
           summary: Redis is set up so that it can lose a write. The start-up log names the setting.
 
+      - alert: GateFormerBrokenReporting
+        expr: max(gateformer_broken_rails) > 0
+        for: 30m
+        labels: {severity: ticket}
+        annotations:
+          summary: A rail's impressions or clicks are missing, so it teaches nothing. See GET /feed.
+
       - alert: GateFormerRetrainFailed
         expr: max(gateformer_retrain_last_result{result="failed"}) == 1
         labels: {severity: ticket}

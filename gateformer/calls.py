@@ -19,6 +19,7 @@ from gateformer.options import (
 )
 from gateformer.wire import schemas
 from gateformer.wire.article import Article
+from gateformer.wire.feed import FeedAccount
 from gateformer.wire.rails import Rail, RailList, Report
 from gateformer.wire.schemas import Pins
 
@@ -108,6 +109,21 @@ def pins() -> Call[Pins]:
 def put_pins(pins: Iterable[Mapping[str, Any] | BaseModel]) -> Call[Pins]:
     """Replace all pins."""
     return Call("PUT", "/pins", _as(Pins), as_json(pins=pins))
+
+
+def feed() -> Call[FeedAccount]:
+    """What the site has taught the feed."""
+    return Call("GET", "/feed", _as(FeedAccount))
+
+
+def put_feed(*, frozen: bool) -> Call[None]:
+    """Freeze the feed's weights, or let them learn again."""
+    return Call("PUT", "/feed", _nothing, as_json(frozen=frozen))
+
+
+def reset_feed() -> Call[None]:
+    """Forget all that the feed has learned."""
+    return Call("DELETE", "/feed", _nothing)
 
 
 def rails() -> Call[RailList]:

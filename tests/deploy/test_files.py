@@ -46,6 +46,7 @@ FAULTS = {
         "0+500x60",
     ),
     "GateFormerMixedVersions": ('gateformer_model_info{version="old"}', "1x9 0x50", "1x60"),
+    "GateFormerBrokenReporting": ("gateformer_broken_rails", "0x60", "1x60"),
     "GateFormerStoreUnsafe": ("gateformer_store_unsafe_settings", "0x60", "2x60"),
     "GateFormerRetrainFailed": ('gateformer_retrain_last_result{result="failed"}', "0x60", "1x60"),
     "GateFormerRetrainStale": ("gateformer_retrain_age_seconds", "90000x60", "180000x60"),
