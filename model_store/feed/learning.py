@@ -23,8 +23,10 @@ from model_store.feed.weights import FEED, SPREADS, Weights, bounds
 ATTENTION, ATTENTION_SPREAD, MOST_ATTENTION = 0.5, 0.3, 3
 MOST_RAILS = 30
 """Those that were heard of last keep their attention."""
-STEP, MOST_WAITING, MOST_MOVE = 50, 500, 0.5
-"""The most contests in a step and in a lesson, and the most spreads that a step moves a weight."""
+STEP, MOST_WAITING = 50, 500
+"""The most contests in a step, and in a lesson."""
+MOST_MOVE = 0.02
+"""In spreads, for each contest of a step. So a few odd clicks cannot overturn a young site."""
 MEMORY_CLICKS, MEMORY_SECONDS = 3000, 8 * HOUR
 """Evidence fades by a factor of e over whichever of these takes longer."""
 ENOUGH_CLICKS, RECENT = 200, 3 * DAY
@@ -151,7 +153,8 @@ def _step(
     contests: list[Contest], mean: Array, prior: Array, evidence: Array
 ) -> tuple[Array, Array]:
     least, most = bounds([*FEED])
-    rails, reach = len(mean) - len(FEED), MOST_MOVE * prior.diagonal() ** -0.5
+    rails = len(mean) - len(FEED)
+    reach = MOST_MOVE * len(contests) * prior.diagonal() ** -0.5
     least, most = np.append(least, [0] * rails), np.append(most, [MOST_ATTENTION] * rails)
     near = (bound.clip(mean - reach, mean + reach) for bound in (least, most))
     mean, precision = fit_softmax(contests, mean, prior + evidence, *near)

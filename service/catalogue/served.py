@@ -32,6 +32,8 @@ class Served:
     """By id: the position of each that has had an impression."""
     impressions: int = 0
     clicks: int = 0
+    used: int = 0
+    """Those of the clicks that taught."""
 
     @property
     def size(self) -> int:

@@ -66,11 +66,14 @@ def _take_clicks(
 
     rail, ranker = learned.rails.get(page.rail), page.ranker
     scores = values @ ranker.weights + lower * (rail.attention if rail else ATTENTION)
-    expected = FULL_CLICK * usable * np.exp(scores - np.logaddexp.reduce(scores))
+    chances, views = np.exp(scores - np.logaddexp.reduce(scores)), page.impressions / len(clicks)
+    earlier, page.used = page.used, page.used + usable
 
     def due_without(term: str) -> Iterator[tuple[str, int]]:
-        added = ranker.weight(term) * values[:, ranker.names.index(term)]
-        return zip(page.shown, (expected / np.exp(added)).round().astype(int).tolist(), strict=True)
+        """However much else is clicked, one view owes an article one click at most."""
+        alone = chances / np.exp(ranker.weight(term) * values[:, ranker.names.index(term)])
+        due = np.minimum(page.used * alone, views) - np.minimum(earlier * alone, views)
+        return zip(page.shown, (FULL_CLICK * due).round().astype(int).tolist(), strict=True)
 
     for id_, due in due_without("appeal"):
         yield APPEAL, start, id_, "won", won.get(id_, 0)

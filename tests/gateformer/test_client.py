@@ -111,6 +111,11 @@ def test_every_route_answers_with_its_type(connect, url):
     near = client.related(7, categories=("boats", "none"), cursor=None, collapse_duplicates=False)
     assert [item.id for item in near.items] == ["ferry"]
 
+    client.put_feed(frozen=True)
+    client.reset_feed()
+    assert (client.feed().state, client.feed().evidence.clicks) == ("frozen", 0)
+    client.put_feed(frozen=False)
+
     rail = client.put_rail("home", query={"k": 2}, variants=[{"name": "é", "share": 1}])
     assert client.rails().rails == [client.rail("home")] == [rail]
     page = client.recommend(rail="home", user_id="ada")

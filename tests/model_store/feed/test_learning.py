@@ -51,7 +51,7 @@ def test_no_evidence_moves_a_weight_far_in_a_step_or_out_of_bounds(seed):
             contest.values[:] *= rng.choice([1, 1000])
         learned = taught(learned, one, START)
         for name, weight in learned.weights.items():
-            assert abs(weight - before[name]) <= MOST_MOVE * SPREADS[name] + 1e-9
+            assert abs(weight - before[name]) <= MOST_MOVE * STEP * SPREADS[name] + 1e-9
         weights = np.array([*learned.weights.values()])
         assert ((least <= weights) & (weights <= most)).all()
 

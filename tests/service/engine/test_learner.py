@@ -204,6 +204,17 @@ def test_one_readers_impressions_leave_the_most_read_on_everyones_page(site):
     assert order(site) == before
 
 
+def test_a_few_readers_who_pass_the_most_read_over_do_not_bury_it_on_a_young_site(site):
+    for n in range(30):
+        report(site, "click", f"a{n}", 300 // (n + 1))
+    for _ in range(6):
+        answer = post(site, **PLAIN)
+        events, last = events_of(answer, ids(answer)[-1:]), ids(answer)[-1]
+        post(site, "/events", events=[e for e in events if e["article_id"] in ("a0", last)])
+        learn(site)
+    assert "a0" in order(site)[:3]
+
+
 def test_one_reader_teaches_only_so_much_in_a_day(site):
     for n in range(59):
         answer = post(site, exclude=[f"a{m}" for m in range(n)], k=2, **PLAIN)
