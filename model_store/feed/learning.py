@@ -10,7 +10,6 @@ each step updates by Laplace's method.
 import math
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -70,6 +69,8 @@ class Learned(BaseModel):
     """All workers share it through the store, and replace it whole."""
 
     weights: dict[str, float] = {}
+    start: dict[str, float] = {}
+    """The bundle's weights, which the prior is centred on."""
     rails: dict[str, RailRecord] = {}
     evidence: list[list[float]] = []
     """What the precision of `weights`, and then of the rails' attentions, adds to the prior's."""
@@ -89,10 +90,9 @@ class Learned(BaseModel):
         return cls.model_validate_json(stored) if stored else cls()
 
     def in_force(self, start: Weights) -> Weights:
-        learned = {} if self.fell_back else {n: w for n, w in self.weights.items() if n in FEED}
-        return replace(
-            start, feed=start.feed | learned, most_read=self.most_read or start.most_read
-        )
+        is_used = self.clicks + self.views and not self.fell_back
+        feed = start.feed | {n: w for n, w in self.weights.items() if is_used and n in FEED}
+        return replace(start, feed=feed, most_read=self.most_read or start.most_read)
 
     @property
     def worth_of_a_view(self) -> float:
@@ -130,20 +130,23 @@ def taught(before: Learned, lesson: Lesson, start: Weights) -> Learned:
     contests += views
 
     prior, evidence = before.precision(rails)
-    first = np.array([*start.of("feed").values()])
-    mean = np.array([before.weights.get(name, w) for name, w in zip(FEED, first, strict=True)])
-    mean = np.append(mean, [rail.attention for rail in learned.rails.values()])
+    attentions, learned.start = [r.attention for r in learned.rails.values()], start.of("feed")
+    first, former, mean = (
+        np.array([weights.get(name, w) for name, w in learned.start.items()] + attentions)
+        for weights in (learned.start, before.start, before.weights)
+    )
+    if (first != former).any():  # a new bundle has its say as far as the evidence leaves room
+        mean += np.linalg.solve(prior + evidence, prior @ (first - former))
+        mean = mean.clip(*_bounds(len(rails)))
     clicks = sum(contest.clicks.sum() for contest in contests)
     evidence *= math.exp(-min(clicks / MEMORY_CLICKS, elapsed / MEMORY_SECONDS))
-    rest = iter(contests)
-    while some := [*islice(rest, STEP)]:
-        _judge(learned, some, mean, np.append(first, mean[len(first) :]))
-        mean, evidence = _step(some, mean, prior, evidence)
+    for at in range(0, len(contests), STEP):
+        first[len(FEED) :] = mean[len(FEED) :]
+        _judge(learned, contests[at : at + STEP], mean, first)
+        mean, evidence = _step(contests[at : at + STEP], mean, prior, evidence)
 
-    learned.weights, learned.evidence = (
-        dict(zip(FEED, mean.tolist(), strict=False)),
-        evidence.tolist(),
-    )
+    learned.weights = dict(zip(FEED, mean.tolist(), strict=False))
+    learned.evidence = evidence.tolist()
     for rail, attention in zip(learned.rails.values(), mean[len(FEED) :].tolist(), strict=True):
         rail.attention = attention
     return learned
@@ -152,13 +155,15 @@ def taught(before: Learned, lesson: Lesson, start: Weights) -> Learned:
 def _step(
     contests: list[Contest], mean: Array, prior: Array, evidence: Array
 ) -> tuple[Array, Array]:
-    least, most = bounds([*FEED])
-    rails = len(mean) - len(FEED)
     reach = MOST_MOVE * len(contests) * prior.diagonal() ** -0.5
-    least, most = np.append(least, [0] * rails), np.append(most, [MOST_ATTENTION] * rails)
-    near = (bound.clip(mean - reach, mean + reach) for bound in (least, most))
+    near = (bound.clip(mean - reach, mean + reach) for bound in _bounds(len(mean) - len(FEED)))
     mean, precision = fit_softmax(contests, mean, prior + evidence, *near)
     return mean, (precision + precision.T) / 2 - prior
+
+
+def _bounds(rails: int) -> tuple[Array, Array]:
+    least, most = bounds([*FEED])
+    return np.append(least, [0] * rails), np.append(most, [MOST_ATTENTION] * rails)
 
 
 def _judge(learned: Learned, contests: list[Contest], ours: Array, first: Array) -> None:

@@ -5,6 +5,7 @@ them. So a click is judged by what was known before it, and serving writes nothi
 """
 
 from collections import OrderedDict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from model_store.events.traffic import VISIT
@@ -23,13 +24,15 @@ class Served:
     values: Array
     """[articles, the ranker's names]"""
     ranker: Ranker
+    ids: Sequence[str] = ()
+    """The same articles, if they were a page."""
     rail: str = ""
     first: int = 1
-    """The position of the first article."""
+    """The position of the first."""
     current: str = ""
     """The id of the article that was open, if the ranker read it."""
-    shown: dict[str, int] = field(default_factory=dict)
-    """By id: the position of each that has had an impression."""
+    shown: dict[int, int] = field(default_factory=dict)
+    """By place among `ids`: the position of each that has had an impression."""
     impressions: int = 0
     clicks: int = 0
     used: int = 0
@@ -67,3 +70,5 @@ class Kept:
     """By `outcomes.key_of_page`."""
     candidates: Keeper = field(default_factory=Keeper)
     """By `outcomes.key_of_visit`."""
+    depths: dict[str, int] = field(default_factory=dict)
+    """By rail: the most of a page that any reader has seen."""

@@ -1,6 +1,6 @@
 """Meet the change log's outcomes with the pages that this worker filled."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -20,64 +20,79 @@ def take_outcomes(
     buckets: Iterable[Any], kept: Kept, learned: Learned, lesson: Lesson
 ) -> list[Increment]:
     """Add them to the lesson. Returns what they add to the articles' appeal."""
-    clicks: dict[tuple[str, int], dict[str, int]] = defaultdict(lambda: defaultdict(int))
+    clicks: dict[tuple[str, int], Counter[int]] = defaultdict(Counter)
     pages: dict[str, Served] = {}
     for _, start, rows in buckets:
         for key, name, amount in rows:
             if not (served := kept.pages.get(key) or kept.candidates.get(key)):
                 continue
             kind, position, article = name.split(" ", 2)
-            if not (found := served.keys == key_of(article)).any():
-                continue
-            if kind == "view" and -BUCKET < start - served.clock <= VISIT:
-                lesson.views.append(Contest(served.values, 1.0 * found))
-            elif kind == "click":
+            if kind == "view":
+                found = served.keys == key_of(article)
+                if found.any() and -BUCKET < start - served.clock <= VISIT:
+                    lesson.views.append(Contest(served.values, 1.0 * found))
+            elif article in served.ids and kind == "click":
                 pages[key], served.clicks = served, served.clicks + amount
-                clicks[key, start][article] += amount
-            elif kind == "impression":
-                given = int(position)
-                served.shown[article] = given if given >= 0 else served.first + int(found.argmax())
+                clicks[key, start][served.ids.index(article)] += amount
+            elif article in served.ids:
+                place, given = served.ids.index(article), int(position)
+                served.shown[place] = given if given >= 0 else served.first + place
                 served.impressions += amount
+                kept.depths[served.rail] = max(kept.depths.get(served.rail, 0), place + 1)
                 lesson.tallies[served.rail]["impressions"] += amount
-    return [
-        increment
-        for (key, start), won in clicks.items()
-        for increment in _take_clicks(pages[key], won, start, learned, lesson)
-    ]
+    increments: list[Increment] = []
+    for (key, start), won in clicks.items():
+        page = pages[key]
+        usable = Counter({place: n for place, n in won.items() if place in page.shown})
+        if page.clicks > 1 + page.impressions / 2:
+            usable.clear()
+        lesson.tallies[page.rail].update(clicks=usable.total(), unusable=(won - usable).total())
+        if usable and len(rivals := _rivals(page, kept.depths[page.rail])) > 1:
+            increments += _contest(page, rivals, usable, start, learned, lesson)
+    return increments
 
 
-def _take_clicks(
-    page: Served, won: dict[str, int], start: int, learned: Learned, lesson: Lesson
+def _rivals(page: Served, depth: int) -> dict[int, int]:
+    """Their positions by place. Those below the last that was seen count too, as far as any reader
+    goes: one who clicks stops scrolling, so the last would always seem to win."""
+    last, end = max(page.shown), max(page.shown.values())
+    below = range(last + 1, min(depth, len(page.ids)))
+    return page.shown | {place: end + place - last for place in below}
+
+
+def _contest(
+    page: Served,
+    rivals: dict[int, int],
+    won: Counter[int],
+    start: int,
+    learned: Learned,
+    lesson: Lesson,
 ) -> Iterator[Increment]:
-    """They are shared out among the articles that were seen, as the model expected them to fall."""
-    clicks, tally = np.array([won.get(id_, 0) for id_ in page.shown]), lesson.tallies[page.rail]
-    usable = int(clicks.sum()) * (page.clicks <= 1 + page.impressions / 2)
-    tally.update(clicks=usable, unusable=sum(won.values()) - usable)
-    if not usable or len(clicks) < 2:
-        return
-    places = {key: place for place, key in enumerate(page.keys.tolist())}
-    values = page.values[[places[key_of(id_)] for id_ in page.shown]]
-    positions = np.array([*page.shown.values()])
+    """The clicks are shared out among the rivals, as the model expected them to fall."""
+    values, clicks = page.values[[*rivals]], np.array([won[place] for place in rivals])
+    positions = np.array([*rivals.values()])
     lower = -np.log(positions + (positions.min() == 0))  # a site may count from 0
     if page.ranker.names == [*FEED]:
         # Many views of one page, as from a cache, say less than as many pages would.
-        most = clicks * min(len(clicks) / usable, 1)
+        most = clicks * min(len(clicks) / won.total(), 1)
         lesson.clicks.append((page.rail, Contest(np.column_stack([values, lower]), most)))
 
     rail, ranker = learned.rails.get(page.rail), page.ranker
     scores = values @ ranker.weights + lower * (rail.attention if rail else ATTENTION)
-    chances, views = np.exp(scores - np.logaddexp.reduce(scores)), page.impressions / len(clicks)
-    earlier, page.used = page.used, page.used + usable
+    chances = np.exp(scores - np.logaddexp.reduce(scores))
+    views = page.impressions / len(page.shown)
+    earlier, page.used = page.used, page.used + won.total()
 
-    def due_without(term: str) -> Iterator[tuple[str, int]]:
-        """However much else is clicked, one view owes an article one click at most."""
+    def without(term: str) -> Iterator[tuple[str, int, int]]:
+        """What each won and was due. However much else is clicked, a view owes it one at most."""
         alone = chances / np.exp(ranker.weight(term) * values[:, ranker.names.index(term)])
         due = np.minimum(page.used * alone, views) - np.minimum(earlier * alone, views)
-        return zip(page.shown, (FULL_CLICK * due).round().astype(int).tolist(), strict=True)
+        for place, amount in zip(rivals, due.tolist(), strict=True):
+            yield page.ids[place], won[place], round(FULL_CLICK * amount)
 
-    for id_, due in due_without("appeal"):
-        yield APPEAL, start, id_, "won", won.get(id_, 0)
+    for id_, clicked, due in without("appeal"):
+        yield APPEAL, start, id_, "won", clicked
         yield APPEAL, start, id_, "due", due
-    for id_, due in due_without("pairing") if page.current else ():
-        yield PAIR_WON, start, page.current, id_, won.get(id_, 0)
+    for id_, clicked, due in without("pairing") if page.current else ():
+        yield PAIR_WON, start, page.current, id_, clicked
         yield PAIR_DUE, start, page.current, id_, due

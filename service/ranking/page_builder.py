@@ -1,6 +1,6 @@
 """From a reader's scores to one page: eligibility, retrieval, pins and paging."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import compress
@@ -105,29 +105,36 @@ class PageBuilder:
     def _filled(
         self, page: Page, source: Rows | Recall, allowed: Mask, above: Rows
     ) -> tuple[Scores, Scores]:
-        """From the sources to the page. Returns the candidates, and those of them that it took.
-
-        It asks for more until the page is full or nothing is left, so no rule makes it short.
-        """
+        """From the sources to the page. Returns the first candidates, and all that it took."""
         scorer, rounds, taken = self.scorer, list[Scores](), len(page.rows)
-        while not rounds or (callable(source) and page.room and allowed.any() and not page.gave_up):
-            if callable(source):
-                wanted = (page.room + SPARE) * 4 ** len(rounds)
-                rows = source(allowed, wanted) if page.room and allowed.any() else above[:0]
-            else:
-                wanted, rows = len(source), source[allowed[source]]
+        for rows, wanted in self._candidates(page, source, allowed):
             rounds.append(scorer.ordered(scorer.scores(rows), above))
             page.fill(best := rounds[-1].rows[:wanted])
             allowed[best] = False
-            if page.full_sections:
-                sections = scorer.catalogue.sections[: len(allowed)]
-                allowed &= ~np.isin(sections, list(page.full_sections))
+        rounds = rounds or [scorer.scores(above[:0])]
         candidates, chosen = reduce(Scores.followed_by, rounds), page.rows[taken:]
         if candidates.rows[: len(chosen)].tolist() == chosen:
             return rounds[0], candidates.taken(slice(len(chosen)))
         place_of = {row: place for place, row in enumerate(candidates.rows.tolist())}
         kept = candidates.taken(np.array([place_of[row] for row in chosen], np.intp))
         return rounds[0], scorer.ordered(kept, above)
+
+    def _candidates(
+        self, page: Page, source: Rows | Recall, allowed: Mask
+    ) -> Iterator[tuple[Rows, int]]:
+        """And how many of their best to try. More come until the page is full or nothing is left,
+        so no rule makes it short."""
+        if not callable(source):
+            yield source[allowed[source]], len(source)
+            return
+        sections, growth = self.scorer.catalogue.sections[: len(allowed)], 1
+        while page.room and not page.gave_up:
+            if page.full_sections:
+                allowed &= ~np.isin(sections, list(page.full_sections))
+            if not allowed.any():
+                return
+            wanted, growth = (page.room + SPARE) * growth, 4 * growth
+            yield source(allowed, wanted), wanted
 
     def _with_pins(self, scores: Scores, places: dict[int, int]) -> Scores:
         if not places:

@@ -70,7 +70,7 @@ class Recommender:
             job.degraded += reader.degraded
             answer = self._respond(job, scorer, ranking, reader.history.unknown, candidates)
             if "appeal" in scorer.ranker.names:
-                _keep(site, job, scorer, ranking)
+                _keep(site, job, scorer, ranking, [item["id"] for item in answer["items"]])
             reader.cost.seconds |= {"queue": began - job.queued_at}
             self._account(reader.cost, scorer, time.perf_counter() - ready)
             if job.explain:
@@ -108,19 +108,15 @@ class Recommender:
 
     def _scorer(self, site: Site, job: Job, state: ReaderState) -> Scorer:
         query, slate = job.query, job.query.candidates is not None
-        ranker, now = (
-            self._rankers.ranker(site, query.ranker, slate),
-            site.traffic.state(site.catalogue),
-        )
+        ranker = self._rankers.ranker(site, query.ranker, slate)
+        now = site.traffic.state(site.catalogue)
         is_feed = query.ranker == "feed" and not slate
         drawn = variety.DEFAULT * is_feed if query.variety is None else query.variety
         history = state.history
         reader = Reader(history.topics() if is_feed or drawn else history.read[:0])
         if query.ranker == "feed":
-            reader.passed_over, reader.read_next = (
-                _passed_over(site, job, history),
-                _read_next(site, job),
-            )
+            reader.passed_over = _passed_over(site, job, history)
+            reader.read_next = _read_next(site, job)
         if is_feed and len(history.read):
             reader.directions = history.directions[-self._bundle.config.history :]
             reader.current = site.catalogue.rows([job.current or ""], job.until)[0]
@@ -211,23 +207,23 @@ class Recommender:
         self._metrics.record(cost)
 
 
-def _keep(site: Site, job: Job, scorer: Scorer, ranking: Ranking) -> None:
+def _keep(site: Site, job: Job, scorer: Scorer, ranking: Ranking, ids: list[str]) -> None:
     """For the learner: the page and, while the site's views teach, the candidates for it."""
 
-    def served(scores: Scores) -> Served:
+    def served(scores: Scores, with_variety: bool) -> Served:
         values = scores.values.astype(np.float32)
-        values[:, -1] *= scorer.variety == variety.DEFAULT  # any other is the caller's wish
-        keys, rail = site.catalogue.keys[scores.rows], job.query.rail or ""
-        current = "" if scorer.reader.current is None else job.current or ""
-        return Served(job.clock, keys, values, scorer.ranker, rail, ranking.first, current)
+        values[:, -1] *= with_variety
+        return Served(job.clock, site.catalogue.keys[scores.rows], values, scorer.ranker)
 
     if site.kept.pages.takes(job.clock):
-        site.kept.pages.put(key_of_page(job.request_id), served(ranking.scores))
+        page = served(ranking.scores, scorer.variety == variety.DEFAULT)  # any other is a wish
+        page.ids, page.rail, page.first = ids, job.query.rail or "", ranking.first
+        page.current = "" if scorer.reader.current is None else job.current or ""
+        site.kept.pages.put(key_of_page(job.request_id), page)
     user_id, candidates = job.query.user_id, site.kept.candidates
     teaches = job.query.candidates is None and site.learned.worth_of_a_view
     if user_id is not None and teaches and candidates.takes(job.clock):
-        rivals = served(ranking.candidates.taken(slice(RIVALS)))
-        rivals.values[:, -1] = 0  # what they open elsewhere says nothing of our page's mix
+        rivals = served(ranking.candidates.taken(slice(RIVALS)), False)
         candidates.put(key_of_visit(user_id, job.last_read), rivals)
 
 

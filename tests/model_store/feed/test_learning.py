@@ -105,3 +105,15 @@ def test_the_box_finds_the_pace_of_the_site(life, best):
         learned = taught(learned, Lesson(box_hits=hits, at=now), START)
     assert learned.box_hits.keys() == HALF_LIVES.keys()
     assert learned.in_force(START).most_read in best
+
+
+def test_a_new_bundle_moves_the_weights_of_which_the_site_has_said_little():
+    rng, newer = np.random.default_rng(0), Weights(feed={"age": 0.0, "featured": 6.0})
+    assert taught(Learned(), Lesson(), START).in_force(newer).feed == newer.feed
+    one = lesson(rng, 500, FEED)
+    for _, contest in one.clicks:
+        contest.values[:, [*FEED].index("featured")] = 0
+    before = taught(Learned(), one, START)
+    after = taught(before, Lesson(), newer)
+    assert after.weights["featured"] == pytest.approx(6)
+    assert after.weights["age"] == pytest.approx(before.weights["age"], abs=0.04)

@@ -323,3 +323,26 @@ def test_passers_by_teach_which_articles_go_together(site, start, unfitted):
     assert "often chosen along with what you read" in item["reason"]
     site.delete("/feed")
     assert terms(site, current="a20")["a7"]["pairing"] == 0
+
+
+def test_readers_who_stop_scrolling_at_their_click_do_not_teach_that_the_last_wins(site):
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        answer = post(site, exclude=[f"a{n}" for n in rng.choice(60, 54, replace=False)], **PLAIN)
+        events = events_of(
+            answer, [id_ for id_ in ids(answer) if rng.random() < 1 / (3 + int(id_[1:]))]
+        )
+        end = next((n for n, event in enumerate(events, 1) if event["type"] == "click"), None)
+        post(site, "/events", events=events[:end])
+    account = learn(site)
+    assert account["evidence"]["clicks"] > 50
+    assert account["rails"][0]["attention"] > 0.2
+    assert weights(account)["age"] + weights(account)["age_rank"] > 0.35
+
+
+def test_what_a_backend_never_shows_owes_no_click(site):
+    for _ in range(10):
+        events = events_of(post(site, k=20, **PLAIN), ["a0"])
+        post(site, "/events", events=[e for e in events if e["article_id"] in ("a0", "a2", "a3")])
+    learn(site)
+    assert {id_ for id_, found in terms(site).items() if found["appeal"]} == {"a0", "a2", "a3"}
