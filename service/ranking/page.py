@@ -1,12 +1,13 @@
 """Fill a page from articles in rank order, under the rules that depend on its other items."""
 
 from collections import Counter
+from functools import partial
 from itertools import compress
 
 import numpy as np
 
 from service.catalogue.catalogue import NO_SECTION, Catalogue
-from service.ranking.stories import Stories
+from service.ranking.stories import Stories, is_one_story
 from service.runtimes.index import Rows
 
 SMALLEST_BLOCK, LARGEST_BLOCK = 16, 256
@@ -14,6 +15,8 @@ MOST_COMPARED = 30_000_000
 """Pairs of stories, for one page. The largest page of the deepest reader needs 22 million."""
 LEAST_PER_ARTICLE = 2000
 """Pairs that take as long as the rest of the work on one article."""
+READING_BOTH = 5
+"""A duplicate takes as long as so many other articles, since its words are compared too."""
 
 
 class Page:
@@ -70,28 +73,30 @@ class Page:
             self.refused |= dict.fromkeys(rows[capped].tolist(), "max_per_category")
             rows, sections = rows[~capped], [*compress(sections, ~capped)]
         directions = self._catalogue.directions(rows)
-        dismissed = self._dismissed.repeated_by(directions).tolist()
-        repeats, alike = np.zeros(len(rows), bool), np.zeros((len(rows), len(rows)), bool)
+        dismissed, told = self._dismissed.nearest(directions).tolist(), list[Rows]()
         if self._similarity:
-            repeats = self._seen.repeated_by(directions)
-            if self.rows:
-                taken = Stories(self._catalogue.directions(self.rows), self._similarity)
-                repeats |= taken.repeated_by(directions)
-            alike = directions @ directions.T >= self._similarity
+            taken = np.array(self.rows, np.intp)
+            above = Stories(taken, self._catalogue.directions(taken), self._similarity)
+            beside, highest = np.full(len(rows), -1), np.full(len(rows), self._similarity)
+            told = [self._seen.nearest(directions), above.nearest(directions), beside]
+            cosines = directions @ directions.T
         for index, row in enumerate(rows.tolist()):
             if not self.room:
                 return
             if sections[index] in self.full_sections:
                 self.refused[row] = "max_per_category"
                 continue
-            self._affordable -= 1
-            if dismissed[index]:
+            repeats = partial(is_one_story, self._catalogue, row)
+            if repeats(dismissed[index]):
                 self.refused[row] = "dismissed"
-            elif repeats[index] or self._has_seen_title(row):
+            elif any(repeats(near[index]) for near in told) or self._has_seen_title(row):
                 self.refused[row] = "duplicate"
             else:
                 self.take(row)
-                repeats |= alike[index]
+                if told:
+                    closer = cosines[index] >= highest
+                    beside[closer], highest[closer] = row, cosines[index, closer]
+            self._affordable -= READING_BOTH if row in self.refused else 1
 
     def _has_seen_title(self, row: int) -> bool:
         if not self._similarity or not self._seen.titles:

@@ -42,8 +42,7 @@ class PageBuilder:
     query: Query
     read: Rows
     read_stories: Stories
-    dismissed: Rows
-    dismissed_stories: Stories
+    dismissed: Stories
     pins: Sequence[Pin]
     """Of two that name one article or one position, the earlier wins."""
     similarity: float
@@ -51,21 +50,19 @@ class PageBuilder:
     def page(self, source: Rows | Recall) -> Ranking:
         """Rank explicit candidates, or all that `source` can find."""
         catalogue, query = self.scorer.catalogue, self.query
-        rules = Rules(catalogue, query, self.read, self.dismissed, self.scorer.clock)
+        rules = Rules(catalogue, query, self.read, self.dismissed.rows, self.scorer.clock)
         allowed, dropped = (rules.over_all(), {}) if callable(source) else rules.over(source)
         served, seen, stories = read_cursor(query.cursor), np.zeros(0, np.intp), self.read_stories
         if len(served):
             earlier = np.isin(catalogue.keys[: catalogue.size], served)
             seen = np.flatnonzero(earlier & catalogue.present[: catalogue.size])
-            stories = stories.joined_by(catalogue.directions(seen))
+            stories = stories.joined_by(seen, catalogue.directions(seen))
         pins = self._pins_in_force(allowed)
         allowed[seen] = False
         left = int(np.count_nonzero(allowed))
 
         similarity = self.similarity if query.applies(query.collapse_duplicates) else None
-        page = Page(
-            catalogue, query.k, query.max_per_category, similarity, stories, self.dismissed_stories
-        )
+        page = Page(catalogue, query.k, query.max_per_category, similarity, stories, self.dismissed)
         places = _places(pins, allowed, len(served))
         allowed[list(places)] = False
         due = [row for row, place in places.items() if place < query.k][: query.k]
@@ -94,8 +91,8 @@ class PageBuilder:
             if row is not None and allowed[row] and not over:
                 eligible.append((pin.position, row))
         if eligible and len(self.dismissed):
-            directions = catalogue.directions([row for _, row in eligible])
-            eligible = [*compress(eligible, ~self.dismissed_stories.repeated_by(directions))]
+            repeats = self.dismissed.repeated_by(catalogue, [row for _, row in eligible])
+            eligible = [*compress(eligible, ~repeats)]
         pins: dict[int, int] = {}
         for position, row in eligible:
             if row not in pins.values():

@@ -16,8 +16,7 @@ def discreet(catalogue: Catalogue, ranking: Ranking, history: History, read: Sto
     """
     clicked, given = read.split(history.clicks)
     copies = [row for row, why in ranking.dropped.items() if why == "duplicate"]
-    directions = catalogue.directions(copies)
-    of_clicks_alone = clicked.repeated_by(directions) & ~given.repeated_by(directions)
+    of_clicks_alone = clicked.repeated_by(catalogue, copies) & ~given.repeated_by(catalogue, copies)
     hidden = {row for row, hide in zip(copies, of_clicks_alone, strict=True) if hide}
     given_rows = set(history.read[history.clicks :].tolist())
     dropped = {

@@ -88,9 +88,9 @@ class Recommender:
         vector = story[0] * np.float32(self._bundle.config.width**0.5)
         state, ranker = site.traffic.state(site.catalogue), self._rankers.ranker(site, "relevance")
         scorer = Scorer(site.catalogue, state, ranker, job.clock, vector)
-        read = np.array([row]), Stories(story, self._similarity)
-        dismissed = self._dismissed(site, job)
-        builder = PageBuilder(scorer, job.query, *read, *dismissed, (), self._similarity)
+        read = Stories(np.array([row]), story, self._similarity)
+        dismissed = self._stories(site, site.catalogue.known(job.dismissed))
+        builder = PageBuilder(scorer, job.query, read.rows, read, dismissed, (), self._similarity)
         sources = Sources(scorer, self._rankers.shared_scores(site, "relevance", job.clock), [])
         answer = self._respond(job, scorer, builder.page(sources.dense), [], {})
         self._account(Cost(), scorer, time.perf_counter() - began)
@@ -128,17 +128,17 @@ class Recommender:
 
     def _builder(self, site: Site, job: Job, history: History, scorer: Scorer) -> PageBuilder:
         if job.query.applies(job.query.exclude_read):
-            stories = Stories(history.directions, self._similarity, history.inline_titles)
+            read = Stories(
+                history.read, history.directions, self._similarity, history.inline_titles
+            )
         else:
-            stories = Stories(site.catalogue.directions([]), self._similarity)
-        dismissed, pins = self._dismissed(site, job), [*job.pins, *site.pins]
-        return PageBuilder(
-            scorer, job.query, history.read, stories, *dismissed, pins, self._similarity
-        )
+            read = self._stories(site, history.read[:0])
+        dismissed = self._stories(site, site.catalogue.known(job.dismissed))
+        pins = [*job.pins, *site.pins]
+        return PageBuilder(scorer, job.query, history.read, read, dismissed, pins, self._similarity)
 
-    def _dismissed(self, site: Site, job: Job) -> tuple[Rows, Stories]:
-        rows = site.catalogue.known(job.dismissed)
-        return rows, Stories(site.catalogue.directions(rows), self._similarity)
+    def _stories(self, site: Site, rows: Rows) -> Stories:
+        return Stories(rows, site.catalogue.directions(rows), self._similarity)
 
     def _source(
         self,
