@@ -116,7 +116,7 @@ def feed() -> Call[FeedAccount]:
     return Call("GET", "/feed", _as(FeedAccount))
 
 
-def put_feed(*, frozen: bool) -> Call[None]:
+def put_feed(frozen: bool) -> Call[None]:
     """Freeze the feed's weights, or let them learn again."""
     return Call("PUT", "/feed", _nothing, as_json(frozen=frozen))
 

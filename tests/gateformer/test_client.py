@@ -143,6 +143,7 @@ ARGUMENTS = {
     "put_articles": [[gateformer.Article(id="own", title="A script of its own")]],
     "report": [[{"type": "click", "user_id": "own", "article_id": "own"}]],
     "put_pins": [[]],
+    "put_feed": [False],
     **dict.fromkeys(["article", "related", "reader", "delete_reader", "delete_article"], ["own"]),
     **dict.fromkeys(["put_rail", "rail", "rail_report", "rail_report_csv", "delete_rail"], ["own"]),
 }

@@ -29,8 +29,8 @@ def test_a_language_that_the_model_cannot_read_is_not_all_one_story(start):
     client.engine.follower.poll()
     vectors = units(client.engine.inspect(lambda catalogue: catalogue.vectors[:3]).result())
     assert (vectors @ vectors.T).min() > 0.9
-    upload(client, {"id": "copy", "title": "Πλημμύρα έκλεισε γέφυρες"})
     assert len(ids(post(client))) == 3
+    upload(client, {"id": "copy", "title": "Πλημμύρα έκλεισε γέφυρες"})
     assert sorted(ids(post(client, history=["0"]))) == ["1", "2"]
     report(client, "dismiss", "0", user_id="ada")
     assert sorted(ids(post(client, user_id="ada"))) == ["1", "2"]

@@ -50,8 +50,9 @@ def test_training_and_serving_compute_the_same_terms_and_page(
 def test_a_replay_never_sees_the_click_that_it_is_asked_about(fast_site):
     data = fast_site.corpus.data
     asked, firsts = spread(np.flatnonzero(page_views(data))[20:], 40), 0
+    counting = [e for e in fast_site.events if e["type"] == "click" or not e.get("request_id")]
     for then in Replay(fast_site.corpus).moments(asked):
-        earlier = {e["article_id"] for e in fast_site.events if e["timestamp"] < then.clock}
+        earlier = {e["article_id"] for e in counting if e["timestamp"] < then.clock}
         counted = then.signals(np.arange(len(data.articles))).counts.any(axis=(0, 1))
         assert {data.articles[row].id for row in np.flatnonzero(counted)} == earlier
         firsts += any(data.articles[row].id not in earlier for row in then.clicked)

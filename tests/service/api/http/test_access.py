@@ -12,7 +12,7 @@ from tests.browser import chromium
 from tests.servers import eventually, post, report, served, upload
 
 KEYS = {"read_key": "r-secret", "events_key": "e-secret", "write_key": "w-secret"}
-OPEN = {"/healthz", "/readyz", "/openapi.json", "/", "/console", "/widget.js"}
+OPEN = {"/healthz", "/readyz", "/openapi.json", "/", "/console", "/console/labels.js", "/widget.js"}
 OPEN |= {"/docs", "/docs/openapi.json", "/docs/files"}
 ALLOWED = {
     "r-secret": {
