@@ -169,18 +169,24 @@ def passed_over(signals: Signals) -> Array:
 
 
 def most_read(half_life: str) -> Term:
-    """The box's one term, which counts the readers who came from our pages too."""
+    """The box's one term, which counts the readers who came from our pages too.
+
+    That feeds on our own exposure, so a feed gives it weight only where its clicks show the worth.
+    """
 
     def readers(signals: Signals) -> Array:
         counts = signals.counts[:, PACE[half_life]]
         return np.log1p(counts[CLICKS] + counts[OWN_CLICKS])
 
-    return Term(readers, "most read", "readers")
+    return Term(readers, "high in the most-read box", "readers", feed=0, spread=0.3)
+
+
+TERMS["most_read"] = most_read("2h")  # a ranker puts in the site's own half-life
 
 
 LABELS: dict[str, tuple[str, Group]] = {
     "relevance": ("suits your history as a whole", "interests"),
-    **{name: term[1:3] for name, term in (TERMS | {"most_read": most_read("2h")}).items()},
+    **{name: term[1:3] for name, term in TERMS.items()},
     "variety": ("covers more of your topics", "interests"),
     "boost": ("promoted by the editors", "editors"),
 }

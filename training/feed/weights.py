@@ -20,7 +20,7 @@ WARM_UP = 0.1
 RIVALS, RELEVANT_RIVALS = 150, 30
 """A page is won at the top, so a click competes with the articles that the default weights put
 first. The most relevant of any age join them, or nothing would teach that old news is passed by."""
-OF_OUR_PAGES = "appeal", "pairing", "passed_over"
+OF_OUR_PAGES = "appeal", "pairing", "most_read", "passed_over"
 
 
 @dataclass

@@ -70,7 +70,7 @@ def test_a_score_is_relevance_plus_its_terms_and_orders_the_page(client, clock, 
     )
     used = {name for item in items for name, value in item["terms"].items() if value}
     assert bool(used) == (ranker != "relevance")
-    assert ranker != "feed" or used >= FEED.keys() - {"relevance", "appeal", "pairing"}
+    assert ranker != "feed" or used >= FEED.keys() - {"relevance", "appeal", "pairing", "most_read"}
 
 
 def test_trend_and_freshness_follow_uptake_and_age_and_are_zero_where_unused(client, clock):

@@ -44,7 +44,11 @@ def test_training_and_serving_compute_the_same_terms_and_page(
         assert relevance == pytest.approx(then.relevance[0][rows], abs=1e-3)
         page = then.page(ranker, then.relevance[0], 10)
         assert {*ids(post(client, **asked))} == {data.articles[row].id for row in page}
-    assert used == TERMS.keys() - {"appeal", "pairing"}  # which need pages that this service filled
+    assert used == TERMS.keys() - {
+        "appeal",
+        "pairing",
+        "most_read",
+    }  # which need pages that this service filled
 
 
 def test_a_replay_never_sees_the_click_that_it_is_asked_about(fast_site):
