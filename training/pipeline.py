@@ -76,7 +76,7 @@ def fit(plan: Plan, models: Path, device: torch.device) -> Bundle | None:
         held_back = None if plan.promote else "--no-promote was given"
         if plan.previous and validation["gateformer"]["auc"] < validation["previous"]["auc"]:
             held_back = "it validates worse than the previous model"
-        if is_behind(feed, "previous"):
+        elif is_behind(feed, "previous"):
             held_back = "its feed is clearly worse than the previous model's"
         record = {
             "recipe": asdict(recipe),

@@ -110,7 +110,7 @@ class PageBuilder:
             allowed[best] = False
         rounds = rounds or [scorer.scores(above[:0])]
         candidates, chosen = reduce(Scores.followed_by, rounds), page.rows[taken:]
-        if candidates.rows[: len(chosen)].tolist() == chosen:
+        if len(rounds) == 1 and candidates.rows[: len(chosen)].tolist() == chosen:
             return rounds[0], candidates.taken(slice(len(chosen)))
         place_of = {row: place for place, row in enumerate(candidates.rows.tolist())}
         kept = candidates.taken(np.array([place_of[row] for row in chosen], np.intp))

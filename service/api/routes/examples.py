@@ -28,6 +28,7 @@ ARTICLES = Body(examples=[{"articles": [_ARTICLE]}])
 EVENTS = Body(
     examples=[{"events": [{"type": "click", "user_id": READER_ID, "article_id": ARTICLE_ID}]}]
 )
+FEED = Body(examples=[{"frozen": False}])
 PINS = Body(examples=[{"pins": [{"article_id": ARTICLE_ID, "position": 1}]}])
 NEW_READER = Body(examples=[{}])
 ARTICLE = Path(max_length=2048, openapi_examples={"uploaded": {"value": ARTICLE_ID}})

@@ -1,11 +1,13 @@
 """The routes for what the feed has learned."""
 
 from functools import partial
+from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
 
 from gateformer.wire.feed import FeedAccount, FeedSettings
 from service.api.http.transport import Route, admission_of, as_json, edit, engine_of
+from service.api.routes import examples
 
 router = APIRouter(route_class=Route, tags=["feed"])
 
@@ -19,7 +21,7 @@ async def get_feed(request: Request) -> Response:
 
 
 @router.put("/feed", status_code=204)
-async def put_feed(request: Request, body: FeedSettings) -> Response:
+async def put_feed(request: Request, body: Annotated[FeedSettings, examples.FEED]) -> Response:
     """Freeze the weights, or let them learn again."""
     await edit(request, partial(engine_of(request).freeze_learning, body.frozen))
     return Response(status_code=204)

@@ -13,6 +13,7 @@ const FALLBACKS = {
   no_trends: "past counts of readers could not be read, so the ranking saw no traffic",
   too_few_keyword_matches: "the search by keyword found too little, so the search by vector filled the list",
   inline_text_cut: "the pooled encoder read only the start of the articles that were typed in",
+  no_client_address: "the proxy gives no visitor’s address, so one caller’s events count without a bound",
   too_many_duplicates: "the list is short, since too many articles repeat a story",
 };
 

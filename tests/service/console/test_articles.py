@@ -203,7 +203,8 @@ def test_an_article_is_pinned_and_boosted_and_both_are_taken_back(page, service)
     page.get_by_label("Where").select_option("The rail “home”, but not in “plain”")
     submit(page, "Boost", weight="50")
     expect(page.locator("#toast")).to_contain_text("was boosted")
-    first = post(service, "/explain", rail="home", pins=False)["items"][0]
+    own = service.get("/rails/home").json()["query"]  # every reader is in the variant
+    first = post(service, "/explain", **own, pins=False)["items"][0]
     assert (first["id"], first["terms"]["boost"] > 0) == ("gala", True)
 
     manage(page, "Bilby gala")
