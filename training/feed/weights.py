@@ -63,7 +63,7 @@ def fit_weights(replay: Replay, held_out: Array) -> tuple[Weights, Weights]:
     feed = Evidence([name for name in TERMS if name not in OF_OUR_PAGES], FEED)
     if not replay.dated:
         # Dates guessed from the log only echo its counts, so they understate what real ones say.
-        feed.floors = {name: FEED[name] for name in dates}
+        feed.floors = {"age": FEED["age"]}
     counted = [n for n in feed.names if TERMS[n].group == "readers" and n != "read_next"]
     slate = Evidence(dates * replay.dated + counted, SLATE)
     viewed, shown = page_views(data), data.rankable() & ~data.were_drawn()

@@ -30,12 +30,11 @@ def test_the_weights_find_each_sites_pace_and_beat_the_defaults_on_later_days(fa
 
 
 @pytest.mark.slow
-def test_guessed_dates_do_not_talk_the_dates_weights_down(slow_site):
+def test_guessed_dates_do_not_talk_the_weight_of_age_down(slow_site):
     replay = Replay(slow_site.corpus)
 
     def lowered():
-        weights = fit_weights(replay, np.zeros(len(replay.data), bool))[0].feed
-        return [name for name in ("freshness", "age") if weights[name] < FEED[name]]
+        return fit_weights(replay, np.zeros(len(replay.data), bool))[0].feed["age"] < FEED["age"]
 
     assert lowered()
     replay.dated = False
