@@ -11,7 +11,7 @@ from operator import itemgetter
 from model_store.events.kinds import Event, Increment
 from model_store.events.outcomes import outcome
 from model_store.events.state import ReaderState, Recent, digest
-from model_store.feed.counts import BUCKET, DAY, LONGEST
+from model_store.feed.counts import BUCKET, DAY, LONGEST, MOST_PASSES
 
 ARTICLES, READ_NEXT = "articles", "read_next"
 """The first has an article and one of `counts.NAMES`. The second has two articles, in order."""
@@ -20,8 +20,6 @@ APPEAL, PAIR_WON, PAIR_DUE = LEARNED_FAMILIES = "appeal", "pair_won", "pair_due"
 and one that our page showed under it."""
 FAMILIES = ARTICLES, READ_NEXT, *LEARNED_FAMILIES
 COUNTERS = {"impression": "impressions", "click": "clicks"}
-MOST_PASSES = 8
-"""Of one reader over one article, as far as they are outcomes."""
 MOST_TALLIES = 4000
 VISIT = 1800
 """A click this soon after the reader's last one was read next."""

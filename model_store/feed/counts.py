@@ -23,6 +23,8 @@ NAMES = "impressions", "clicks", "own_clicks", "won", "due"
 are the clicks that it earned on our pages, and the thousandths that the click model expected."""
 IMPRESSIONS, CLICKS, OWN_CLICKS, WON, DUE = KINDS = range(len(NAMES))
 FULL_CLICK = 1000
+MOST_PASSES = 8
+"""Of one reader over one article: so many teach the click model, and so many lower its score."""
 NEGLIGIBLE = 1e-3
 MOST_FOLLOWERS = 100
 

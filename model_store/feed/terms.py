@@ -15,6 +15,7 @@ from model_store.feed.counts import (
     FULL_CLICK,
     HOUR,
     IMPRESSIONS,
+    MOST_PASSES,
     OWN_CLICKS,
     PACE,
     WON,
@@ -32,7 +33,6 @@ APPEAL_PRIOR, PAIRING_PRIOR = 3, 2
 """Clicks, both won and due, with which every article, and every pair, starts."""
 CATALOGUE_PRIOR = 10
 """A history is padded with this many articles in the catalogue's own mix of topics."""
-MOST_PASSES = 8
 
 
 class Term(NamedTuple):
