@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from urllib.parse import urljoin, urlsplit
 
+import httpx
+
 from gateformer.files.feeds.dates import read_date
 from gateformer.wire.article import MAX_ABSTRACT, MAX_LABEL, MAX_METADATA_BYTES, MAX_TAGS, Article
 
@@ -63,6 +65,14 @@ def as_article(
 def host(link: str) -> str:
     with suppress(ValueError):
         return urlsplit(link).netloc
+    return ""
+
+
+def origin(link: str) -> str:
+    """As a browser sends it, or empty."""
+    with suppress(httpx.InvalidURL, UnicodeError):
+        if is_url(link) and (url := httpx.URL(link)).host:
+            return f"{url.scheme}://{url.netloc.decode()}"
     return ""
 
 

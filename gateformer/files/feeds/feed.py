@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from gateformer.client import naming_the_proxy, proxy_options
 from gateformer.errors import InputError, describe, harmless
-from gateformer.files.feeds.entries import Channel, as_article, is_url
+from gateformer.files.feeds.entries import Channel, as_article, is_url, origin
 from gateformer.files.feeds.json_feed import is_json_feed, read_json
 from gateformer.files.feeds.xml_feed import read_xml
 from gateformer.wire.article import Article
@@ -30,6 +30,8 @@ class Feed:
     user_agent: str = USER_AGENT
     conditions: dict[str, str] = field(default_factory=dict)
     """Headers that ask the server for the feed only if it has changed since the last read."""
+    site: str = ""
+    not_before: float = 0
 
     def read(self) -> list[Article]:
         """Empty when the server says that nothing changed. Each entry passed over is reported."""
@@ -40,6 +42,7 @@ class Feed:
             return []
         content, content_type, address = fetched
         channel = self._parse(content, content_type)
+        self.site = origin(channel.link) or origin(address)
         if channel.broken_line:
             self._warn(f"line {channel.broken_line}:", "broken XML, read as far as possible")
         if withheld := Counter(entry.withheld for entry in channel.entries if entry.withheld):
