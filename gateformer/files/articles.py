@@ -34,15 +34,17 @@ def read_articles(paths: Paths, options: FileOptions) -> list[Article]:
         table.skip("unpublished articles", withheld, "'its status is ' || status")
         for name in names[:2]:
             table.skip(ODD, f"{name} IS NULL", f"'{name} is empty'")
-        parse_times(table, "published_at")
-        parse_times(table, "expires_at")
+        for name in ("published_at", "updated_at", "expires_at"):
+            parse_times(table, name)
         # Zero, for "never", may have been written in any zone's local time.
         rows = table.run(
             f"""SELECT kept.row, {", ".join(names)} FROM (
                 SELECT kept.* REPLACE (
                     if(abs(published.seconds) < 86400, NULL, published.seconds) AS published_at,
+                    if(updated.seconds < 86400, NULL, updated.seconds) AS updated_at,
                     if(expires.seconds < 86400, NULL, expires.seconds) AS expires_at)
                 FROM kept LEFT JOIN published_at_times published ON published_at = published.text
+                    LEFT JOIN updated_at_times updated ON updated_at = updated.text
                     LEFT JOIN expires_at_times expires ON expires_at = expires.text) kept
             ORDER BY 1"""
         )
@@ -131,7 +133,9 @@ FIELDS: dict[str, Any] = {
     "abstract": lambda cell: without_markup(cell)[:MAX_ABSTRACT],
     "category": _category,
     "tags": _tags,
+    "authors": _tags,
     "published_at": moment,
+    "updated_at": moment,
     "expires_at": moment,
     "metadata": _json,
 }

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from gateformer.files.formats import literal
 
 IDS = {"id", "user_id", "article_id", "impression_id", "request_id"}
-TIMES = {"timestamp", "published_at", "expires_at"}
-TEXTS = {"title", "abstract", "category", "tags"}
+TIMES = {"timestamp", "published_at", "updated_at", "expires_at"}
+TEXTS = {"title", "abstract", "category", "tags", "authors"}
 SINGLE = {"id", "user_id", "title", "abstract", "url", *TIMES}
 """The columns in which a list or an object has no meaning."""
 UNSEEN = r"[\s\pZ\x00\x1a\x{200b}\x{200e}\x{200f}\x{feff}]"

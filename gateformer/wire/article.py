@@ -71,12 +71,14 @@ class Article(BaseModel):
     abstract: str = Field("", max_length=MAX_ABSTRACT)
     category: Label = ""
     tags: list[Label] = Field([], max_length=MAX_TAGS)
+    authors: list[Label] = Field([], max_length=MAX_TAGS)
     url: str | None = Field(None, max_length=4096)
     published_at: OptionalMoment = None
+    updated_at: OptionalMoment = None
     expires_at: OptionalMoment = None
     metadata: dict[str, Any] = {}
 
-    @field_validator("abstract", "category", "tags", "metadata", mode="before")
+    @field_validator("abstract", "category", "tags", "authors", "metadata", mode="before")
     @classmethod
     def _null_is_absent(cls, value: Any, info: Any) -> Any:
         return cls.model_fields[info.field_name].get_default() if value is None else value

@@ -72,7 +72,7 @@ def test_a_time_that_means_one_thing_is_read(tmp_path):
     assert times_of(tmp_path, *SPELLINGS) == dict.fromkeys(SPELLINGS, MOMENT)
 
 
-@pytest.mark.parametrize("column", ["published_at", "expires_at"])
+@pytest.mark.parametrize("column", ["published_at", "updated_at", "expires_at"])
 def test_a_stand_in_for_no_time_is_no_time(tmp_path, column):
     assert times_of(tmp_path, *UNSET, column=column) == dict.fromkeys(UNSET)
 

@@ -10,8 +10,10 @@ FERRY = {
     "abstract": "Cabins for forty.",
     "category": "Travel",
     "tags": ["sea"],
+    "authors": ["Åse Ødegård"],
     "url": "https://example.org/ferry",
     "published_at": "2020-01-02T03:04:05Z",
+    "updated_at": "2020-01-03T03:04:05Z",
     "expires_at": None,
     "metadata": {"image": {"sizes": [1, 2.5, None]}, "é": "<b>"},
 }
