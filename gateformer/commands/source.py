@@ -34,8 +34,8 @@ class Outcome:
     deleted: int = 0
     """Left out, since an editor had deleted them."""
     withdrawn: int = 0
-    newest: datetime | None = None
-    """The latest time of publication that the source gives, and that has come."""
+    published: tuple[datetime, ...] = ()
+    """The times of publication that the source gives, and that have come."""
 
     def __str__(self) -> str:
         rare = {"left out as deleted": self.deleted, "withdrawn": self.withdrawn}
@@ -81,7 +81,7 @@ class Source:
         changed = [article for article in articles if self._sent.get(article.id) != article]
         now = datetime.now(UTC)
         times = (a.published_at for a in articles if a.published_at and a.published_at <= now)
-        outcome = Outcome(newest=max(times, default=None))
+        outcome = Outcome(published=tuple(times))
         with advising(WRITE_KEY):
             for batch in _batches(changed):
                 answer = client.put_articles(batch, keep_deleted=keep_deleted)
