@@ -23,15 +23,11 @@ def main(argv: Sequence[str], prog: str) -> None:
     keys = f"A service's key is taken from {WRITE_KEY}."
     parser = argparse.ArgumentParser(prog, description=__doc__, epilog=keys)
     add = parser.add_argument
-    add("sources", nargs="*", metavar="URL-or-FILE", help="a feed, or a file of articles")
-    past = "a click log as fit reads it, loaded once and after the articles"
-    add("--clicks", type=Path, action="extend", nargs="+", metavar="FILE", help=past)
     add("--url", help=URL_HELP)
     add("--every", type=duration, metavar="5m", help="keep reading, at this interval in s, m or h")
-    add("--user-agent", type=header, default=USER_AGENT, metavar="TEXT", help="for fetching feeds")
     seen = "once, after ids changed: never load what is older than this and is not yet stored"
     add("--seen-until", type=read_time, metavar="TIME", help=seen)
-    add_file_flags(parser)
+    add_source_flags(parser)
     args = parser.parse_args(argv)
     if not args.sources and (args.every or not args.clicks):
         parser.error("give a feed or a file of articles; without --every, --clicks alone will do")
@@ -48,6 +44,15 @@ def main(argv: Sequence[str], prog: str) -> None:
                 _load(source, args, client)
     if not all(loaded):
         sys.exit(1)
+
+
+def add_source_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("sources", nargs="*", metavar="URL-or-FILE", help="a feed, or a file of articles")
+    past = "a click log as fit reads it, loaded once and after the articles"
+    add("--clicks", type=Path, action="extend", nargs="+", metavar="FILE", help=past)
+    add("--user-agent", type=header, default=USER_AGENT, metavar="TEXT", help="for fetching feeds")
+    add_file_flags(parser)
 
 
 def duration(text: str) -> float:
