@@ -1,41 +1,22 @@
 """The rows of a click log: which are clicks, on which article, and when."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 
 from gateformer.errors import InputError
+from gateformer.files.addresses import Addresses, untracked
 from gateformer.files.event_types import click_test
 from gateformer.files.paths import Paths
-from gateformer.files.stand_ins import skip_anonymous
+from gateformer.files.stand_ins import skip_anonymous, skip_bots
 from gateformer.files.tables import ODD, FileOptions, Table, table_of
 from gateformer.files.times import parse_times
 
 CLICK_COLUMNS = [
     *("user_id", "article_id", "timestamp"),
-    *("clicked", "event_type", "impression_id", "request_id", "position"),
+    *("clicked", "event_type", "impression_id", "request_id", "position", "shown"),
+    *("user_agent", "bot", "device_type", "http_status"),
 ]
-TRACKING = (
-    r"(?:utm|mc|pk|mtm|at)_\w+|_hs\w+|\w*clid|[gw]braid|_ga|_gl|igshid|mkt_tok|ocid|cmpid|smid"
-)
-MACROS = rf"""
-CREATE MACRO is_url(text) AS regexp_matches(text, '^(?i)(https?://|/|[\w.-]+\.[a-z]+/)');
-CREATE MACRO untracked(text) AS if(is_url(text), regexp_replace(regexp_replace(regexp_replace(
-    text, '#([^/!].*)?$|([?&])(?:{TRACKING})=[^&#]*', '\2', 'g'), '([?&])&+', '\1', 'g'),
-    '[?&]$', ''), text);
-CREATE MACRO address(text) AS if(is_url(text), regexp_replace(
-    lower(coalesce(try(url_decode(untracked(text))), text)),
-    '^https?://(?:www\.)?|^www\.|/(\?|$)', '\1', 'g'), NULL);
-CREATE MACRO path(text) AS regexp_replace(address(text), '^[^/?]+', '');
-"""
-# Ways to find a row's article, from the strictest: a key of the row's id, and one of the article.
-# A path meets a whole URL only where one side names no host, so two sites' pages stay apart.
-MATCHES = [("text", "id")] + [
-    (f"{ours}({text})", f"{theirs}({field})")
-    for text in ("text", "split_part(text, '?', 1)")
-    for ours, theirs in (("address", "address"), ("address", "path"), ("path", "address"))
-    for field in ("id", "url")
-]
-
 SPAN = 250_000
 
 Clicks = list[tuple[str, str, float]]
@@ -90,6 +71,8 @@ def click_rows(
     """
     required = 3 if timed else 2
     with table_of(paths, CLICK_COLUMNS[:required], CLICK_COLUMNS[required:], options) as table:
+        _refuse_an_empty_way(table)
+        skip_bots(table)
         clicked = click_test(table)
         if not (passers_by and has_single_events(table)):
             table.skip("rows with no user_id", "user_id IS NULL")
@@ -104,12 +87,15 @@ def click_rows(
             table.skip("rows with no time", unset, "'timestamp: ' || timestamp || ' means unset'")
         unknown = _match(table, articles)
         table.tally()
+        lists = "UNION ALL SELECT *, shown, true FROM kept" * ("shown" in table.headers)
         table.run(
             f"""CREATE VIEW log AS
-            SELECT kept.row, user_id, id, article, {seconds} AS seconds, {clicked} AS clicked,
+            SELECT kept.row, user_id, id, article, {seconds} AS seconds,
+                {clicked} AND NOT is_shown AS clicked,
                 coalesce(impression_id, request_id) AS impression_id, request_id NOTNULL AS served,
-                coalesce(TRY_CAST(position AS USMALLINT)::INT, -1) AS position
-            FROM kept JOIN matches ON article_id = cell {times} WHERE id NOTNULL"""
+                coalesce(if(is_shown, NULL, TRY_CAST(position AS USMALLINT)::INT), -1) AS position
+            FROM (SELECT *, article_id AS cell, false AS is_shown FROM kept {lists}) kept
+                JOIN matches USING (cell, is_shown) {times} WHERE id NOTNULL"""
         )
         if not table.run("FROM log WHERE clicked AND user_id NOTNULL LIMIT 1"):
             sample = "".join(f"; {n} {reason}" for reason, n in (+options.skipped).items())
@@ -121,41 +107,63 @@ def click_rows(
         yield table
 
 
+def _refuse_an_empty_way(table: Table) -> None:
+    for name in ("article_id", "timestamp"):
+        way = table.options.renamed.get(name, "")
+        if "." in way and not table.run(f"FROM rows WHERE {name} NOTNULL LIMIT 1"):
+            raise InputError(
+                f"{table.name} holds no click: no row has a value at {way!r}. If a row is a visit"
+                " with a list of actions, give each action a row of its own, for example with jq"
+            )
+
+
 def has_single_events(table: Table) -> bool:
     """Where a column only says what was clicked, a click's row stands for its showing too."""
     return "event_type" in table.headers and "timestamp" in table.headers
 
 
 def _match(table: Table, articles: Sequence[tuple[str, str | None]] | None) -> str | None:
-    """Make `matches(cell, id, article)`. Returns the first id that is no article's, if any."""
-    table.run(MACROS)
+    """Make `matches(cell, is_shown, id, article)`. Returns the first id that is no article's."""
     table.run(
         r"""CREATE TABLE matches AS
-        SELECT *, NULL::TEXT AS id, NULL::INT AS article FROM (
-            SELECT cell, row, regexp_replace(unnest(coalesce(
-                if(starts_with(cell, '['), TRY_CAST(cell AS TEXT[]), NULL), [cell])),
+        SELECT cell, is_shown, row, NULL::TEXT AS id, NULL::INT AS article,
+            regexp_replace(unnest(coalesce(
+                if(starts_with(cell, '['), TRY_CAST(cell AS TEXT[]), NULL),
+                if(is_shown, regexp_split_to_array(cell, '[|,;\s]+'), [cell]))),
                 '^(\d+)\.0$', '\1') AS text
-            FROM (SELECT article_id AS cell, min(row) AS row FROM kept GROUP BY 1))"""
+        FROM (SELECT article_id AS cell, false AS is_shown, min(row) AS row FROM kept GROUP BY 1
+            UNION ALL SELECT shown, true, min(row) FROM kept
+            WHERE regexp_matches(shown, '[[|,;\s]') GROUP BY 1)"""
     )
     if articles is None:
-        table.run("UPDATE matches SET id = untracked(text)")
+        table.run("UPDATE matches SET id = text")
+        _name_by_address(table, "true", untracked)
         return None
     table.run(
-        """CREATE TABLE known AS SELECT pair[1] AS id, pair[2] AS url, article FROM (
-            SELECT unnest(pairs) AS pair, unnest(range(len(pairs))) AS article
-            FROM (SELECT from_json($articles, '[["TEXT"]]') AS pairs))""",
-        articles=articles,
+        """CREATE TABLE known AS SELECT unnest(ids) AS id, unnest(range(len(ids))) AS article
+        FROM (SELECT from_json($ids, '["TEXT"]') AS ids)""",
+        ids=[id_ for id_, _ in articles],
     )
-    for ours, theirs in MATCHES:
-        table.run(
-            f"""UPDATE matches SET id = found.id, article = found.article
-            FROM (SELECT {theirs} AS key, min(id) AS id, min(article) AS article
-                FROM known GROUP BY 1 HAVING count(*) = 1) found
-            WHERE matches.id IS NULL AND {ours} = key"""
-        )
-        if not table.run("FROM matches WHERE id IS NULL AND is_url(text) LIMIT 1"):
-            break
-    unknown = "article_id IN (SELECT cell FROM matches GROUP BY 1 HAVING count(id) = 0)"
+    table.run("UPDATE matches SET id = text WHERE text IN (SELECT id FROM known)")
+    addresses = cache(partial(Addresses, articles))
+    _name_by_address(table, "id IS NULL", lambda text: addresses().find(text))
+    table.run("UPDATE matches SET article = known.article FROM known WHERE matches.id = known.id")
+    cells = "SELECT cell FROM matches WHERE NOT is_shown GROUP BY 1 HAVING count(id) = 0"
     cause = "'no article has the id ''' || left(article_id, 200) || ''''"
-    table.skip("rows of unknown articles", unknown, cause)
-    return table.run("SELECT arg_min(left(text, 200), row) FROM matches WHERE id IS NULL")[0][0]
+    table.skip("rows of unknown articles", f"article_id IN ({cells})", cause)
+    first = "SELECT arg_min(left(text, 200), row) FROM matches WHERE id IS NULL AND NOT is_shown"
+    return table.run(first)[0][0]
+
+
+def _name_by_address(table: Table, condition: str, id_of: Callable[[str], str | None]) -> None:
+    table.run(
+        f"""CREATE TABLE pages AS SELECT DISTINCT text FROM matches
+        WHERE {condition} AND contains(text, '/')"""
+    )
+    for start in range(0, table.run("SELECT count(*) FROM pages")[0][0], SPAN):
+        texts = table.run(f"SELECT text FROM pages WHERE rowid >= {start} LIMIT {SPAN}")
+        table.run(
+            """UPDATE matches SET id = pair[2]
+            FROM (SELECT unnest(from_json($pairs, '[["TEXT"]]')) AS pair) WHERE text = pair[1]""",
+            pairs=[(text, id_) for (text,) in texts if (id_ := id_of(text))],
+        )

@@ -6,9 +6,27 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-# Only where to miss the column would publish a draft, or turn what was merely shown into a click.
-ALSO_NAMED = {
+# Columns that only say which rows count, or add to one. A file may have any of them twice.
+SIGNS = {
+    "state": ("workflow_state", "publish_status", "publication_status", "moderation_state"),
+    "visibility": (),
+    "is_published": ("published", "is_public", "public", "is_live", "is_visible", "visible"),
+    "is_draft": ("draft",),
+    "is_deleted": ("deleted", "is_trashed", "trashed", "deleted_at"),
+    "is_private": ("private", "is_hidden", "hidden"),
+    "password": ("post_password",),
+    "protected": ("content.protected", "excerpt.protected"),
+    "post_type": ("type",),
+    "user_agent": ("http_user_agent", "ua", "agent", "cs(User-Agent)", "ClientRequestUserAgent"),
+    "bot": ("is_bot", "robot", "is_robot", "crawler", "is_crawler", "is_spider"),
+    "device_type": ("device", "device_category", "device_class", "br_type"),
+    "http_status": ("status", "status_code", "response_status", "sc-status"),
+    "shown": ("impression", "impressions", "article_ids_inview", "shown_ids"),
+}
+# Mostly where to miss the column would publish a draft, or turn what was shown into a click.
+ALSO_NAMED = SIGNS | {
     "status": ("post_status",),
+    "authors": ("author", "byline"),
     "clicked": ("is_clicked", "is_click", "click"),
     "event_type": (
         "event_name",
@@ -47,7 +65,7 @@ class Columns:
             for header, way in self._spellings(name):
                 wanted = key_of(header)
                 if places := [Place(n, way) for n, key in enumerate(keys) if key == wanted]:
-                    matched[name] = places
+                    matched[name] = places[:1] if name in SIGNS else places
                     break
         return matched
 
@@ -56,7 +74,8 @@ class Columns:
 
     def _spellings(self, name: str) -> list[tuple[str, Sequence[str]]]:
         if name not in self.renamed:
-            return [(header, ()) for header in (name, *ALSO_NAMED.get(name, ()))]
+            ways = (header.split(".") for header in (name, *ALSO_NAMED.get(name, ())))
+            return [(outer, way) for outer, *way in ways]
         outer, *way = self.renamed[name].split(".")
         return [(self.renamed[name], ()), (outer, way)]
 

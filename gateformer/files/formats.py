@@ -24,6 +24,7 @@ HEADER_WITHIN = 30
 MAX_CELL = 2**21
 BAD_QUOTE = 'a quote is never closed, or a " inside quotes is not doubled'
 REPEATED_HEADER = "repeated headers"
+ACCESS_LOG = re.compile(r'^[^{].* "[A-Z]+ \S+ HTTP/[\d.]+"|^#(Software|Version|Fields): ')
 
 Row = tuple[int, list[str] | None]
 """The line on which it starts, and its cells, or None if its quotes are wrong."""
@@ -84,6 +85,11 @@ def _delimited(source: Source) -> Iterator[Sheet]:
             raise InputError(
                 f"{source.path} is XML or HTML, not a table; `gateformer ingest` loads an RSS or"
                 " Atom feed, and `gateformer export` then writes its articles as one"
+            )
+        if ACCESS_LOG.search(top[0]):
+            raise InputError(
+                f"{source.path} is a web server's access log, which names no columns; convert it,"
+                " or have the server log JSON, and name its fields with --column"
             )
         if opening[0] == "{" or opening == "[{":
             yield from _json(source)
@@ -224,7 +230,8 @@ def nested(cell: str, keys: Sequence[str]) -> str:
     named = f"lambda pair: {_pointed('pair', ['key'])} = {literal(keys[-1])}"
     pair = f"list_filter(json_extract({cell}, '$[*]'), {named})[1]"
     typed = (_pointed(pair, ["value", kind]) for kind in ("string_value", "int_value"))
-    return f"try(coalesce({_pointed(cell, keys)}, {', '.join(typed)}))"
+    value = f"try(coalesce({_pointed(cell, keys)}, {', '.join(typed)}))"
+    return f"CASE WHEN json_valid({cell}) THEN {value} END"
 
 
 def _pointed(cell: str, keys: Sequence[str]) -> str:

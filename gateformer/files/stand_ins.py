@@ -1,6 +1,8 @@
-"""Ids that a log gives to every anonymous visitor, which would make one very busy reader."""
+"""Rows that are no reader's: a bot's, or under an id that a log gives to every stranger."""
 
 from gateformer.errors import warn
+from gateformer.files.agents import Crawlers
+from gateformer.files.formats import literal
 from gateformer.files.tables import Table
 
 REASON = "rows of anonymous visitors"
@@ -10,6 +12,28 @@ STAND_IN = (
 )
 LOW_NUMBER = r"\d\d?"
 FAR_BUSIER, FEW_ROWS = 5, 20
+BOTS = "rows of bots"
+MARKS = {
+    "bot": r"(?i)true|t|yes|y|[1-9]\d*|\w*(bot|spider|crawler)",
+    "device_type": "(?i)(ro)?bot|spider|crawler|robot/spider",
+}
+
+
+def skip_bots(table: Table) -> None:
+    """Where every row's agent is a program, it is that of the site's own server, which logs."""
+    table.skip("failed requests", r"regexp_full_match(http_status, '30[1278]|[45]\d\d')")
+    for name in filter(table.headers.__contains__, MARKS):
+        cause = f"{literal(table.headers[name])} || ' is ' || {name}"
+        table.skip(BOTS, f"regexp_full_match({name}, '{MARKS[name]}')", cause)
+    if "user_agent" in table.headers:
+        agents = [agent for (agent,) in table.run("SELECT DISTINCT user_agent FROM kept")]
+        crawlers = Crawlers()
+        # IIS writes a plus for each space.
+        bots = [agent for agent in agents if agent and agent.replace("+", " ") in crawlers]
+        if len(bots) < len(agents):
+            listed = """SELECT unnest(from_json($bots, '["TEXT"]')) AS agent"""
+            table.run(f"CREATE TABLE bots AS {listed}", bots=bots)
+            table.skip(BOTS, "user_agent IN (FROM bots)", "'user_agent: ' || left(user_agent, 80)")
 
 
 def skip_anonymous(table: Table) -> None:

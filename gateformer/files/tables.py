@@ -184,7 +184,8 @@ class Table:
                 raise InputError(f"{where}: more than one column could be {name!r}")
             cell, self.headers[name] = sheet.cells[number], sheet.headers[number]
             cells[name] = nested(cell, keys) if keys else cell
-        self._note_unused(sheet, {found[0].number for found in places.values()})
+        whole = (found[0] for name, found in places.items() if name != "protected")
+        self._note_unused(sheet, {place.number for place in whole})
         return cells
 
     def _note_unused(self, sheet: Sheet, used: set[int]) -> None:

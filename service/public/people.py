@@ -4,24 +4,20 @@ import ipaddress
 import re
 from collections.abc import Iterable, Mapping
 
-from crawlerdetect import CrawlerDetect
+from gateformer.files.agents import Crawlers
 
 PRIVATE = (
     *("127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "169.254.0.0/16"),
     *("100.64.0.0/10", "::1/128", "fc00::/7", "fe80::/10"),
 )
 """No visitor from the internet has such an address, so it is a proxy's."""
-APPS = re.compile("okhttp|Dart/|Alamofire")
-"""The list has every HTTP library, but people read through these, in a publisher's own app."""
-LONGEST_AGENT = 256
-"""Matching takes time. A crawler that poses as a browser names itself at the end."""
 PURPOSE_HEADERS = "sec-purpose", "purpose", "x-purpose", "x-moz"
 
 
 class People:
     def __init__(self, proxies: Iterable[str]) -> None:
         self._proxies = [*map(ipaddress.ip_network, (*PRIVATE, *proxies))]
-        self._crawlers = CrawlerDetect()
+        self._crawlers = Crawlers()
 
     def address_of(self, host: str) -> str:
         """Empty if it is not the visitor's. One line has one IPv4 address, or a /64 of IPv6."""
@@ -38,5 +34,4 @@ class People:
         """`prefetch`, `crawler`, or empty for a person."""
         if any(re.search("prefetch|preview", headers.get(name, "")) for name in PURPOSE_HEADERS):
             return "prefetch"
-        agent = APPS.sub("", headers.get("user-agent", "")[-LONGEST_AGENT:])
-        return "crawler" if self._crawlers.is_crawler(agent) else ""
+        return "crawler" if headers.get("user-agent", "") in self._crawlers else ""

@@ -83,10 +83,10 @@ def test_a_cell_is_read_as_what_it_means(tmp_path, column):
 
 
 def test_other_headers_are_mapped_and_what_is_passed_over_is_counted(tmp_path):
-    text = "id,Head Line,author\n1,t,x\n,,\n"
+    text = "id,Head Line,desk\n1,t,x\n,,\n"
     assert read(tmp_path, text, renamed={"title": "headline"}) == (
         [Article(id="1", title="t")],
-        {"skipped": {"empty rows": 1}, "ignored_columns": ["author"]},
+        {"skipped": {"empty rows": 1}, "ignored_columns": ["desk"]},
     )
 
 

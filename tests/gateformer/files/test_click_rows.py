@@ -5,6 +5,7 @@ import duckdb
 import pytest
 
 from gateformer.errors import InputError
+from gateformer.files.addresses import Addresses
 from gateformer.files.click_rows import clicks_in_order
 from gateformer.files.tables import FileOptions
 from gateformer.wire.article import Article
@@ -92,6 +93,58 @@ def test_a_page_url_also_finds_an_article_by_its_url(tmp_path):
     assert read_clicks(path, articles, FileOptions(), True).clicks.slates[0].tolist() == [1]
 
 
+@pytest.mark.parametrize(
+    ("url", "page", "found"),
+    [
+        (f"{SITE}/a", f"{SITE}/a/amp/", True),
+        (f"{SITE}/a", "https://amp.paper.example/amp/a?amp", True),
+        (f"{SITE}/a.html", "http://m.paper.example:80/a.amp.html", True),
+        (f"{SITE}/a/index.html", "https://p-e.cdn.ampproject.org/c/s/paper.example/a", True),
+        (f"{SITE}/a?rss=1", "/a", True),
+        (f"{SITE}/a?partner=feeds", f"{SITE}/a?sort=new", True),
+        (f"{SITE}/?p=1&source=rss--7", f"{SITE}/?lang=en&p=1", True),
+        (f"{SITE}/?p=1", SITE, False),
+        (f"{SITE}/story?id=1", f"{SITE}/story?id=2", False),
+        (f"{SITE}/a", f"{SITE}/a/stamp", False),
+        (f"{SITE}/a", "https://sport.paper.example/a", False),
+    ],
+)
+def test_an_edition_or_a_feeds_parameter_is_the_same_page(url, page, found):
+    assert Addresses([("7", url)]).find(page) == ("7" if found else None)
+
+
+@pytest.mark.parametrize(
+    ("header", "values", "expected"),
+    [
+        (
+            "User-Agent",
+            ["Mozilla/5.0 (Android 12; CUBOT P60)", "Googlebot/2.1", "okhttp/4"],
+            [0, 2],
+        ),
+        ("user_agent", ["python-requests/2.31"] * 2, [0, 1]),
+        ("Bot", ["0", "5", "", "true", "false"], [0, 2, 4]),
+        ("device", ["tablet", "Spider"], [0]),
+        ("status", ["200", "404", "304", "301"], [0, 2]),
+    ],
+)
+def test_a_bot_or_a_failed_request_makes_no_click(tmp_path, header, values, expected):
+    assert clicked_ids(tmp_path, header, values) == expected
+
+
+def test_a_list_of_what_was_shown_makes_the_clicks_slate(tmp_path):
+    rows = [("a", 2, START, "1|2|9|3"), ("b", 1, START + 1, '"[3, 1]"'), ("c", 1, START + 2, 3)]
+    path = write(tmp_path / "c.csv", f"{HEADER},IMPRESSION", *rows)
+    log = read_clicks(path, [Article(id=id_, title="t") for id_ in "123"], FileOptions(), True)
+    assert [log.impressions.slates[n].tolist() for n in range(3)] == [[0, 1, 2], [0, 2], [0]]
+    assert log.impressions.labels[0].tolist() == [False, True, False]
+
+
+def test_an_access_log_is_named_for_what_it_is(tmp_path):
+    line = '192.0.2.1 - - [13/Apr/2024:09:00:00 +0000] "GET /a HTTP/1.1" 200 512'
+    with pytest.raises(InputError, match="access log"):
+        clicks(write(tmp_path / "site.log", line))
+
+
 def test_a_path_finds_an_article_unless_two_sites_have_it(tmp_path):
     ids = ["/own", f"{SITE}/both", "https://other.example/both"]
     path = write(tmp_path / "c.csv", HEADER, ("u", f"{SITE}/own/", START), ("u", "/both", START))
@@ -109,7 +162,7 @@ def test_a_parameter_of_a_ga4_event_is_found_by_its_key(tmp_path):
         return clicks(path, options=FileOptions({"article_id": f"event_params.{key}"}))
 
     assert read("story") + read("page") == [("u", "7", START), ("u", "/a", START)]
-    with pytest.raises(InputError, match=r"no click.*1 rows with no article_id"):
+    with pytest.raises(InputError, match=r"no click.*event_params\.absent.*list of actions"):
         read("absent")
 
 
