@@ -6,13 +6,14 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from gateformer.errors import InputError, one_line_errors
 from model_store.bundle import Bundle
 from training import metrics
 from training.data.flags import add_data_flags, read_data
 from training.data.mind import read_split
-from training.recipe import PRESETS, Recipe, load_recipe
+from training.recipe import ENGLISH_BACKBONE, PRESETS, Recipe, load_recipe
 from training.runner.carbon import Footprint
 
 VALIDATED_ON = {
@@ -32,14 +33,13 @@ def main(argv: Sequence[str] | None = None, prog: str = "python -m training.fit"
     goal.add_argument("--check", action="store_true", help="only read the data, and describe it")
     add("--preset", choices=PRESETS, help="by default small, or with --from that bundle's recipe")
     add("--config", type=Path, metavar="FILE", help="TOML that overrides values of the preset")
-    start = parser.add_mutually_exclusive_group()
-    start.add_argument("--backbone", metavar="NAME", help="a BERT-style encoder, by name or folder")
-    start.add_argument(
+    add("--backbone", metavar="NAME", help="an encoder's name or folder; by default, by language")
+    add(
         "--from",
         dest="previous",
         type=Path,
         metavar="MODELS",
-        help="keep this bundle's MFT, and promote only a model that validates no worse",
+        help="keep this bundle's MFT if it reads the articles, and promote only a model no worse",
     )
     add("--no-promote", action="store_true", help="write the bundle without making it current")
     add("--valid", type=Path, metavar="DIR", help="validate on this split, not the latest data")
@@ -52,8 +52,8 @@ def main(argv: Sequence[str] | None = None, prog: str = "python -m training.fit"
 
 def _fit(args: argparse.Namespace) -> None:
     previous = Bundle.open(args.previous).verify() if args.previous else None
-    inherited = previous.manifest.training.get("recipe") if previous and not args.preset else None
-    recipe = load_recipe(Recipe, inherited or args.preset or "small", args.config)
+    start = _inherited(previous, args.preset) if previous else args.preset or "small"
+    recipe = load_recipe(Recipe, start, args.config)
     recipe = replace(recipe, backbone=args.backbone or recipe.backbone)
     data = read_data(args)
     held_out = read_split(args.valid) if args.valid else None
@@ -72,11 +72,22 @@ def _fit(args: argparse.Namespace) -> None:
         print("\n".join(summary(bundle, given_validation=held_out is not None)))
 
 
+def _inherited(previous: Bundle, preset: str | None) -> dict[str, Any]:
+    """Its recipe, or the preset's. Its backbone counts as named only if someone named it."""
+    record = previous.manifest.training
+    recipe = record.get("recipe", {})
+    named = recipe.get("backbone")
+    if named == ENGLISH_BACKBONE and "backbone" not in record:  # the default before format 3
+        named = None
+    return (PRESETS[preset] if preset else recipe) | {"backbone": named}
+
+
 def summary(bundle: Bundle, given_validation: bool) -> Iterator[str]:
     from training.feed import pages
 
     record = bundle.manifest.training
     yield f"\nWrote {bundle.path}"
+    yield f"Backbone: {record['backbone']}, since {record['backbone_reason']}."
     if validation := record["validation"]:
         what = VALIDATED_ON["shown" if given_validation else record["data"]["negatives"]]
         yield f"Validation on {validation['gateformer']['impressions']} {what}, with 95% intervals:"

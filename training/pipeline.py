@@ -26,6 +26,8 @@ from training.runner.carbon import Meter
 from training.runner.run import Run, new_accelerator, progress_folder
 from training.stages.appeal import add_appeal
 from training.stages.backbone import pretrained, with_frozen_mft
+from training.stages.choice import Choice, choose_backbone
+from training.stages.frozen import encode_unseen
 from training.stages.stages import Stages
 from training.stages.vocabulary import backbone_warning
 
@@ -37,15 +39,15 @@ class Plan:
     held_out: Dataset | None = None
     """Without it, validation is the latest impressions of `data`."""
     previous: Bundle | None = None
-    """A bundle whose frozen MFT is kept, and which the new model must match to be promoted."""
+    """A bundle which the new model must match to be promoted, and whose MFT it may keep."""
     seed: int = 0
     promote: bool = True
 
-    def fingerprint(self, processes: int) -> str:
+    def fingerprint(self, backbone: str, processes: int) -> str:
         held_out = self.held_out and self.held_out.checksum()
         previous = self.previous and self.previous.manifest.version
         parts = [self.data.checksum(), self.recipe, held_out, previous, str(self.seed), processes]
-        return xxhash.xxh3_64_hexdigest(orjson.dumps(parts))
+        return xxhash.xxh3_64_hexdigest(orjson.dumps([*parts, backbone]))
 
 
 def fit(plan: Plan, models: Path, device: torch.device) -> Bundle | None:
@@ -53,33 +55,36 @@ def fit(plan: Plan, models: Path, device: torch.device) -> Bundle | None:
     data, recipe, accelerator = plan.data, plan.recipe, new_accelerator(device)
     if data.negatives == "none" and (recipe.model.end_to_end or plan.previous):
         raise InputError("--from and the paper preset learn from clicks; give --clicks")
-    with progress_folder(
-        accelerator, models, plan.fingerprint(accelerator.num_processes)
-    ) as folder:
+    choice = choose_backbone(recipe.backbone, data.articles, plan.previous)
+    fingerprint = plan.fingerprint(choice.name, accelerator.num_processes)
+    with progress_folder(accelerator, models, fingerprint) as folder:
         meter = Meter(recipe, accelerator.device)
         run = Run(accelerator, folder, plan.seed, recipe.save_seconds)
+        run.say(f"Backbone: {choice.name}, since {choice.reason}.")
         with run.stage("prepare"):
-            corpus = _corpus(plan, accelerator.device)
+            corpus = _corpus(plan, choice, accelerator.device)
             fitted, valid = split(corpus, recipe, len(data))
-            if warning := backbone_warning(corpus.tokenizer, data.articles, bool(plan.previous)):
+            if warning := backbone_warning(corpus.tokenizer, data.articles):
                 run.say(f"Warning: {warning}")
-        _train(plan, stages := Stages(run, recipe, corpus, fitted, valid))
+        _train(plan, choice.kept, stages := Stages(run, recipe, corpus, fitted, valid))
         if not accelerator.is_main_process:
             return None
         with run.stage("validate"):
-            before = _previous_corpus(plan.previous, corpus) if plan.previous else None
+            before = _previous_corpus(plan.previous, choice, corpus) if plan.previous else None
             validation = _validate(corpus, before, valid)
         with run.stage("feed"):
             weights, feed = _fit_feed(plan, corpus, before, valid)
         # A split that was given is never learned, since it may be scored again.
         late_appeal = [] if plan.held_out else stages.catch_up()
         held_back = None if plan.promote else "--no-promote was given"
-        if plan.previous and validation["gateformer"]["auc"] < validation["previous"]["auc"]:
+        if plan.previous and _validates_worse(validation, choice):
             held_back = "it validates worse than the previous model"
         elif is_behind(feed, "previous"):
             held_back = "its feed is clearly worse than the previous model's"
         record = {
             "recipe": asdict(recipe),
+            "backbone": choice.name,
+            "backbone_reason": choice.reason,
             "seed": plan.seed,
             "processes": accelerator.num_processes,
             "data": data.summary(),
@@ -120,38 +125,41 @@ def split(corpus: Corpus, recipe: Recipe, own: int) -> tuple[Rows, Rows]:
     return fitted, valid
 
 
-def _corpus(plan: Plan, device: torch.device) -> Corpus:
+def _corpus(plan: Plan, choice: Choice, device: torch.device) -> Corpus:
     data, recipe = plan.data, plan.recipe
     categories = data.categories()
-    if plan.previous:
-        model, tokenizer = with_frozen_mft(plan.previous, recipe.model, categories)
+    if choice.kept:
+        model, tokenizer = with_frozen_mft(choice.kept, recipe.model, categories, data.articles)
     else:
-        model, tokenizer = pretrained(recipe.backbone, recipe.model, categories, data.articles)
+        model, tokenizer = pretrained(choice.name, recipe.model, categories, data.articles)
     model.to(device).mft.words.requires_grad_(False)
     return Corpus(data.followed_by(plan.held_out) if plan.held_out else data, model, tokenizer)
 
 
-def _train(plan: Plan, stages: Stages) -> None:
+def _train(plan: Plan, kept: Bundle | None, stages: Stages) -> None:
     corpus, end_to_end = stages.corpus, plan.recipe.model.end_to_end
-    if not plan.previous:
+    if not kept:
         stages.adapt_mft(np.arange(len(plan.data.articles)))
-    if end_to_end and not plan.previous:
+    if end_to_end and not kept:
         stages.fit_end_to_end()
-    stages.encode(plan.previous)
+    stages.encode(kept)
     metric = stages.fit_pooled()
     if skip := corpus.model.gateformer.skip:
         stages.distil(metric, stages.fit_gate(skip, metric))
-    elif plan.previous:
+    elif kept:
         stages.fit_end_to_end()
 
 
-def _previous_corpus(previous: Bundle, corpus: Corpus) -> Corpus:
+def _previous_corpus(previous: Bundle, choice: Choice, corpus: Corpus) -> Corpus:
     """As it was before it caught up with its validation days, which may be among ours."""
     model = Networks.load(previous.config, previous.path / WEIGHTS, corpus.device)
     if late := previous.manifest.training.get("late_appeal"):
         add_appeal(model, -corpus.vectors.new_tensor(late))
     before = Corpus(corpus.data, model, previous.tokenizer)
-    before.vectors = corpus.vectors
+    if choice.kept:
+        before.vectors = corpus.vectors
+    else:
+        encode_unseen(before, previous)
     return before
 
 
@@ -163,6 +171,12 @@ def _validate(corpus: Corpus, before: Corpus | None, valid: Rows) -> dict[str, A
     if before:
         validation["previous"] = before.report(before.gateformer, valid)
     return validation
+
+
+def _validates_worse(validation: dict[str, Any], choice: Choice) -> bool:
+    """A new backbone must lose by more than the interval, or chance would undo each move."""
+    new = validation["gateformer"]
+    return new["auc"] + (0 if choice.kept else new["auc_ci95"]) < validation["previous"]["auc"]
 
 
 def _fit_feed(

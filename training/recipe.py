@@ -11,6 +11,9 @@ from pydantic import TypeAdapter, ValidationError
 from gateformer.errors import InputError, describe
 from model_store.config import Architecture, Section, bounded
 
+ENGLISH_BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_BACKBONE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Schedule(Section):
@@ -52,7 +55,8 @@ class ReaderSchedule(Schedule):
 class Recipe(Section):
     """The defaults are the `small` preset."""
 
-    backbone: str = "sentence-transformers/all-MiniLM-L6-v2"
+    backbone: str | None = None
+    """Unset, it is chosen by the articles' languages."""
     validation_share: float = bounded(0.15, gt=0, lt=1)
     validation_limit: int = bounded(2000, ge=1)
     save_seconds: float = bounded(30.0, ge=0)

@@ -27,7 +27,7 @@ class TunedBackbone:
 
     def load(self, study: Study) -> tuple[Any, Any, str | None]:
         """The network, its tokenizer, and the reason if it has no weights and no tokenizer."""
-        own = study.recipe.backbone if self.name == "ebnr" else self.source
+        own = study.backbone if self.name == "ebnr" else self.source
         source, tokenizer, obstacle = study.weights.get(self.name, own), None, None
         try:
             if source is None:

@@ -23,6 +23,7 @@ from training.runner.carbon import Footprint, Meter
 from training.runner.loop import train
 from training.runner.run import Run, new_accelerator
 from training.stages.backbone import new_model, pretrained
+from training.stages.choice import choose_backbone
 from training.stages.mft import mft_task
 
 Vectors = Literal["plm", "mtp", "mft"]
@@ -70,7 +71,8 @@ class Study:
             raise InputError("run each process on its own --rows, not under accelerate launch")
         self.data = both = reduce(Dataset.followed_by, tests.values(), data)
         self._claim_folder(both)
-        model, tokenizer = pretrained(recipe.backbone, recipe.model, data.categories())
+        self.backbone = choose_backbone(recipe.backbone, data.articles).name
+        model, tokenizer = pretrained(self.backbone, recipe.model, data.categories())
         self._backbone = model.mft.state_dict()
         self._plain = Corpora(Corpus(data, model, tokenizer), Corpus(both, model, tokenizer))
         self.fitted, self.valid = split(self._plain.known, recipe, len(data))

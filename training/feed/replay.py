@@ -85,7 +85,7 @@ class Replay:
         )
 
     def moments(self, impressions: Rows, others: Sequence[Corpus] = ()) -> Iterator[Moment]:
-        """In order of time. Each is valid until the next. `others` share the article vectors."""
+        """In order of time. Each is valid until the next. `others` have the same articles."""
         times, size = self.data.times, len(self._vectors)
         if not len(impressions := impressions[times[impressions].argsort(kind="stable")]):
             return
@@ -134,11 +134,11 @@ class Replay:
         )
 
     def _with_relevance(self, impressions: Rows, corpora: list[Corpus]) -> Iterator[tuple]:  # type: ignore[type-arg]
-        scale = math.sqrt(self._vectors.shape[1])
-        readers = [c.readers(c.gateformer, impressions).cpu().numpy() / scale for c in corpora]
+        readers = [c.readers(c.gateformer, impressions).cpu().numpy() for c in corpora]
+        pairs = [(r, c.vectors.cpu().numpy()) for r, c in zip(readers, corpora, strict=True)]
         for start in range(0, len(impressions), BATCH):
             batch = slice(start, start + BATCH)
-            scores = [vectors[batch] @ self._vectors.T for vectors in readers]
+            scores = [u[batch] / math.sqrt(u.shape[1]) @ articles.T for u, articles in pairs]
             yield from zip(impressions[batch].tolist(), *scores, strict=True)
 
 

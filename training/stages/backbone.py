@@ -17,7 +17,7 @@ from model_store.bundle import TOKENIZER, WEIGHTS, Bundle
 from model_store.config import Architecture, Backbone, ModelConfig
 from model_store.networks.networks import Networks
 from model_store.tokens import ArticleTokenizer
-from training.stages.vocabulary import common_words
+from training.stages.vocabulary import common_words, renewed_common_words
 
 LAYER_PARTS = {
     # ours: in BERT, RoBERTa and their kin; in DistilBERT
@@ -86,17 +86,22 @@ def from_hub(name: str, kind: str = "AutoModel", **options: Any) -> tuple[Any, A
         network = getattr(transformers, kind).from_pretrained(name, dtype=torch.float32, **options)
         return network.eval(), transformers.AutoTokenizer.from_pretrained(name)
     except (OSError, ValueError) as error:
-        raise InputError(f"backbone: cannot load {name}: {str(error).splitlines()[0]}") from None
+        reason = str(error).splitlines()[0].rstrip(".")
+        raise InputError(f"backbone: cannot load {name}: {reason}") from None
 
 
 def with_frozen_mft(
-    bundle: Bundle, architecture: Architecture, categories: tuple[str, ...]
+    bundle: Bundle,
+    architecture: Architecture,
+    categories: tuple[str, ...],
+    articles: Sequence[Article],
 ) -> tuple[Networks, ArticleTokenizer]:
-    """New reader encoders around the bundle's MFT, so that every stored encoding stays valid."""
+    """New reader encoders around the bundle's MFT, so that every stored vector stays valid."""
     for name in FIXED_BY_THE_MFT:
         if getattr(architecture, name) != getattr(bundle.config, name):
             raise InputError(f"--from keeps the MFT, so model.{name} cannot change")
-    model = new_model(architecture, bundle.config.backbone, categories, bundle.config.common_words)
+    common = renewed_common_words(bundle.tokenizer, articles)
+    model = new_model(architecture, bundle.config.backbone, categories, common)
     stored = load_file(bundle.path / WEIGHTS)
     model.mft.load_state_dict({name: stored[f"mft.{name}"] for name in model.mft.state_dict()})
     return model, ArticleTokenizer(Tokenizer.from_file(str(bundle.path / TOKENIZER)), model.config)
@@ -106,7 +111,7 @@ def new_model(
     architecture: Architecture,
     shape: Backbone,
     categories: tuple[str, ...],
-    common: tuple[str, ...] | None = (),
+    common: tuple[str, ...] = (),
 ) -> Networks:
     config = ModelConfig(
         **asdict(architecture), backbone=shape, categories=categories, common_words=common

@@ -7,6 +7,8 @@ from itertools import zip_longest
 
 from gateformer.wire.article import Article
 from model_store.tokens import ArticleTokenizer, Piece
+from training.recipe import MULTILINGUAL_BACKBONE
+from training.stages.languages import everyday_words
 
 SAMPLE = 20_000
 
@@ -14,8 +16,9 @@ FEWEST_ARTICLES, FEWEST_HOLDERS = 50, 15
 """Below these, counts cannot tell a catalogue's topics from its language's grammar."""
 SHORT, SELDOM = 4, 0.1
 LINKING_SHARE, SHORT_SHARE, LONG_SHARE = 0.005, 0.05, 0.1
+STALE = 0.1
+"""The share of the common words that must differ before a retraining renews them."""
 
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 MANY_LANGUAGES = 100_000
 """A vocabulary this large serves many languages, and splits the words of all of them."""
 SPLIT, UNKNOWN = 1.75, 0.1
@@ -24,7 +27,7 @@ BAD_SHARE, BAD_TITLES = 0.1, 3
 
 
 def common_words(tokenizer: ArticleTokenizer, articles: Sequence[Article]) -> tuple[str, ...]:
-    """The words that too many articles hold to be keywords, the commonest first."""
+    """The words that the articles or their languages use too often, the commonest first."""
     sample = _sample(articles)
     holders, endings, lower_case = Counter[str](), Counter[str](), set[str]()
     for row in map(tokenizer.pieces, sample if len(sample) >= FEWEST_ARTICLES else ()):
@@ -44,17 +47,23 @@ def common_words(tokenizer: ArticleTokenizer, articles: Sequence[Article]) -> tu
         links = word in lower_case and endings[word] < SELDOM * holders[word]
         return LINKING_SHARE if links else SHORT_SHARE
 
-    common = [
+    common = everyday_words(articles) | {
         word
         for word, count in holders.items()
         if count > max(FEWEST_HOLDERS, allowed_share(word) * len(sample))
-    ]
+    }
     return tuple(sorted(common, key=lambda word: (-holders[word], word)))
 
 
-def backbone_warning(
-    tokenizer: ArticleTokenizer, articles: Sequence[Article], inherited: bool = False
-) -> str | None:
+def renewed_common_words(
+    tokenizer: ArticleTokenizer, articles: Sequence[Article]
+) -> tuple[str, ...]:
+    """The tokenizer's own while they are nearly right, since a change rewrites every encoding."""
+    old, new = tokenizer.config.common_words or (), common_words(tokenizer, articles)
+    return new if len({*old} ^ {*new}) > STALE * len(new) else old
+
+
+def backbone_warning(tokenizer: ArticleTokenizer, articles: Sequence[Article]) -> str | None:
     """What to tell the user, if the backbone's vocabulary does not fit the titles."""
     sample = _sample(articles)
     bad = sum(_is_read_badly(tokenizer, tokenizer.pieces(article)) for article in sample)
@@ -63,9 +72,8 @@ def backbone_warning(
     multilingual = tokenizer.config.backbone.vocabulary >= MANY_LANGUAGES
     return (
         f"the backbone does not know the words of {bad / len(sample):.0%} of the titles, which"
-        " may be in a language that it was not trained on. Fit"
-        f"{' without --from and' if inherited else ''} with --backbone"
-        f" {'and an encoder for that language' if multilingual else MULTILINGUAL}"
+        " may be in a language that it was not trained on. Fit with --backbone"
+        f" {'and an encoder for that language' if multilingual else MULTILINGUAL_BACKBONE}"
     )
 
 

@@ -8,8 +8,10 @@ from model_store.config import Architecture
 from model_store.tokens import SELECTABLE, ArticleTokenizer
 from model_store.writer import _article_encoder
 from training import fit
+from training.recipe import MULTILINGUAL_BACKBONE as MULTILINGUAL
 from training.stages.backbone import with_frozen_mft
-from training.stages.vocabulary import MULTILINGUAL, backbone_warning, common_words
+from training.stages.languages import everyday_words
+from training.stages.vocabulary import backbone_warning, common_words
 
 PORTUGUESE = "A câmara de {} aprova o orçamento para a travessia do estuário"
 RUSSIAN = "Городской совет {} утвердил бюджет переправы"
@@ -31,28 +33,44 @@ def test_the_demo_loses_its_grammar_and_keeps_its_topics(bundle):
 def test_a_linking_word_is_common_sooner_than_a_name_a_noun_or_a_long_word(bundle):
     rare = [f"x{number}" for number in range(960)]
     articles = titled(*["Não chegam ao Rio sem mar, não mesmo"] * 40, *rare)
-    assert set(common_words(bundle.tokenizer, articles)) == {"não", "ao", "sem"}
+    counted = set(common_words(bundle.tokenizer, articles)) - everyday_words(articles)
+    assert counted == {"não", "ao", "sem"}
     assert {"rio", "mar"} <= {*common_words(bundle.tokenizer, articles[:500])}
     assert "chegam" in common_words(bundle.tokenizer, articles[:200])
 
 
-def test_twenty_articles_on_one_topic_keep_it(bundle):
-    assert common_words(bundle.tokenizer, titled(*(f"The wine of {n}" for n in range(20)))) == ()
+def test_twenty_articles_on_one_topic_keep_it_and_lose_their_grammar(bundle):
+    common = {*common_words(bundle.tokenizer, titled(*(f"The wine of {n}" for n in range(20))))}
+    assert {"the", "of", "also", "it’s"} <= common
+    assert "wine" not in common
+
+
+def test_a_retrain_renews_the_common_words_only_once_they_are_stale(bundle):
+    articles = [*bundle.articles()]
+    signed = titled(*["Gazette: the wine"] * 100)
+    model, _ = with_frozen_mft(bundle, Architecture(), (), articles + signed)
+    assert "gazette" in common_words(bundle.tokenizer, articles + signed)
+    assert model.config.common_words == bundle.config.common_words
+
+    config = replace(bundle.config, common_words=())
+    small = Bundle(bundle.path, bundle.manifest.model_copy(update={"config": config}))
+    model, _ = with_frozen_mft(small, Architecture(), (), articles + signed)
+    assert {"gazette", "the"} <= {*model.config.common_words}
 
 
 def test_other_common_words_make_another_article_encoder(bundle):
-    model, tokenizer = with_frozen_mft(bundle, Architecture(), ())
+    model, tokenizer = with_frozen_mft(bundle, Architecture(), (), [*bundle.articles()])
     assert _article_encoder(model, tokenizer) == bundle.manifest.article_encoder
     model.config = replace(model.config, common_words=("wine",))
     assert _article_encoder(model, tokenizer) != bundle.manifest.article_encoder
 
 
-def test_a_retrain_of_a_format_1_bundle_keeps_its_rule_for_keywords(bundle):
+def test_a_format_1_bundle_keeps_its_rule_for_keywords_until_it_is_retrained(bundle):
     manifest = bundle.manifest.model_dump(exclude={"config": {"common_words"}})
     old = Bundle(bundle.path, Manifest.model_validate(manifest))
-    _, tokenizer = with_frozen_mft(old, Architecture(), ())
-    assert tokenizer.config.common_words is None
-    assert tokenizer.gate_input(titled("The ferry")).roles[0, 0] == SELECTABLE
+    assert old.tokenizer.gate_input(titled("The ferry")).roles[0, 0] == SELECTABLE
+    _, tokenizer = with_frozen_mft(old, Architecture(), (), [*bundle.articles()])
+    assert tokenizer.gate_input(titled("The ferry")).roles[0, 0] != SELECTABLE
 
 
 @pytest.mark.parametrize("title", [PORTUGUESE, RUSSIAN], ids=["split", "unknown"])
@@ -61,7 +79,6 @@ def test_titles_in_another_language_are_noticed_and_a_few_are_not(bundle, title)
     foreign = titled(*(title.format(number) for number in range(100)))
     assert backbone_warning(bundle.tokenizer, english + foreign[:5]) is None
     assert f"--backbone {MULTILINGUAL}" in backbone_warning(bundle.tokenizer, english + foreign)
-    assert "without --from" in backbone_warning(bundle.tokenizer, foreign, inherited=True)
 
 
 def test_a_multilingual_vocabulary_may_split_words_but_not_lack_their_script(bundle):
