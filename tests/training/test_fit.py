@@ -15,6 +15,7 @@ from tests.servers import eventually, free_port, post, running
 from training import evaluate, fit, metrics
 from training.corpus import Corpus
 from training.data.mind import read_split
+from training.stages.stages import Stages
 
 
 def run(command, capsys, *argv):
@@ -133,15 +134,17 @@ def test_a_retrain_keeps_the_mft_and_encodes_nothing(
 
 
 def test_only_a_retrain_that_validates_no_worse_is_promoted(
-    bundle, split, recipe, tmp_path, capsys
+    bundle, split, recipe, tmp_path, capsys, monkeypatch
 ):
-    poor = changed(
-        recipe,
-        tmp_path,
-        ("learning_rate = 1e-3", "learning_rate = 5\ndistillation = 0\nclicks = 1"),
-    )
-    models = shutil.copytree(bundle.path.parent, tmp_path / "m")
-    summary = run(fit, capsys, "--data", split, "--from", models, "--out", models, "--config", poor)
+    def turn_round(stages):
+        head = stages.corpus.model.gateformer.head
+        head.weight.data.neg_()
+        head.bias.data.neg_()
+
+    models, distil = shutil.copytree(bundle.path.parent, tmp_path / "m"), Stages.distil
+    with monkeypatch.context() as patched:
+        patched.setattr(Stages, "distil", lambda *given: distil(*given) or turn_round(given[0]))
+        summary = run(fit, capsys, "--data", split, "--from", models, "--out", models)
     assert "Not promoted: it validates worse" in summary
     assert Bundle.open(models).manifest.version == bundle.manifest.version
     worse = summary.split("Wrote ")[1].split()[0]
