@@ -1,7 +1,7 @@
 # docker build -t gateformer .                  the CPU image
 # docker build -t gateformer-gpu --target gpu .
 # Both serve the bundle mounted at /models and keep SQLite in /state. Neither holds torch.
-# docker build -t gateformer-train --target train .     retrains what is mounted there
+# docker build -t gateformer-train --target train .     holds torch too, for `run` and `retrain`
 
 # Any image with Python 3.11 or later as `python`, with venv, and useradd.
 ARG BASE=python:3.12-slim
@@ -26,7 +26,7 @@ RUN pip install --no-cache-dir --no-deps --index-url "$TORCH_INDEX" --requiremen
     && pip install --no-cache-dir --constraint constraints.txt '.[cpu,train]'
 
 FROM $BASE AS base
-RUN useradd --uid 10001 --create-home gateformer && install -d -o gateformer /state
+RUN useradd --uid 10001 --create-home gateformer && install -d -o gateformer /models /state
 ENV PATH=/opt/venv/bin:$PATH \
     GATEFORMER_MODEL=/models \
     GATEFORMER_STATE=/state \
@@ -47,9 +47,8 @@ ENV GATEFORMER_DEVICE=cuda NVIDIA_DRIVER_CAPABILITIES=compute,utility
 FROM base AS train
 COPY --from=build-train /opt/venv /opt/venv
 # It may run as the owner of /models, who has no name or home here. torch asks for both.
-ENV USER=gateformer HOME=/tmp
-HEALTHCHECK NONE
-CMD ["gateformer", "retrain", "--every", "24h"]
+ENV USER=gateformer HOME=/tmp HF_HOME=/state/backbones
+CMD ["gateformer", "run", "--dir", "/state"]
 
 # The last stage is the default.
 FROM base AS cpu

@@ -116,3 +116,24 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: No retrain has succeeded for two intervals, or none has ever started.
+
+      - alert: GateFormerJobFailed
+        expr: max by (name) (gateformer_job_trouble{state="failed", name!="retrain"}) == 1
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "The job {{ $labels.name }} is failing. The console and the log say why."
+
+      - alert: GateFormerJobLate
+        expr: max by (name) (gateformer_job_trouble{state="late"}) == 1
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "The job {{ $labels.name }} has not succeeded for over two intervals. It hangs, or cannot start."
+
+      - alert: GateFormerSourceQuiet
+        expr: max by (name) (gateformer_job_trouble{state="quiet"}) == 1
+        for: 15m
+        labels: {severity: ticket}
+        annotations:
+          summary: "{{ $labels.name }} answers, but has had no new story for far longer than usual."

@@ -1,8 +1,11 @@
-# The service, its retraining, Redis, Prometheus and Grafana on one machine.
+# A whole site, Redis, Prometheus and Grafana on one machine.
 # docs/deploying.md has the steps.
 services:
   gateformer:
-    build: ..
+    build:
+      context: ..
+      target: train
+    command: gateformer run --dir /state ${SOURCES:-}
     environment:
       GATEFORMER_REDIS: redis://redis:6379
       GATEFORMER_READ_KEY: ${GATEFORMER_READ_KEY:?set it in deploy/.env}
@@ -13,8 +16,8 @@ services:
       GATEFORMER_CORS_ORIGINS: ${GATEFORMER_CORS_ORIGINS:-}
       GATEFORMER_RETRAIN_HOURS: ${RETRAIN_HOURS:-24}
     volumes:
-      - ${MODELS:-../models}:/models:ro
-      - state:/state # shows that Redis was in use, and takes the backup before an upgrade
+      - ${MODELS:-models}:/models
+      - state:/state # the backups, the token secret and the backbone
     ports:
       - 127.0.0.1:8000:8000
     networks: [default, store]
@@ -26,26 +29,7 @@ services:
     logging:
       driver: local # rotates, which the default driver does not
 
-  retrain:
-    build:
-      context: ..
-      target: train
-    command: gateformer retrain --every ${RETRAIN_HOURS:-24}h
-    user: ${MODELS_OWNER:-10001}
-    environment:
-      GATEFORMER_REDIS: redis://redis:6379
-    volumes:
-      - ${MODELS:-../models}:/models
-    networks: [store] # it starts from the current model, so it downloads nothing
-    depends_on:
-      gateformer:
-        condition: service_healthy
-    cpu_shares: 128 # an eighth of the service's weight, so that readers come first
-    restart: unless-stopped
-    logging:
-      driver: local
-
-  # It has no password, so only the service and the retraining share its network.
+  # It has no password, so only the service shares its network.
   redis:
     image: redis:7.4
     command: --appendonly yes --appendfsync always --maxmemory-policy noeviction --maxmemory ${REDIS_MEMORY:-4gb}
@@ -96,6 +80,7 @@ networks:
     internal: true
 
 volumes:
+  models:
   state:
   redis:
   prometheus:

@@ -22,7 +22,9 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: gateformer
-          image: gateformer # as you pushed it to your registry
+          image: gateformer-train # as you pushed it to your registry
+          command: [gateformer, run, --dir, /state]
+          args: ["https://news.example/rss"] # your sources
           envFrom:
             - secretRef: {name: gateformer}
           env:
@@ -35,11 +37,11 @@ spec:
           ports:
             - {name: http, containerPort: 8000}
           resources:
-            limits: {cpu: "2", memory: 2Gi} # a worker for each CPU
+            limits: {cpu: "2", memory: 6Gi} # a worker for each CPU, and a retrain
           startupProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
-            failureThreshold: 120
+            failureThreshold: 720 # the first start trains
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             timeoutSeconds: 5
@@ -51,13 +53,13 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           volumeMounts:
-            - {name: models, mountPath: /models, readOnly: true}
+            - {name: models, mountPath: /models}
             - {name: state, mountPath: /state}
             - {name: tmp, mountPath: /tmp}
       volumes:
         - name: models
-          persistentVolumeClaim: {claimName: gateformer-models, readOnly: true}
-        # It outlasts the pods: it shows that Redis was in use, and takes the backup before an upgrade.
+          persistentVolumeClaim: {claimName: gateformer-models}
+        # It outlasts the pods: it shows that Redis was in use, and holds the keys and the backups.
         - name: state
           persistentVolumeClaim: {claimName: gateformer-state}
         - {name: tmp, emptyDir: {}}

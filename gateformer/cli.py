@@ -17,6 +17,7 @@ TOUR = {
         "explain": (".ask:explain", "print its keywords, and what each adds to a score"),
     },
     "Use your own articles": {
+        "run": (".run", "go live from a feed: train, serve, follow it, retrain and back up"),
         "fit": ("training.fit", "train a model, with or without a click log"),
         "evaluate": ("training.evaluate", "measure its accuracy"),
         "serve": ("service.server", "serve the API and the console"),

@@ -17,6 +17,10 @@ class InputError(Exception):
     """A file, flag or setting is wrong. The message says which, where, and what to do."""
 
 
+class TooFewClicks(InputError):
+    """A model cannot be learned from them."""
+
+
 def harmless(text: str) -> str:
     """Of the same length, so that a keyword's offsets still hold."""
     return UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "\ufffd", text)

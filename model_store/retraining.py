@@ -9,7 +9,7 @@ from model_store.files import written_whole
 
 FILE = "RETRAINING"
 
-Result = Literal["promoted", "held_back", "failed"]
+Result = Literal["promoted", "held_back", "too_few_clicks", "failed"]
 
 
 class Retraining(BaseModel):
@@ -17,7 +17,6 @@ class Retraining(BaseModel):
 
     fresh_at: float
     """When a run last ended without failing or, until one has, when the first began."""
-    due_at: float = 0
     every: float = 0
     """Seconds between runs, or 0 if `--every` was never given."""
     result: Result | None = None

@@ -10,7 +10,7 @@ import socket
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NoReturn
@@ -36,7 +36,8 @@ def main(argv: Sequence[str] | None = None, prog: str = "python -m service") -> 
         serve(from_flags(args, Settings))
 
 
-def serve(settings: Settings) -> None:
+def serve(settings: Settings, beside: AbstractContextManager[object] | None = None) -> None:
+    """What runs `beside` it begins once the port and the store are ours."""
     # Late, so that an install with no extra has --help and is told which one it lacks.
     import uvicorn.supervisors
 
@@ -45,7 +46,7 @@ def serve(settings: Settings) -> None:
     # Find what is wrong once, here, and not once in every worker.
     Bundle.open(settings.model)
     allow_more_files()
-    listener = _bind(settings)
+    listener = bind(settings)
     log_as_json()
     if not ipaddress.ip_address(listener.getsockname()[0]).is_loopback and not settings.keys:
         if not settings.no_auth:
@@ -65,6 +66,7 @@ def serve(settings: Settings) -> None:
         open_store(settings.state, settings.redis, settings.namespace).close()
         shared = stack.enter_context(scratch_folder())
         (shared / "started").touch()
+        stack.enter_context(beside or nullcontext())
         config = uvicorn.Config(
             Worker(settings, shared, os.getpid()),
             factory=True,
@@ -92,7 +94,7 @@ def serve(settings: Settings) -> None:
             sys.exit(1)
 
 
-def _bind(settings: Settings) -> socket.socket:
+def bind(settings: Settings) -> socket.socket:
     """Bound but not listening: a caller is refused until a worker is ready."""
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     listener = socket.socket(family, proto=socket.IPPROTO_TCP)
@@ -126,6 +128,8 @@ class Worker:
 
                 forget_dead_workers(self.shared)
                 engine = Engine(self.settings, self.shared, workers=self.settings.worker_count)
+                if self.settings.jobs:
+                    engine.add_first_rails()
                 engine.run_upkeep(self.settings.retention)
                 engine.upkeep.repeat(1, Watchdog(engine.queue))
         except (SystemExit, Exception) as stop:

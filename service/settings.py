@@ -48,8 +48,10 @@ class EngineSettings(StoreSettings):
         0.9, gt=0, le=1, description="the cosine from which two articles are one story"
     )
     retrain_hours: float = Field(
-        0, ge=0, description="hours between the retrains that the alerts should expect"
+        0, ge=0, description="hours between retrains, which `run` does and the alerts expect"
     )
+    jobs: tuple[str, ...] = ()
+    """The names of those that `run` does beside this service."""
 
 
 class ApiSettings(Variables):

@@ -53,6 +53,12 @@ SELECT to_json({
     request_id: request_id})
 FROM events WHERE seconds IS NOT NULL ORDER BY seconds, row
 """
+COUNTS = """
+SELECT count(seconds), count(*) - count(seconds), (
+    SELECT count(DISTINCT (user_id, article_id)) - count(DISTINCT user_id) FROM events
+    WHERE clicked AND user_id NOTNULL AND seconds NOTNULL)
+FROM events
+"""
 
 
 class Exported(NamedTuple):
@@ -60,6 +66,8 @@ class Exported(NamedTuple):
     events: int
     undated: int
     """Clicks that were left out, since no time is known for them."""
+    later_clicks: int
+    """Those after a reader's first article, which are the ones that a model learns from."""
 
 
 def main(argv: Sequence[str], prog: str) -> None:
@@ -67,10 +75,7 @@ def main(argv: Sequence[str], prog: str) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     add_flags(parser, StoreSettings)
     args = parser.parse_args(argv)
-    settings = from_flags(args, StoreSettings)
-    where = settings.state, settings.redis, settings.namespace
-    with closing(open_existing_store(*where, older=True)) as store:
-        wrote = export(store, args.out)
+    wrote = export_from(from_flags(args, StoreSettings), args.out)
     if wrote.undated:
         print(
             f"warning: {wrote.undated} old clicks have no time, and were left out", file=sys.stderr
@@ -79,6 +84,12 @@ def main(argv: Sequence[str], prog: str) -> None:
     files += ["--clicks", str(args.out / CLICKS)] if wrote.events else []
     print(f"Wrote {wrote.articles} articles and {wrote.events} events. Train on them with:")
     print(shlex.join(["gateformer", "fit", *files, "--out", "models"]))
+
+
+def export_from(settings: StoreSettings, out: Path) -> Exported:
+    where = settings.state, settings.redis, settings.namespace
+    with closing(open_existing_store(*where, older=True)) as store:
+        return export(store, out)
 
 
 def export(store: Store, out: Path) -> Exported:
@@ -98,13 +109,11 @@ def export(store: Store, out: Path) -> Exported:
             )
             articles = _unload(contents, article_file, event_file)
         db.execute(EVENTS, {"file": str(raw)})
-        ((events, undated),) = db.execute(
-            "SELECT count(seconds), count(*) - count(seconds) FROM events"
-        ).fetchall()
+        (counts,) = db.execute(COUNTS).fetchall()
         rows = db.execute(LINES)
         while page := rows.fetchmany(10_000):
             click_file.write("".join(f"{line}\n" for (line,) in page).encode())
-    return Exported(articles, events, undated)
+    return Exported(articles, *counts)
 
 
 def _unload(contents: Iterable[TableRows], article_file: BinaryIO, event_file: BinaryIO) -> int:

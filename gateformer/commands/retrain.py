@@ -3,19 +3,22 @@
 import argparse
 import os
 import signal
-import subprocess
 import sys
+import threading
 import time
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
-from gateformer.commands.export import ARTICLES, CLICKS
+from gateformer.commands.apart import apart, command
+from gateformer.commands.export import ARTICLES, CLICKS, export_from
 from gateformer.commands.ingest import duration
-from gateformer.errors import InputError
+from gateformer.commands.schedule import Job, Schedule
+from gateformer.errors import InputError, TooFewClicks
 from gateformer.extras import require
 from gateformer.scratch import scratch_folder
 from model_store import pointer
@@ -23,9 +26,14 @@ from model_store.bundle import Bundle
 from model_store.retraining import Result, Retraining
 from service.flags import add_flags, from_flags
 from service.settings import StoreSettings
+from service.stores import open_existing_store
+from service.stores.jobs import JobRecord
+from service.telemetry.logs import log_as_json
 
-LOCK = ".retrain.lock"
-RETRY_SECONDS, PAUSE_SECONDS = 3600, 60
+LOCK, KEPT = ".retrain.lock", 5
+FEWEST_CLICKS = 200
+"""With fewer, the 15% that are held out could not tell a better model from a worse."""
+GROWTH = 1.25
 
 
 def main(argv: Sequence[str], prog: str) -> None:
@@ -35,7 +43,7 @@ def main(argv: Sequence[str], prog: str) -> None:
     add("--model", type=Path, default=default, help="the folder (GATEFORMER_MODEL, or models)")
     add_flags(parser, StoreSettings)
     add("--every", type=duration, metavar="24h", help="keep retraining, at this interval")
-    add("--keep", type=int, default=5, metavar="N", help="newest versions to keep (%(default)s)")
+    add("--keep", type=int, default=KEPT, metavar="N", help="newest versions to keep (%(default)s)")
     add("--config", type=Path, metavar="FILE", help="TOML that overrides the model's recipe")
     add("--device", metavar="D", help="cpu or cuda; by default a GPU where there is one")
     args = parser.parse_args(argv)
@@ -45,85 +53,83 @@ def main(argv: Sequence[str], prog: str) -> None:
     require("torch", "transformers")
     if not pointer.current(args.model):
         raise InputError(f"--model {args.model}: no version is current; give the folder fit wrote")
+    flags = {"config": args.config, "device": args.device}
+    retrain = Retrain(args.model, store, flags, args.every or 0, args.keep)
     # As an exit, it also ends the step that is running and removes the exported clicks.
     before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         if args.every:
-            _repeat(args, store)
+            log_as_json()
+            with closing(open_existing_store(store.state, store.redis, store.namespace)) as opened:
+                Schedule([retrain.job()], opened).keep(threading.Event())
         else:
-            _retrain(args, store)
+            retrain.once()
     finally:
         signal.signal(signal.SIGTERM, before)
 
 
-def _repeat(args: argparse.Namespace, store: StoreSettings) -> None:
-    """The record holds the schedule, so a restart or a second process adds no run."""
-    while True:
-        record = Retraining.read(args.model)
-        due = record.due_at if record and record.every == args.every else 0
-        if 0 < (wait := due - time.time()) <= args.every:
-            print(f"Next retrain: {datetime.fromtimestamp(due, UTC):%F %T} UTC", flush=True)
-            time.sleep(wait)
-            continue
+@dataclass(frozen=True)
+class Retrain:
+    models: Path
+    store: StoreSettings
+    flags: Mapping[str, object] = field(default_factory=dict)
+    """For `fit`."""
+    every: float = 0
+    keep: int = KEPT
+
+    def job(self, at_once: bool = True) -> Job:
+        def work(_: JobRecord) -> str:
+            try:
+                held_back = self.once() == "held_back"
+            except TooFewClicks as error:
+                return str(error)
+            current = pointer.current(self.models)
+            return f"{current} stays, as the new model is worse" if held_back else f"made {current}"
+
+        return Job("retrain", self.every, work, at_once=at_once)
+
+    def once(self) -> Result:
         try:
-            _retrain(args, store)
-        except (InputError, OSError) as error:
-            print(f"error: {error}", file=sys.stderr, flush=True)
-            time.sleep(min(args.every, PAUSE_SECONDS))  # it may have left the record as it was
+            held = FileLock(self.models / LOCK).acquire(timeout=0)
+        except Timeout:
+            raise InputError(f"another retrain is running on {self.models}") from None
+        with held:
+            record = Retraining.read(self.models) or Retraining(fresh_at=time.time())
+            record.every = self.every or record.every
+            record.write(self.models)
+            try:
+                record.result, record.fresh_at = self._export_and_fit(), time.time()
+            except TooFewClicks:
+                record.result, record.fresh_at = "too_few_clicks", time.time()
+                raise
+            except (InputError, OSError):
+                record.result = "failed"
+                raise
+            finally:
+                record.write(self.models)
+            for version in pointer.prune(self.models, self.keep):
+                print(f"Removed the old version {version}", flush=True)
+            return record.result
+
+    def _export_and_fit(self) -> Result:
+        before = pointer.versions(self.models)
+        with scratch_folder() as folder:
+            exported = apart("export", partial(export_from, self.store, folder), folder)
+            flags = {"articles": folder / ARTICLES, "from": self.models, "out": self.models}
+            if exported.later_clicks >= FEWEST_CLICKS:
+                flags["clicks"] = folder / CLICKS
+            elif not _is_outgrown(Bundle.open(self.models), exported.articles):
+                raise TooFewClicks(
+                    f"too few clicks yet, so the model stays: it takes {FEWEST_CLICKS} after"
+                    f" readers' first, and the store has {exported.later_clicks}"
+                )
+            apart("fit", partial(command, "fit", {**flags, **self.flags}), folder)
+        written = [name for name in pointer.versions(self.models) if name not in before][-1]
+        record = Bundle.open(self.models / written).manifest.training
+        return "held_back" if record["held_back"] else "promoted"
 
 
-def _retrain(args: argparse.Namespace, store: StoreSettings) -> None:
-    models: Path = args.model
-    try:
-        held = FileLock(models / LOCK).acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"another retrain is running on {models}") from None
-    with held:
-        began = time.time()
-        record = Retraining.read(models) or Retraining(fresh_at=began)
-        record.every = args.every or record.every
-        record.write(models)
-        try:
-            record.result = _export_and_fit(args, store)
-        except (InputError, OSError):
-            record.result, record.due_at = "failed", time.time() + min(record.every, RETRY_SECONDS)
-            record.write(models)
-            raise
-        record.fresh_at, record.due_at = time.time(), began + record.every
-        record.write(models)
-        for version in pointer.prune(models, args.keep):
-            print(f"Removed the old version {version}", flush=True)
-
-
-def _export_and_fit(args: argparse.Namespace, store: StoreSettings) -> Result:
-    models: Path = args.model
-    with scratch_folder() as folder:
-        # A variable, since a Redis URL may hold a password and every user can read a flag.
-        where = {"GATEFORMER_STATE": str(store.state), "GATEFORMER_REDIS": store.redis or ""}
-        where["GATEFORMER_NAMESPACE"] = store.namespace
-        env = os.environ | {"TMPDIR": str(folder)}  # so that a killed step leaves nothing either
-        _step("export", {"out": folder}, env=env | where, stdout=subprocess.DEVNULL)
-        if not (folder / CLICKS).stat().st_size:
-            raise InputError("the store holds no clicks yet; report some, or use ingest --clicks")
-        before = pointer.versions(models)
-        files = {"articles": folder / ARTICLES, "clicks": folder / CLICKS}
-        _step(
-            "fit",
-            files | {"from": models, "out": models, "config": args.config, "device": args.device},
-            env=env,
-        )
-    written = [name for name in pointer.versions(models) if name not in before][-1]
-    return (
-        "held_back" if Bundle.open(models / written).manifest.training["held_back"] else "promoted"
-    )
-
-
-def _step(command: str, flags: Mapping[str, object], **options: Any) -> None:
-    """In a process of its own, which returns its memory and may crash without ending this one."""
-    given = [f"--{name}={value}" for name, value in flags.items() if value]
-    done = subprocess.run(
-        [sys.executable, "-m", "gateformer", command, *given], check=False, **options
-    )
-    if done.returncode:
-        ending = f"was killed by signal {-done.returncode}" if done.returncode < 0 else "failed"
-        raise InputError(f"{command} {ending}, so the current model stays")
+def _is_outgrown(bundle: Bundle, articles: int) -> bool:
+    """A model that knows only articles gains from more. One that knows clicks would lose them."""
+    data = bundle.manifest.training.get("data", {})
+    return data.get("negatives") == "none" and articles >= GROWTH * data["articles"]

@@ -40,8 +40,9 @@ def mount(app: FastAPI) -> None:
     async def index(request: Request) -> Response:
         return await files.get_response("index.html", request.scope)
 
-    async def labels(_: Request) -> Response:
-        module = f"export default {json.dumps(LABELS)};"
+    async def labels(request: Request) -> Response:
+        has_jobs = json.dumps(bool(request.app.state.engine.jobs))
+        module = f"export default {json.dumps(LABELS)}; export const hasJobs = {has_jobs};"
         return Response(module, headers=HEADERS, media_type="text/javascript")
 
     app.add_route("/", index, include_in_schema=False)

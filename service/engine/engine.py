@@ -21,6 +21,7 @@ from threadpoolctl import threadpool_limits
 
 from gateformer.wire.article import Article
 from gateformer.wire.feed import FeedAccount
+from gateformer.wire.jobs import TROUBLES
 from gateformer.wire.rails import Rail
 from gateformer.wire.schemas import ArticleBatch, ArticlesStored, EventsStored, Pins
 from model_store.bundle import Bundle
@@ -40,17 +41,18 @@ from service.engine.write_signal import WriteSignal
 from service.rails import serving
 from service.rails.definition import Definition
 from service.rails.serving import ServedRail
-from service.rails.stored import save
+from service.rails.stored import add_first_rails, save
 from service.ranking.account import account
 from service.ranking.query import Query
 from service.recommend.job import Answer, Job
 from service.settings import EngineSettings
 from service.stores import open_existing_store, open_store
-from service.stores.base import PINS, RAILS, BeingFilled, Retention, StoreError
+from service.stores.base import JOBS, PINS, RAILS, BeingFilled, Retention, StoreError
 from service.stores.events import Events
 from service.stores.folder import StateFolder
+from service.stores.jobs import JobRecord
+from service.telemetry.jobs import job_metrics, retraining_metrics
 from service.telemetry.metrics import Metrics
-from service.telemetry.retraining import retraining_metrics
 
 Found = TypeVar("Found")
 POLL_SECONDS, PROMOTION_SECONDS, PRUNE_SECONDS = 0.2, 0.5, 300
@@ -73,9 +75,11 @@ class Engine:
         """`shared` is a folder that all `workers` of this instance are given. A `guest` uses a
         service's store, and never makes, upgrades, seeds or refills it."""
         self.clock, self.metrics, self.upkeep = clock, Metrics(), Upkeep()
-        self.metrics.read_at_scrape = partial(
-            retraining_metrics, settings.model, settings.retrain_hours
-        )
+        self.jobs = [JobRecord().status(name, clock()) for name in settings.jobs]
+        self.metrics.read_at_scrape = lambda: [
+            *retraining_metrics(settings.model, settings.retrain_hours),
+            *job_metrics(self.jobs),
+        ]
         self._settings, self._shared = settings, shared
         self._common = shared if workers > 1 else None
         self._signal = WriteSignal(shared / "writes" if shared else None)
@@ -138,6 +142,7 @@ class Engine:
         """What an operator must see to: the fallbacks, and what does not yet show in an answer."""
         faults = {"store_full": self._watch.full, "retention_held": self._pruner.held}
         faults["broken_reporting"] = bool(self._memory.site.learned.broken_rails)
+        faults |= {f"job_{job.state}": job.state in TROUBLES for job in self.jobs}
         return self.degraded + [reason for reason, holds in faults.items() if holds]
 
     @property
@@ -157,6 +162,14 @@ class Engine:
         self.upkeep.repeat(RISKS_SECONDS, self._watch.check_risks)
         self.upkeep.repeat(WATCH_SECONDS, self._watch.check_writable)
         self.upkeep.repeat(WATCH_SECONDS, self.store.scrub, heavy=True)
+        if self._settings.jobs:
+            self.read_jobs()
+            self.upkeep.repeat(WATCH_SECONDS, self.read_jobs)
+
+    def read_jobs(self) -> None:
+        """Into memory, so that a store that hangs holds up no probe and no scrape."""
+        bodies, now = self.store.documents(JOBS, names := self._settings.jobs), self.clock()
+        self.jobs = [JobRecord.load(bodies.get(name)).status(name, now) for name in names]
 
     def close(self) -> None:
         self._opened.close()
@@ -229,6 +242,10 @@ class Engine:
     def put_rail(self, name: str, definition: Definition, *, only_new: bool = False) -> Rail:
         with self._writing():
             return save(self.store, self.rails, name, definition, self.clock(), only_new)
+
+    def add_first_rails(self) -> None:
+        with self._writing():
+            add_first_rails(self.store, self.clock())
 
     def delete_rail(self, name: str) -> None:
         with self._writing():

@@ -1,6 +1,7 @@
 """Rails and reports as the store holds them."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 from typing import Literal, Self
 
@@ -15,8 +16,10 @@ from model_store.feed.counts import DAY
 from service.rails.definition import MOST_RAILS, Definition
 from service.rails.report import report_of
 from service.rails.serving import ServedRail, Unknown, key_of_test
-from service.stores.base import RAILS, AlreadyExists, Store
+from service.stores.base import JOBS, RAILS, AlreadyExists, Store
 from service.stores.events import Events
+
+FIRST_RAILS, FIRST_RAILS_MADE = {"home": 5, "after-article": 4}, "first rails"
 
 
 class TooManyRails(InputError):
@@ -53,6 +56,15 @@ def save(
     if not store.put_document(RAILS, name, body, now, over=b"" if only_new else None):
         raise AlreadyExists(f"a rail has the name {name!r} already")
     return rail
+
+
+def add_first_rails(store: Store, now: float) -> None:
+    """Once for a store, so that one which an editor has changed or deleted stays so."""
+    if not store.documents(JOBS, [FIRST_RAILS_MADE]):
+        for name, k in FIRST_RAILS.items():
+            with suppress(AlreadyExists):
+                save(store, {}, name, Definition(public=True, query={"k": k}), now, only_new=True)
+        store.put_document(JOBS, FIRST_RAILS_MADE, b"{}", now)
 
 
 def live_tests(store: Store) -> list[str]:

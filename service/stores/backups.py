@@ -24,6 +24,7 @@ from service.stores.base import FORMAT, Store, TableRows, check_format
 from service.stores.older import converted
 
 KIND = "gateformer_backup"
+FEWEST_TO_TELL = 50
 COLUMNS_OF_BYTES = {"articles": [3], "encodings": [2]}
 NEWER_BYTES = COLUMNS_OF_BYTES | {"documents": [2], "readers": [2, 3], "batches": [2]}
 OLDER_BYTES = COLUMNS_OF_BYTES | {"head": [1], "rails": [1]}
@@ -33,10 +34,13 @@ class Damaged(InputError):
     pass
 
 
-def write_backup(store: Store, path: Path, *, guard: bool = True) -> str:
+def write_backup(
+    store: Store, path: Path, *, guard: bool = True, earlier: Path | None = None
+) -> str:
     """In the store's own format, which its release can restore. Returns what it holds, in words.
 
     To `guard` is to keep an earlier backup at this path if the store has lost much of it since.
+    In a series, the `earlier` one is compared instead, and a count too small to tell is not.
     """
     held: Counter[str] = Counter()
     with written_whole(path, private=True) as file:
@@ -46,7 +50,7 @@ def write_backup(store: Store, path: Path, *, guard: bool = True) -> str:
                 held.update(_tally(table, rows))
                 packed.write(orjson.dumps([table, [*map(list, rows)]], default=_as_text) + b"\n")
         if guard:
-            _check_no_loss(held, path)
+            _check_no_loss(held, earlier or path, FEWEST_TO_TELL if earlier else 0)
     return _in_words(held)
 
 
@@ -70,7 +74,7 @@ def in_this_format(contents: Iterable[TableRows], found: int) -> Iterator[TableR
         ) from None
 
 
-def _check_no_loss(held: Counter[str], path: Path) -> None:
+def _check_no_loss(held: Counter[str], path: Path, fewest: int) -> None:
     """A store that was emptied soon holds something again, and a nightly job would never know."""
     if not held.total():
         raise InputError("the store is empty, so there is nothing to back up")
@@ -80,7 +84,7 @@ def _check_no_loss(held: Counter[str], path: Path) -> None:
         with _opened(path) as (_, contents):
             before = _tallied(contents)
         for name in ("articles", "readers", "clicks"):
-            if 2 * held[name] < before[name]:
+            if max(2 * held[name], fewest) < before[name]:
                 raise InputError(
                     f"{path} holds {before[name]} {name} and the store only {held[name]}, so it"
                     " was kept. If the store has lost data, restore that file; if not, move it away"

@@ -24,7 +24,7 @@ CHUNK = 500
 """The rows of one step of a long job, between which others get their turn."""
 CHANGES = 50
 """The most entries in one read of the log. One may hold the increments of 10,000 events."""
-PINS, RAILS, LEARNED = "pins", "rails", "learned"
+PINS, RAILS, LEARNED, JOBS = "pins", "rails", "learned", "jobs"
 """The kinds of document. The site's pins and its weights are one each, whose name is empty."""
 
 TABLES = {

@@ -25,6 +25,7 @@ QUERIES = [rule["expr"] for rule in RULES] + [
 ]
 ASKED = 'gateformer_requests_total{route="/public/recommend", status="200"}'
 LATENCY = 'gateformer_request_seconds_bucket{route="/recommend", le="%s"}'
+TROUBLE = 'gateformer_job_trouble{name="%s", state="%s"}'
 FAULTS = {
     "GateFormerDown": ('up{job="gateformer"}', "1x60", "0x60"),
     "GateFormerStoreDown": ("gateformer_store_up", "1x60", "0x60"),
@@ -50,6 +51,9 @@ FAULTS = {
     "GateFormerStoreUnsafe": ("gateformer_store_unsafe_settings", "0x60", "2x60"),
     "GateFormerRetrainFailed": ('gateformer_retrain_last_result{result="failed"}', "0x60", "1x60"),
     "GateFormerRetrainStale": ("gateformer_retrain_age_seconds", "90000x60", "180000x60"),
+    "GateFormerJobFailed": (TROUBLE % ("backup", "failed"), "0x35 1x9 0x15", "1x60"),
+    "GateFormerJobLate": (TROUBLE % ("backup", "late"), "0x60", "1x60"),
+    "GateFormerSourceQuiet": (TROUBLE % ("https://news.example/rss", "quiet"), "0x60", "1x60"),
 }
 """For each alert: a series, its values when all is well, and its values in the fault."""
 
@@ -64,7 +68,8 @@ def promtool(*arguments):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_each_metric_and_label_that_is_queried_exists_and_the_manual_lists_all(client):
+def test_each_metric_and_label_that_is_queried_exists_and_the_manual_lists_all(start):
+    client = start(jobs=["retrain"])
     client.put("/rails/home", json={}).raise_for_status()
     request_id = post(client, rail="home", history=["wine-1"])["request_id"]
     for kind in ("impression", "click"):
@@ -213,10 +218,12 @@ def test_the_kubernetes_manifest_fits_the_image_and_the_service(client, monkeypa
         monkeypatch.setenv(name, value)
     settings = Settings()
 
+    assert container["command"][:2] == ["gateformer", "run"]
+    assert not any(mount.get("readOnly") for mount in container["volumeMounts"])
     assert service["spec"]["selector"] == pod["metadata"]["labels"]
     assert [port["containerPort"] for port in container["ports"]] == [settings.port]
     mounts = {Path(mount["mountPath"]) for mount in container["volumeMounts"]}
-    assert {settings.model, settings.state} <= mounts
+    assert {settings.model, settings.state, Path(container["command"][-1])} <= mounts
     assert pod["spec"]["terminationGracePeriodSeconds"] > settings.linger_seconds + DRAIN_SECONDS
     assert re.search(r"^USER [1-9]\d*$", base, re.M)  # runAsNonRoot refuses a name
     for probe in ("startupProbe", "readinessProbe", "livenessProbe"):

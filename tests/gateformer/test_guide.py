@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.servers import served
+from model_store.bundle import Bundle
+from tests.servers import eventually, served
 from training.data.mind import read_split
 
 GUIDE = Path(__file__).parents[2] / "docs" / "start.md"
@@ -28,7 +29,7 @@ def test_the_guide_leads_from_two_exports_to_a_running_feed(split, recipe, tmp_p
     ]
     (tmp_path / "clicks.csv").write_text("".join(["Visitor,Article ID,Timestamp\n", *clicks]))
     guide = GUIDE.read_text("utf-8").split("## From your exports")[1]
-    check, train, serve, load, use, retrain = re.findall(r"```sh\n(.*?)```", guide, re.S)
+    check, run, use = re.findall(r"```sh\n(.*?)```", guide, re.S)
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     options = {"cwd": tmp_path, "env": os.environ | {"PATH": path, "GATEFORMER_WORKERS": "1"}}
 
@@ -39,17 +40,21 @@ def test_the_guide_leads_from_two_exports_to_a_running_feed(split, recipe, tmp_p
 
     found = json.loads(shell(check))
     assert found["articles"] == 400
-    shell(f"{train.rstrip()} --config {recipe}")  # a tiny backbone, in place of a download
-    with served(command=serve.split(), **options) as client:
-        assert f"{found['clicks']} clicks stored" in shell(
-            f"{load.rstrip()} --url {client.base_url}"
+    command = [*run.replace("\\\n", "").split(), "--config", recipe]  # in place of a download
+    with served(command=command, **options) as client:
+        client.headers["Authorization"] = "Bearer " + shell(
+            ". site/keys.env; printf $GATEFORMER_WRITE_KEY"
         )
+
+        def jobs():
+            return {job["name"]: job["state"] for job in client.get("/jobs").json()["jobs"]}
+
+        eventually(lambda: jobs()["clicks.csv"] != "waiting")
+        assert (jobs()["articles.csv"], jobs()["clicks.csv"]) == ("well", "well")
         assert client.get("/users/r0").json()["history"]
         answer = shell(use.replace("8000", str(client.base_url.port)))
         assert (
             json.loads(answer[answer.index('{"request_id') :])["items"][0]["source"] == "personal"
         )
-    (tmp_path / "clicks.csv").unlink()
-    assert f"Wrote 400 articles and {found['clicks'] + 1} events" in shell(retrain.splitlines()[0])
-    again = json.loads(shell(re.sub(r"--from.*", "--check", retrain.splitlines()[1])))
-    assert again["clicks"] == found["clicks"] + 1
+    learned = Bundle.open(tmp_path / "site" / "models").manifest.training["data"]
+    assert (learned["articles"], learned["clicks"]) == (400, found["clicks"])

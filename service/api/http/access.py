@@ -16,6 +16,7 @@ RULES: dict[str, Role | None] = {
     "GET /healthz": None,
     "GET /readyz": None,
     "GET /metrics": "read",
+    "GET /jobs": "read",
     "POST /recommend": "read",
     "POST /explain": "read",
     "GET /related/{id}": "read",

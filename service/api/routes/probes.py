@@ -3,6 +3,7 @@
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import PlainTextResponse
 
+from gateformer.wire.jobs import Jobs
 from gateformer.wire.schemas import Health, Readiness
 from service.api.http.transport import Route, engine_of
 from service.engine.watchdog import STALLED
@@ -25,6 +26,12 @@ async def readyz(request: Request) -> Readiness:
     callers = getattr(request.app.state, "callers", None)
     troubles = engine.troubles + [NO_ADDRESS] * bool(callers and callers.bounds.lately_unbounded)
     return Readiness(model_version=engine.version, degraded=troubles)
+
+
+@router.get("/jobs")
+async def jobs(request: Request) -> Jobs:
+    """How the jobs of `gateformer run` are going. Under `serve` there are none."""
+    return Jobs(jobs=engine_of(request).jobs)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

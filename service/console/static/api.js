@@ -67,7 +67,7 @@ async function roleOf(key, signal) {
 }
 
 /** The answer, which always has `degraded`, and the record of its own `request`. */
-export async function call(method, path, { body, signal, createOnly, asFile, key = access.key } = {}) {
+export async function call(method, path, { body, signal, createOnly, asFile, unrecorded, key = access.key } = {}) {
   const request = {
     method,
     path,
@@ -76,7 +76,7 @@ export async function call(method, path, { body, signal, createOnly, asFile, key
     headers: { ...(body && { "Content-Type": "application/json" }), ...(createOnly && { "If-None-Match": "*" }) },
     role: access.role,
   };
-  if (key === access.key) requests.unshift(request);
+  if (key === access.key && !unrecorded) requests.unshift(request);
   requests.splice(MOST_RECORDED);
 
   const limit = AbortSignal.timeout(TIMEOUT_MS);

@@ -12,6 +12,7 @@ import { byId } from "./dom.js";
 import * as feed from "./feed/screen.js";
 import { lookUpReader } from "./feed/reader.js";
 import { holdFocus } from "./focus.js";
+import "./jobs.js";
 import { askForKey } from "./key.js";
 import * as learning from "./learning.js";
 import { clearNotices } from "./notices.js";

@@ -4,7 +4,6 @@ import math
 import shutil
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import pytest
 from filelock import FileLock
@@ -15,7 +14,9 @@ from gateformer.commands import retrain
 from model_store import pointer, retraining
 from model_store.bundle import Bundle
 from model_store.retraining import Retraining
-from tests.servers import eventually, post, report, running, served
+from service.settings import StoreSettings
+from service.stores.jobs import JobRecord
+from tests.servers import eventually, post, report, running, served, upload
 from training.data.mind import read_split
 
 pytestmark = pytest.mark.slow
@@ -106,47 +107,54 @@ def test_a_worse_model_is_held_back_and_only_needed_versions_stay(models, start,
     assert [figures(client)[name] for name in ("promoted", "held_back", "failed")] == [0, 1, 0]
 
 
-@pytest.mark.parametrize(("clicks", "message"), [(0, "no clicks yet"), (1, "fit failed")])
-def test_a_failed_run_changes_nothing_and_shows_in_the_metrics(
-    models, start, tmp_path, clicks, message
+@pytest.mark.parametrize(
+    ("state", "message", "result"),
+    [("state", "the store has 1$", "too_few_clicks"), ("none", "holds no store", "failed")],
+)
+def test_a_run_that_makes_no_model_changes_nothing_and_shows_in_the_metrics(
+    models, start, tmp_path, state, message, result
 ):
     client = start(model=models)
-    report(client, "dismiss", "wine-2")  # neither of these is something to learn from
-    report(client, "goal", "wine-2", name="subscribe")
-    if clicks:
-        report(client, "click", "wine-1")
+    report(client, "dismiss", "wine-2", user_id="ada")  # neither of these is to be learned from
+    report(client, "goal", "wine-2", user_id="ada", name="subscribe")
+    for article in ("wine-1", "wine-3", "wine-1"):
+        report(client, "click", article, user_id="ada")
     shutil.copytree(models / pointer.current(models), models / "20200101-000000-aaaa")
     before = pointer.current(models), pointer.versions(models)
     Retraining(fresh_at=1000, every=3600, result="promoted").write(models)
     with pytest.raises(SystemExit, match=message):
-        gateformer("retrain", "--model", models, "--state", tmp_path / "state", "--keep", 1)
+        gateformer("retrain", "--model", models, "--state", tmp_path / state, "--keep", 1)
     assert (pointer.current(models), pointer.versions(models)) == before
     seen = figures(client)
-    assert (seen["failed"], seen["promoted"], seen["interval"]) == (1, 0, 3600)
-    assert seen["age"] > 1e9
+    assert (seen[result], seen["promoted"], seen["interval"]) == (1, 0, 3600)
+    assert (seen["age"] > 1e9) == (result == "failed")
+
+
+def test_as_a_job_too_few_clicks_are_no_failure_and_growth_drops_no_model_of_clicks(
+    models, start, tmp_path
+):
+    upload(start(model=models), *({"id": f"new-{n}", "title": "Tide"} for n in range(200)))
+    job = retrain.Retrain(models, StoreSettings(state=tmp_path / "state")).job()
+    assert job.work(JobRecord()).startswith("too few clicks yet")
 
 
 def test_a_retrain_reads_its_own_namespace(models, start, redis_url):
     report(start(redis=redis_url), "click", "wine-1")
-    start(redis=redis_url, namespace="quiet")
-    with pytest.raises(SystemExit, match="no clicks yet"):
+    with pytest.raises(SystemExit, match="the store is empty"):
         gateformer("retrain", "--model", models, "--redis", redis_url, "--namespace", "quiet")
 
 
-def test_every_outlasts_a_failure_and_ends_on_sigterm(models, tmp_path):
+def test_every_outlasts_a_failure_and_ends_on_sigterm(models, start, tmp_path):
+    start(model=models)
     command = [sys.executable, "-m", "gateformer", "retrain", "--model", models, "--every", "0.1s"]
-    with running([*command, "--state", tmp_path / "none"], stderr=subprocess.PIPE) as process:
-        failures = (line for line in process.stderr if b"export failed" in line)
+    with (
+        FileLock(models / retrain.LOCK),
+        running([*command, "--state", tmp_path / "state"], stderr=subprocess.PIPE) as process,
+    ):
+        failures = (line for line in process.stderr if b"another retrain" in line)
         assert next(failures)
         assert next(failures)
     assert process.returncode == 143
-
-
-def test_a_restart_waits_until_a_run_is_due(models, tmp_path, monkeypatch):
-    Retraining(fresh_at=5000, due_at=8600, every=3600, result="promoted").write(models)
-    monkeypatch.setattr(retrain, "time", SimpleNamespace(time=lambda: 6000, sleep=sys.exit))
-    with pytest.raises(SystemExit, match=r"^2600\.0$"):
-        gateformer("retrain", "--model", models, "--state", tmp_path, "--every", "1h")
 
 
 def test_a_second_retrain_leaves_the_first_alone(models, tmp_path):
@@ -157,6 +165,7 @@ def test_a_second_retrain_leaves_the_first_alone(models, tmp_path):
 
 def test_the_metrics_tell_unused_from_expected_and_from_damaged(models, start):
     unused = {"interval": 0, "age": math.inf, "promoted": 0, "held_back": 0, "failed": 0}
+    unused["too_few_clicks"] = 0
     assert figures(client := start(model=models)) == unused
     assert figures(start(model=models, retrain_hours=24)) == unused | {"interval": 86400}
     (models / retraining.FILE).write_text("{")

@@ -21,10 +21,12 @@ def browser():
 @pytest.fixture(scope="module")
 def service(request, bundle, tmp_path_factory):
     """The real command, with the variables in the module's `VARIABLES`."""
-    flags = ["--model", bundle.path, "--state", tmp_path_factory.mktemp("state"), "--workers", 1]
+    state = tmp_path_factory.mktemp("state")
+    flags = ["--model", bundle.path, "--state", state, "--workers", 1]
     with served(
         *flags, "--no-access-log", env=os.environ | getattr(request.module, "VARIABLES", {})
     ) as client:
+        client.state = state
         yield client
 
 

@@ -17,7 +17,7 @@ OPEN |= {"/docs", "/docs/openapi.json", "/docs/files"}
 ALLOWED = {
     "r-secret": {
         *("POST /recommend", "POST /explain", "GET /related/{id}", "GET /metrics"),
-        *("GET /articles", "GET /articles/{id}", "GET /categories"),
+        *("GET /articles", "GET /articles/{id}", "GET /categories", "GET /jobs"),
     },
     "e-secret": {"POST /events"},
 }

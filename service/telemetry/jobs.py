@@ -1,14 +1,30 @@
-"""The metrics of `gateformer retrain`, from the record that it keeps in the models folder."""
+"""The metrics of `run` and `retrain`, from the records that they keep."""
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import get_args
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
+from gateformer.wire.jobs import TROUBLES, JobStatus
 from model_store.retraining import Result, Retraining
+
+
+def job_metrics(jobs: Sequence[JobStatus]) -> Iterator[Metric]:
+    # The label `job` is Prometheus's own.
+    trouble = GaugeMetricFamily(
+        "gateformer_job_trouble", "1 while a job is in this state", labels=["name", "state"]
+    )
+    succeeded = GaugeMetricFamily(
+        "gateformer_job_success_timestamp_seconds", "When a job last succeeded", labels=["name"]
+    )
+    for job in jobs:
+        for state in TROUBLES:
+            trouble.add_metric([job.name, state], job.state == state)
+        succeeded.add_metric([job.name], job.succeeded_at.timestamp() if job.succeeded_at else 0)
+    yield from (trouble, succeeded)
 
 
 def retraining_metrics(models: Path, expected_hours: float) -> Iterator[Metric]:

@@ -1,0 +1,57 @@
+"""A source as a job."""
+
+import pytest
+
+from gateformer.commands.following import Followed, note_stories
+from gateformer.commands.source import Outcome
+from gateformer.errors import InputError
+from gateformer.files.tables import FileOptions
+from gateformer.wire.article import moment
+from model_store.feed.counts import DAY, HOUR
+from service.stores.jobs import JobRecord
+
+NOW = 1_800_000_000
+HOURLY = [HOUR * n for n in range(30)]
+
+
+@pytest.mark.parametrize(
+    ("ages", "days"),
+    [
+        (HOURLY, 1),
+        ([*HOURLY, HOURLY[-1] + 3 * DAY], 6),
+        ([7 * DAY * n for n in range(8)], 14),
+        ([*HOURLY, 2000 * DAY], 35),
+        ([*(HOUR * n for n in range(100)), 2000 * DAY], 1),
+    ],
+    ids=["busy", "rests at weekends", "weekly", "an old story is pinned", "a week later"],
+)
+def test_a_feed_is_quiet_after_twice_its_longest_recent_pause(ages, days):
+    record = JobRecord(succeeded_at=NOW)
+    note_stories(record, Outcome(published=tuple(moment(NOW - a) for a in ages)), True, NOW)
+    # Its window moves on, and a changed teaser is no new story.
+    note_stories(record, Outcome(encoded=1, published=(moment(NOW),)), True, NOW + HOUR)
+    states = [record.status("", NOW + days * DAY + margin).state for margin in (-1, 1)]
+    assert states == ["well", "quiet"]
+
+
+@pytest.mark.parametrize(
+    ("is_remote", "new_stories", "state"),
+    [(True, [0], "quiet"), (False, [90, 0, 1, 0], "well"), (False, [90, 5, 5, 5], "quiet")],
+    ids=["an undated feed", "an archive", "a nightly export"],
+)
+def test_without_dates_the_pace_is_that_of_new_texts(is_remote, new_stories, state):
+    record = JobRecord()
+    for day, encoded in enumerate(new_stories):
+        note_stories(record, Outcome(encoded=encoded), is_remote, NOW + day * DAY)
+        record.succeeded_at = NOW + day * DAY
+    assert record.status("", NOW + 6 * DAY).state == state
+
+
+def test_a_password_or_a_token_in_an_address_is_in_no_name_and_no_error(site):
+    addresses = [site.url.replace("//", "//ada:sesame@") + f"/rss?key=sesame{n}" for n in (1, 2)]
+    first, second = (Followed(address, FileOptions(), "test") for address in addresses)
+    with pytest.raises(InputError, match="answered 404") as raised:
+        first.read()
+    assert "sesame" not in f"{first.name} {raised.value}"
+    assert first.name.startswith(f"{site.url}/rss")
+    assert first.name != second.name
