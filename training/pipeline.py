@@ -10,7 +10,7 @@ import orjson
 import torch
 import xxhash
 
-from gateformer.errors import InputError
+from gateformer.errors import InputError, TooFewClicks
 from model_store.bundle import WEIGHTS, Bundle
 from model_store.feed.weights import Weights
 from model_store.networks.networks import Networks
@@ -53,8 +53,9 @@ class Plan:
 def fit(plan: Plan, models: Path, device: torch.device) -> Bundle | None:
     """Of several processes, only the first writes and returns the bundle."""
     data, recipe, accelerator = plan.data, plan.recipe, new_accelerator(device)
-    if data.negatives == "none" and (recipe.model.end_to_end or plan.previous):
-        raise InputError("--from and the paper preset learn from clicks; give --clicks")
+    knew_clicks = plan.previous and plan.previous.manifest.training.get("validation")
+    if data.negatives == "none" and (recipe.model.end_to_end or knew_clicks):
+        raise InputError("give --clicks for the paper preset, or with --from a model of clicks")
     choice = choose_backbone(recipe.backbone, data.articles, plan.previous)
     fingerprint = plan.fingerprint(choice.name, accelerator.num_processes)
     with progress_folder(accelerator, models, fingerprint) as folder:
@@ -77,7 +78,7 @@ def fit(plan: Plan, models: Path, device: torch.device) -> Bundle | None:
         # A split that was given is never learned, since it may be scored again.
         late_appeal = [] if plan.held_out else stages.catch_up()
         held_back = None if plan.promote else "--no-promote was given"
-        if plan.previous and _validates_worse(validation, choice):
+        if plan.previous and validation and _validates_worse(validation, choice):
             held_back = "it validates worse than the previous model"
         elif is_behind(feed, "previous"):
             held_back = "its feed is clearly worse than the previous model's"
@@ -117,7 +118,7 @@ def split(corpus: Corpus, recipe: Recipe, own: int) -> tuple[Rows, Rows]:
         held = min(math.ceil(recipe.validation_share * len(usable)), recipe.validation_limit)
         fitted, valid = usable[: len(usable) - held], usable[len(usable) - held :]
     if not len(fitted) or not len(valid):
-        raise InputError(
+        raise TooFewClicks(
             f"too little data: {len(fitted)} impressions to train on and {len(valid)} to validate"
             " on have earlier clicks, a click and an unclicked article; with --articles alone, fit"
             " needs no clicks"
