@@ -24,6 +24,10 @@ PADDING, CONTEXT, SELECTABLE = 0, 1, 2
 """A token's role in the gate: absent, read only as a neighbour, or fit to be a keyword."""
 CHARACTERS_PER_TOKEN = 32
 """A field is read no further than this for each token that is wanted. Prose has about five."""
+MANY_LANGUAGES = 100_000
+"""A vocabulary this large serves many languages, and splits the words of all of them."""
+SPLIT, UNKNOWN = 1.75, 0.1
+"""A title is read badly from this many tokens a word, or this share of unknown words."""
 
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int32]
@@ -121,6 +125,16 @@ class ArticleTokenizer:
                 first, last = word if word and _has_letter(text[start:end]) else (start, start)
                 pieces.append(Piece(token, field, text[first:last], first))
         return pieces
+
+    def reads_badly(self, pieces: list[Piece]) -> bool:
+        """Whether an article's title seems to be in a language that the backbone does not know."""
+        backbone = self.config.backbone
+        title = [p for p in pieces if p.field == "title" and any(map(str.isalpha, p.word))]
+        if not (words := len({piece.start for piece in title})):
+            return False
+        unknown = sum(piece.token == backbone.unknown for piece in title)
+        split = backbone.vocabulary < MANY_LANGUAGES and len(title) >= SPLIT * words
+        return split or unknown >= UNKNOWN * words
 
     def spans(self, article: Article) -> list[Span]:
         """Where each token of the gate's row stands in the article's text."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from gateformer.wire.article import Article
-from model_store.tokens import ArticleTokenizer, Piece
+from model_store.tokens import MANY_LANGUAGES, ArticleTokenizer
 from training.recipe import MULTILINGUAL_BACKBONE
 from training.stages.languages import everyday_words
 
@@ -19,10 +19,6 @@ LINKING_SHARE, SHORT_SHARE, LONG_SHARE = 0.005, 0.05, 0.1
 STALE = 0.1
 """The share of the common words that must differ before a retraining renews them."""
 
-MANY_LANGUAGES = 100_000
-"""A vocabulary this large serves many languages, and splits the words of all of them."""
-SPLIT, UNKNOWN = 1.75, 0.1
-"""A title is read badly from this many tokens a word, or this share of unknown words."""
 BAD_SHARE, BAD_TITLES = 0.1, 3
 
 
@@ -66,7 +62,7 @@ def renewed_common_words(
 def backbone_warning(tokenizer: ArticleTokenizer, articles: Sequence[Article]) -> str | None:
     """What to tell the user, if the backbone's vocabulary does not fit the titles."""
     sample = _sample(articles)
-    bad = sum(_is_read_badly(tokenizer, tokenizer.pieces(article)) for article in sample)
+    bad = sum(tokenizer.reads_badly(tokenizer.pieces(article)) for article in sample)
     if bad < max(BAD_TITLES, BAD_SHARE * len(sample)):
         return None
     multilingual = tokenizer.config.backbone.vocabulary >= MANY_LANGUAGES
@@ -75,16 +71,6 @@ def backbone_warning(tokenizer: ArticleTokenizer, articles: Sequence[Article]) -
         " may be in a language that it was not trained on. Fit with --backbone"
         f" {'and an encoder for that language' if multilingual else MULTILINGUAL_BACKBONE}"
     )
-
-
-def _is_read_badly(tokenizer: ArticleTokenizer, pieces: list[Piece]) -> bool:
-    backbone = tokenizer.config.backbone
-    title = [p for p in pieces if p.field == "title" and any(map(str.isalpha, p.word))]
-    if not (words := len({piece.start for piece in title})):
-        return False
-    unknown = sum(piece.token == backbone.unknown for piece in title)
-    split = backbone.vocabulary < MANY_LANGUAGES and len(title) >= SPLIT * words
-    return split or unknown >= UNKNOWN * words
 
 
 def _sample(articles: Sequence[Article]) -> Sequence[Article]:
