@@ -47,6 +47,7 @@ class EngineSettings(StoreSettings):
     duplicate_similarity: float = Field(
         0.9, gt=0, le=1, description="the cosine from which two articles are one story"
     )
+    sentences: Path | None = Field(None, description="a TOML file of your own wording for reasons")
     retrain_hours: float = Field(
         0, ge=0, description="hours between retrains, which `run` does and the alerts expect"
     )

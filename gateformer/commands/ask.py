@@ -25,7 +25,7 @@ FILTERS = {
 }
 FIELDS = (
     *("history", "user_id", "rail", "variant", "k", "mute", *FILTERS),
-    *("encoder", "ranker", "current", "variety"),
+    *("encoder", "ranker", "current", "variety", "language"),
 )
 
 
@@ -74,6 +74,7 @@ def _parser(prog: str, description: str | None) -> argparse.ArgumentParser:
     add("--ranker", choices=("feed", "relevance", "most_read", "newest"), help="(feed)")
     add("--current", metavar="ID", help="the article that is being read")
     add("--variety", type=float, metavar="X", help="0 to 1: how far to cover their interests")
+    add("--language", metavar="TAG", help="of the reasons, such as da or pt-BR (en)")
     add("--query", default="{}", metavar="JSON", help="other fields of /recommend")
     add("--json", action="store_true", help="print the API's answer in place of tables")
     source = parser.add_mutually_exclusive_group().add_argument

@@ -60,8 +60,9 @@ def print_explanation(answer: Explanation) -> None:
 
 
 def _why(item: Item) -> Text:
-    """Only `/explain` gives a reason."""
-    return Text(harmless(getattr(item, "reason", "") or item.source), "italic")
+    """Only `/explain` gives a reason. A terminal has no use for its marks of direction."""
+    reason = getattr(item, "reason", "").replace("\u2068", "").replace("\u2069", "")
+    return Text(harmless(reason or item.source), "italic")
 
 
 def _terms(item: ExplainedItem) -> list[tuple[str, float]]:

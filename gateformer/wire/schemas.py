@@ -1,14 +1,25 @@
 """The bodies of the routes. `service.ranking.query` checks those that ask for a ranking."""
 
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    field_validator,
+    model_validator,
+)
 
 from gateformer.wire.article import Article, Id, OptionalMoment
 
 MAX_DEPTH = 10_000
 """Items that can be paged through."""
+Language = Annotated[
+    str, StringConstraints(max_length=64, pattern="^[A-Za-z]{2,8}([-_][A-Za-z0-9]{1,8})*$")
+]
+"""A BCP 47 tag, such as da or pt-BR."""
 
 
 class Strict(BaseModel):
@@ -180,11 +191,24 @@ class Contribution(Strict):
     value: float
 
 
+def _if_any(description: str) -> Any:
+    return Field(None, description=description, exclude_if=lambda value: value is None)
+
+
+class Reason(Strict):
+    kind: str = Field(description="read_about, section, widely_read and others; more may come.")
+    text: str = Field(description="Its part of `reason`.")
+    article_id: str | None = _if_any("Of read_about: the article that was read, if it has an id.")
+    words: list[str] | None = _if_any("Of read_about. If it is empty, the headline is named.")
+    within: str | None = _if_any("Of widely_read and new: hour, hours, day or week.")
+
+
 class ExplainedItem(Item):
     contributions: list[Contribution] = Field(description="With `baseline`, sums to `relevance`.")
     baseline: float
     terms: dict[str, float] = Field(description="trend, freshness and the ranker's other terms.")
-    reason: str = Field("", description="Why it is here, in plain English.")
+    reason: str = Field("", description="Why it is here. Empty in a language that is lacking.")
+    reasons: list[Reason] = Field([], description="The one or two of which `reason` is made.")
 
 
 class Keyword(Strict):

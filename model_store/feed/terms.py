@@ -38,7 +38,7 @@ CATALOGUE_PRIOR = 10
 class Term(NamedTuple):
     of: Formula
     label: str
-    """What it says of an article, for reasons and for the console."""
+    """What it says of an article, for the console."""
     group: Group
     feed: float = 0
     """The default weight in a feed, in log-odds of a click."""

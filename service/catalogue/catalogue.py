@@ -162,6 +162,9 @@ class Catalogue:
     def directions(self, rows: Rows | list[int]) -> Floats:
         return directions(self.vectors, np.asarray(rows, np.intp), self._origin)
 
+    def directions_of(self, vectors: Floats) -> Floats:
+        return directions(vectors, np.arange(len(vectors)), self._origin)
+
     def titled(self, words: str) -> Rows:
         """The rows whose title holds this phrase."""
         return self._titles.holding(words, self.title)

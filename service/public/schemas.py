@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, Field, StringConstraints, model_validator
 
 from gateformer.wire.article import Id, Label
-from gateformer.wire.schemas import Strict
+from gateformer.wire.schemas import Language, Reason, Strict
 
 MAX_EVENTS, MAX_EXCLUDED = 100, 500
 
@@ -31,6 +31,7 @@ class RailRequest(Strict):
     current: Id | None = Field(None, description="The article that is being read.")
     cursor: str | None = Field(None, description="The last page's `next_cursor`.")
     exclude: list[Id] = Field([], max_length=MAX_EXCLUDED, description="Already on the page.")
+    language: Language | None = Field(None, description="Of the reasons; by default the rail's.")
 
 
 class PublicItem(BaseModel):
@@ -41,6 +42,7 @@ class PublicItem(BaseModel):
     published_at: datetime | None
     metadata: dict[str, Any] = Field(description="Only the keys in the rail's `metadata`.")
     reason: str
+    reasons: list[Reason]
 
 
 class PublicPage(BaseModel):

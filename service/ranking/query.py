@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from gateformer.wire.article import MAX_ID, Article, Id, Label, Moment, OptionalMoment
-from gateformer.wire.schemas import Strict
+from gateformer.wire.schemas import Language, Strict
 from model_store.words import phrase
 from service.catalogue import cursor
 
@@ -131,6 +131,7 @@ class Query(Filters):
     exclude_read: bool | None = Field(None, description="On, except with `candidates`.")
     pins: bool | None = Field(None, description="On, except with `candidates`.")
     boosts: list[Boost] = Field([], max_length=100, description="They add up to the term `boost`.")
+    language: Language | None = Field(None, description="Of the reasons; English by default.")
     rail: Label | None = Field(None, description="Take the other fields' defaults from this rail.")
     variant: Label | None = Field(
         None, description="With the write key: this variant of the rail, whoever the reader is."

@@ -13,7 +13,6 @@ from service.catalogue.answers import check_size
 from service.recommend.history import History
 from service.recommend.job import Answer
 from service.recommend.readers import ReaderState
-from service.recommend.reasons import matches
 from service.runtimes.base import Keywords
 
 VALUE_BYTES = len(',"value":0.01234567890123456')
@@ -28,15 +27,15 @@ class Explainer:
         }
 
     def explain(
-        self, reader: ReaderState, items: list[Answer], vectors: Floats, contributions: bool
-    ) -> tuple[list[dict[str, Any]], list[str]]:
-        """Split each item's score. Returns the history with its keywords, and splits in words."""
+        self, reader: ReaderState, items: list[Answer], vectors: Floats
+    ) -> list[dict[str, Any]]:
+        """Split each item's relevance. Returns the history with its keywords."""
         articles, encoded = reader.history.articles, reader.encoded
         shown = [{"id": a.id, "title": a.title, "keywords": []} for a in articles]
         if encoded is None:
             for item in items:
                 item |= {"contributions": [], "baseline": 0.0}
-            return shown, [""] * len(items)
+            return shown
         assert encoded.split is not None
 
         texts: list[str | None]
@@ -55,14 +54,13 @@ class Explainer:
         weight, bias = self._heads[reader.query.encoder]
         scaled = vectors / math.sqrt(vectors.shape[1])
         values, baselines = scaled @ weight @ shares.T, encoded.split.gain * (scaled @ bias)
-        if contributions:
-            sources = [{"word": t, "article_id": id_} for t, id_ in zip(texts, ids, strict=True)]
-            check_size(len(items) * (len(orjson.dumps(sources)) + VALUE_BYTES * len(sources)))
-            columns = values.tolist(), (-values).argsort(1).tolist(), baselines.tolist()
-            for item, row, order, baseline in zip(items, *columns, strict=True):
-                parts = [{"word": texts[i], "article_id": ids[i], "value": row[i]} for i in order]
-                item |= {"contributions": parts, "baseline": baseline}
-        return shown, [*matches(texts, ids, values)]
+        sources = [{"word": t, "article_id": id_} for t, id_ in zip(texts, ids, strict=True)]
+        check_size(len(items) * (len(orjson.dumps(sources)) + VALUE_BYTES * len(sources)))
+        columns = values.tolist(), (-values).argsort(1).tolist(), baselines.tolist()
+        for item, row, order, baseline in zip(items, *columns, strict=True):
+            parts = [{"word": texts[i], "article_id": ids[i], "value": row[i]} for i in order]
+            item |= {"contributions": parts, "baseline": baseline}
+        return shown
 
     def _words(
         self, history: History, keywords: Keywords

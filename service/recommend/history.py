@@ -57,6 +57,11 @@ class History:
             for item in self._items
         ]
 
+    @property
+    def rows(self) -> list[int | None]:
+        """Of the same. One that was given inline has none."""
+        return [item if isinstance(item, int) else None for item in self._items]
+
     @cached_property
     def spans(self) -> list[list[Span]]:
         """Of each one's tokens. Those that an older release read past our limit get empty ones."""

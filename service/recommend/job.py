@@ -25,7 +25,7 @@ class Job:
     """Whether the caller may learn of embargoed articles and of a reader's stored clicks."""
     explain: bool = False
     contributions: bool = True
-    """Whether an explanation lists them. They are most of its cost, and a reason needs no list."""
+    """Whether an explanation lists them. They are most of its cost, and no reason needs them."""
     clicks: Sequence[Click] = ()
     shown: Sequence[Click] = ()
     """What this service has lately shown the reader."""

@@ -31,6 +31,9 @@ class ReaderState:
     query: Query
     history: History
     explain: bool
+    """Whether their keywords are wanted."""
+    split: bool
+    """Whether each one's share of the vector is too."""
     encoded: EncodedReader | None = None
     """Stays None for a history with nothing usable."""
     gate_input: GateInput | None = None
@@ -72,11 +75,15 @@ class ReaderEncoder:
         if not waiting:
             return
         self._metrics.reader_misses.inc(len(waiting))
-        split = any(reader.explain for reader, _, _ in waiting)
+        split = any(reader.split for reader, _, _ in waiting)
         results = self._runtime.read([rows for _, rows, _ in waiting], split)
         for (reader, rows, key), encoded in zip(waiting, results, strict=True):
             reader.encoded, reader.cost = encoded, self._cost(rows, encoded)
             self._known.put(key, encoded.vector)
+
+    def vectors(self, reader: ReaderState) -> Floats:
+        """Of the articles that the model reads."""
+        return reader.history.vectors(partial(self._vectors, reader))
 
     def _cost(self, rows: GateInput, encoded: EncodedReader) -> Cost:
         assert encoded.keywords is not None
@@ -91,8 +98,7 @@ class ReaderEncoder:
         )
 
     def _pool(self, reader: ReaderState) -> None:
-        vectors = reader.history.vectors(partial(self._vectors, reader))
-        reader.encoded = self._pooled.read(vectors, reader.explain)
+        reader.encoded = self._pooled.read(self.vectors(reader), reader.split)
         spent = flops.pooled(self._config, len(reader.history))
         reader.cost = Cost(dict(reader.encoded.seconds), {"pooled": spent}, spent)
 

@@ -12,6 +12,7 @@ from model_store.events.outcomes import key_of_page, key_of_visit
 from model_store.feed import variety
 from model_store.feed.counts import Array
 from model_store.feed.signals import Reader
+from model_store.feed.weights import ALWAYS_SHOWN
 from service.catalogue.served import Served
 from service.catalogue.site import Site
 from service.ranking.boosts import boost_by_row
@@ -20,12 +21,15 @@ from service.ranking.rankers import Rankers
 from service.ranking.scoring import Scorer, Scores
 from service.ranking.sources import Recall, Sources
 from service.ranking.stories import Stories
+from service.recommend.citations import Citer
 from service.recommend.explanation import Explainer
 from service.recommend.history import History
 from service.recommend.job import Answer, Job
 from service.recommend.privacy import discreet
 from service.recommend.readers import ReaderEncoder, ReaderState
-from service.recommend.response import add_terms, page_of
+from service.recommend.reasons import facts_of, reasons_for
+from service.recommend.response import page_of
+from service.recommend.sentences import Sentences
 from service.runtimes.base import Runtime
 from service.runtimes.index import Rows
 from service.settings import EngineSettings
@@ -48,6 +52,8 @@ class Recommender:
         self._bundle, self._metrics = runtime.bundle, metrics
         self._encoder = ReaderEncoder(runtime, metrics, settings.reader_cache, shared)
         self._explainer = Explainer(runtime.bundle)
+        self._citer = Citer(runtime.bundle.tokenizer, self._encoder.vectors)
+        self._sentences = Sentences(settings.sentences)
         self._rankers = Rankers(runtime.bundle.manifest.weights)
         self._similarity = settings.duplicate_similarity
 
@@ -74,7 +80,9 @@ class Recommender:
             reader.cost.seconds |= {"queue": began - job.queued_at}
             self._account(reader.cost, scorer, time.perf_counter() - ready)
             if job.explain:
-                self._explain(answer, job, reader, scorer, ranking.scores)
+                self._give_reasons(answer["items"], job, reader, scorer, ranking.scores)
+            if reader.split:
+                self._explain(answer, reader, site.catalogue.vectors[ranking.scores.rows])
                 answer["cost"]["ms"] = 1000 * (encoding + time.perf_counter() - ready)
             answers.append(answer)
         return answers
@@ -104,7 +112,7 @@ class Recommender:
         if job.clicks and not job.trusted:
             given = {i for i in (*job.query.history, job.query.current) if isinstance(i, str)}
             history.unknown = [id_ for id_ in history.unknown if id_ in given]
-        return ReaderState(job.query, history, job.explain)
+        return ReaderState(job.query, history, job.explain, job.explain and job.contributions)
 
     def _scorer(self, site: Site, job: Job, state: ReaderState) -> Scorer:
         query, slate = job.query, job.query.candidates is not None
@@ -185,14 +193,17 @@ class Recommender:
             "unknown_ids": list(dict.fromkeys(unknown + missing)),
         } | page_of(scorer, ranking, job.query.ranker, candidates)
 
-    def _explain(
-        self, answer: Answer, job: Job, reader: ReaderState, scorer: Scorer, scores: Scores
+    def _give_reasons(
+        self, items: list[Answer], job: Job, reader: ReaderState, scorer: Scorer, scores: Scores
     ) -> None:
-        vectors = scorer.catalogue.vectors[scores.rows]
-        answer["history"], matches = self._explainer.explain(
-            reader, answer["items"], vectors, job.contributions
-        )
-        add_terms(answer["items"], scorer, scores, matches)
+        known = facts_of(scorer, scores.rows, self._citer.ties(job, reader, scorer, scores.rows))
+        language = self._sentences.language(job.query.language)
+        for item, terms, facts in zip(items, scorer.terms(scores), known, strict=True):
+            item["terms"] = dict.fromkeys(ALWAYS_SHOWN, 0.0) | terms
+            item |= language.worded(reasons_for(item, facts))
+
+    def _explain(self, answer: Answer, reader: ReaderState, vectors: Array) -> None:
+        answer["history"] = self._explainer.explain(reader, answer["items"], vectors)
         cost = reader.cost
         answer["cost"] = {
             "tokens": cost.tokens,

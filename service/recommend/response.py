@@ -5,11 +5,9 @@ import numpy as np
 from model_store.feed.counts import CLICKS, OWN_CLICKS
 from model_store.feed.signals import Signals
 from model_store.feed.terms import trend
-from model_store.feed.weights import ALWAYS_SHOWN
 from service.ranking.page_builder import Ranking
-from service.ranking.scoring import Scorer, Scores
+from service.ranking.scoring import Scorer
 from service.recommend.job import Answer
-from service.recommend.reasons import facts_of, reason
 from service.runtimes.index import Mask
 
 TRENDING_FROM = 0.1
@@ -41,14 +39,6 @@ def page_of(
         "dropped": [{"id": id_, "reason": why} for id_, why in dropped.items()],
         "items": items,
     }
-
-
-def add_terms(items: list[Answer], scorer: Scorer, scores: Scores, matches: list[str]) -> None:
-    """Give each item the rest of its score, and the reason."""
-    known = facts_of(scorer, scores.rows)
-    for item, terms, facts, match in zip(items, scorer.terms(scores), known, matches, strict=True):
-        item["terms"] = dict.fromkeys(ALWAYS_SHOWN, 0.0) | terms
-        item["reason"] = reason(item, facts, match)
 
 
 def _are_trending(signals: Signals) -> Mask:

@@ -14,8 +14,9 @@ export function post(route, body, signal = AbortSignal.timeout(PATIENCE_MS)) {
 }
 
 /** A passer-by's page, which a CDN may hold. */
-export function getShared({ rail, current }, signal) {
-  return call(`rails/${rail}?${new URLSearchParams(current && { current })}`, { signal });
+export function getShared({ rail, current, language }, signal) {
+  const given = Object.entries({ current, language }).filter(([, value]) => value);
+  return call(`rails/${rail}?${new URLSearchParams(given)}`, { signal });
 }
 
 async function call(route, options) {

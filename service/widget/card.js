@@ -14,7 +14,7 @@ export const STYLE = `
 [part=title], [part=category], [part=reason] { display: -webkit-box; overflow: hidden;
   -webkit-box-orient: vertical; -webkit-line-clamp: 1; overflow-wrap: anywhere }
 [part=category] { margin-inline-end: 2.5em }
-[part=reason] { -webkit-line-clamp: 2; height: 2.6em }
+[part=reason] { -webkit-line-clamp: 2; height: 2.6em; unicode-bidi: plaintext }
 [part=reason]::first-letter { text-transform: uppercase }
 [part=title] { -webkit-line-clamp: 3; font-weight: bold; line-height: 1.25; height: 3.75em }
 [part=link]::after { content: ""; position: absolute; inset: 0 }
@@ -39,6 +39,17 @@ export function webAddress(text) {
   return /^https?:$/.test(url?.protocol) ? url.href : "";
 }
 
+/** The nearest `lang`, through shadow roots too. One that is no tag is undetermined. */
+export function languageOf(inner) {
+  const [given, host] = [inner.closest("[lang]")?.lang, inner.getRootNode().host];
+  try {
+    if (given === undefined && host) return languageOf(host);
+    return given ? new Intl.Locale(given.trim().replaceAll("_", "-")).baseName : undefined;
+  } catch {
+    return "und";
+  }
+}
+
 export function plainCard() {
   return [
     element("img", { part: "image", alt: "", loading: "lazy" }),
@@ -50,7 +61,7 @@ export function plainCard() {
 }
 
 /** Whatever an article holds becomes text, or a checked address. */
-export function fill(card, item, pictured) {
+export function fill(card, item, pictured, language) {
   const parts = (name) => card.querySelectorAll(`[part~=${name}]`);
   const [href, src] = [item.url, item.metadata.image].map(webAddress);
   for (const name of ["title", "category", "reason"]) {
@@ -58,7 +69,6 @@ export function fill(card, item, pictured) {
   }
   for (const part of parts("date")) {
     const date = item.published_at && new Date(item.published_at);
-    const language = document.documentElement.lang || undefined;
     part.textContent = date?.toLocaleDateString(language, { dateStyle: "medium" });
   }
   for (const part of parts("link")) href ? (part.href = href) : part.removeAttribute("href");

@@ -1,7 +1,7 @@
 // <gateformer-rail rail="home" current="story-41">
 
 import { PATIENCE_MS, warn } from "./calls.js";
-import { STYLE, element, fill, plainCard, webAddress } from "./card.js";
+import { STYLE, element, fill, languageOf, plainCard, webAddress } from "./card.js";
 import { rails, reader } from "./reader.js";
 
 const SEEN_MS = 1000;
@@ -64,7 +64,7 @@ export class Rail extends HTMLElement {
       const exclude = [...listed, ...this.#dismissed, ...others.flatMap((other) => other.#taken)];
       try {
         const signal = AbortSignal.timeout(+this.getAttribute("timeout") || PATIENCE_MS);
-        const query = { rail, current, exclude };
+        const query = { rail, current, exclude, language: languageOf(this) };
         const answer = await reader.recommend(query, this.#opened, signal, this.hasAttribute("cached"));
         if (!stale()) this.#show(answer);
       } catch (error) {
@@ -92,7 +92,7 @@ export class Rail extends HTMLElement {
         sent.add(type);
         reader.report(servedTo, { type, article_id: item.id, request_id, position: index + 1 });
       };
-      fill(card, item, pictured);
+      fill(card, item, pictured, languageOf(this));
       card.onclick = card.onauxclick = (event) => this.#pressed(card, event);
       this.#cards.set(card, { id: item.id, once });
       // The site's own markup stays in the page, where its style sheets reach.

@@ -83,12 +83,12 @@ def test_the_options_and_filters_are_sent_only_when_given(monkeypatch):
     asked = []
     monkeypatch.setattr(gateformer.Client, "_send", lambda _, call: sys.exit(asked.append(call)))
     filters = "--exclude-category b --tag c --tag d --require-tag e --exclude-tag f"
-    for flags in ("", "--ranker newest --current 7 --variety 0", filters):
+    for flags in ("", "--ranker newest --current 7 --variety 0 --language da", filters):
         with pytest.raises(SystemExit):
             cli.main(["recommend", "a", *flags.split()])
     assert [json.loads(call.body) for call in asked] == [
         {"history": ["a"]},
-        {"history": ["a"], "ranker": "newest", "current": "7", "variety": 0},
+        {"history": ["a"], "ranker": "newest", "current": "7", "variety": 0, "language": "da"},
         {"history": ["a"], "exclude_categories": ["b"], "tags": ["c", "d"]}
         | {"all_tags": ["e"], "exclude_tags": ["f"]},
     ]

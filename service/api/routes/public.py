@@ -10,7 +10,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
 from gateformer.wire.article import Id, Label
-from gateformer.wire.schemas import EventsStored
+from gateformer.wire.schemas import EventsStored, Language
 from service.api.http.transport import Route, admission_of, as_json, edit, engine_of
 from service.api.queues.admission import RETRY
 from service.api.routes import examples
@@ -79,9 +79,12 @@ async def public_rail(request: Request, body: RailRequest) -> Response:
 
 
 @router.get("/rails/{name}", response_model=PublicPage)
-async def shared_rail(request: Request, name: Label, current: Id | None = None) -> Response:
+async def shared_rail(
+    request: Request, name: Label, current: Id | None = None, language: Language | None = None
+) -> Response:
     """A passer-by's page, which a CDN may give to many."""
-    return as_json(await _page(request, RailRequest(rail=name, current=current), EVERYONE), CACHED)
+    body = RailRequest(rail=name, current=current, language=language)
+    return as_json(await _page(request, body, EVERYONE), CACHED)
 
 
 @router.post("/events", response_model=EventsStored)
@@ -188,4 +191,5 @@ def _query(rail: ServedRail, body: RailRequest, user_id: str | None) -> Query:
         raise RequestValidationError(error.errors(include_input=False)) from None
     # A backend's `exclude` replaces the rail's. A browser's can only add to it.
     editors = rail.resolve(query, "").query.exclude
-    return query.model_copy(update={"exclude": editors + body.exclude})
+    language = {"language": body.language} if body.language else {}
+    return query.model_copy(update={"exclude": editors + body.exclude, **language})

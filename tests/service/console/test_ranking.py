@@ -135,11 +135,26 @@ def test_a_word_that_was_read_many_times_is_named_once_and_can_be_muted(visit, s
         *({"id": i, "title": t, "published_at": time.time() - 1e6} for i, t in titles.items()),
     )
     page = settled(visit("read=a&read=b&read=c&ranker=relevance"))
-    reason = page.locator("#feed .reason").first
-    for place in (page.locator("#headline"), reason):
-        assert place.text_content().lower().count("comet") == 1
-    reason.locator(".keyword").click()
+    assert page.locator("#headline").text_content().lower().count("comet") == 1
+    page.locator("#headline .keyword").first.click()
     expect(page.locator("#muted")).to_contain_text("comet", ignore_case=True)
+
+
+def test_a_name_in_a_reason_can_be_muted(visit, service):
+    titles = {"e": "The header of Saltgate Rovers", "f": "A header is a record of Saltgate Rovers"}
+    upload(service, *({"id": id_, "title": title} for id_, title in titles.items()))
+    page = settled(visit("read=e&ranker=relevance"))
+
+    def only_f(route):
+        route.continue_(post_data=route.request.post_data_json | {"candidates": ["f"]})
+
+    page.route("**/explain", only_f)
+    page.reload()
+    expect(reason := page.locator("#feed .reason")).to_have_text(
+        "because you read about Saltgate Rovers"
+    )
+    reason.locator(".keyword").click()
+    expect(page.locator("#muted")).to_contain_text("Saltgate Rovers", ignore_case=True)
 
 
 def test_an_added_article_is_scored_as_the_feed_would_though_it_is_not_in_it(visit):

@@ -319,7 +319,7 @@ def test_passers_by_teach_which_articles_go_together(site, start, unfitted):
         on_it, after = terms(instance, current="a20"), terms(instance, history=["a20", "a59"])
         assert on_it["a7"]["pairing"] > after["a7"]["pairing"] > 0 > on_it["a6"]["pairing"]
         assert terms(instance, current="a7")["a20"]["pairing"] == on_it["a7"]["pairing"]
-    (item,) = post(site, "/explain", current="a20", k=1, **PLAIN)["items"]
+    (item,) = post(site, "/explain", history=["a20"], k=1, **PLAIN)["items"]
     assert "often chosen along with what you read" in item["reason"]
     site.delete("/feed")
     assert terms(site, current="a20")["a7"]["pairing"] == 0

@@ -1,4 +1,4 @@
-"""A reason is plain, repeats no word, and is true."""
+"""A reason is true, and is given only if the ranker rewards it."""
 
 import numpy as np
 import pytest
@@ -6,24 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from model_store.feed.counts import DAY, HALF_LIVES, HOUR
-from service.recommend import reasons
-from service.recommend.reasons import WINDOWS, Facts, _at_least_within
-from tests.servers import ids, post, report, upload
+from service.recommend.citations import Ties
+from service.recommend.reasons import WINDOWS, Facts, _at_least_within, reasons_for
+from service.recommend.sentences import Sentences
+from tests.servers import ids, post, report
 
-CLOSE = Facts(close=True)
-
-
-def item(*words, source="personal", category="", **terms):
-    """Each of the `words` is a word, its value and, if it matters, its article."""
-    fields = ("word", "value", "article_id")
-    parts = [{"article_id": "a"} | dict(zip(fields, word, strict=False)) for word in words]
-    return {"source": source, "category": category, "contributions": parts, "terms": terms}
+ENGLISH = Sentences().language("en")
 
 
-def reason(item, facts):
-    parts = item["contributions"] or [{"word": None, "article_id": "a", "value": 0}]
-    words, articles, values = ([p[key] for p in parts] for key in ("word", "article_id", "value"))
-    return reasons.reason(item, facts, *reasons.matches(words, articles, np.array([values])))
+def reason(facts, source="personal", **terms):
+    return ENGLISH.worded(reasons_for({"source": source, "terms": terms}, facts))["reason"]
 
 
 def reason_for(client, article_id, **query):
@@ -31,53 +23,39 @@ def reason_for(client, article_id, **query):
     return answer["items"][ids(answer).index(article_id)]["reason"]
 
 
-@pytest.mark.parametrize(
-    ("words", "named"),
-    [
-        ([("Docker", 3), ("docker", 2), ("DOCKER's", 2)], "Docker"),
-        ([("comets", 2), ("comet", 2), ("derby", 3), ("wine", 2)], "comets and derby"),
-        ([("comet", 9), ("derby", 1)], "comet"),
-        ([("comet", 3), ("derby", 2), ("derby", -2)], "comet"),
-        ([("comet", 4), ("derby", 3, "b"), ("orbit", 2)], "comet and orbit"),
-        ([(None, 9), ("comet", 1)], "comet"),
-    ],
-)
-def test_it_names_the_words_that_add_most_once_each(words, named):
-    assert reason(item(*words), CLOSE) == f"because you read about {named}"
-
-
-def test_a_history_with_no_keywords_is_named_as_a_whole():
-    assert reason(item((None, 1)), CLOSE) == "like articles that you read"
-
-
-def test_a_history_that_lowers_the_score_is_no_reason():
-    assert reason(item(("comet", 1), ("derby", -2)), CLOSE) == "something different"
-
-
-def test_a_distant_match_gives_way_to_what_put_the_article_there():
-    popular = item(("comet", 0.1), readers_8h=2)
-    assert reason(popular, Facts(widely_read_in="day")) == "widely read in the last day"
-
-
-def test_a_distant_match_from_a_section_that_was_read_says_only_that():
-    assert reason(item(("comet", 1), category="science", variety=1), Facts()) == (
-        "from a section that you read"
+def test_a_citation_comes_before_what_others_read_and_in_place_of_the_section():
+    citation = {"kind": "read_about", "article_id": "a", "words": ["Rovers", "derby"]}
+    facts = Facts(Ties(citation, in_read_section=True), widely_read_in="day")
+    assert reason(facts, interest=1, readers_8h=2) == (
+        "because you read about Rovers and derby; widely read in the last day"
     )
+
+
+def test_a_section_is_a_reason_only_if_it_was_read_and_is_rewarded():
+    assert reason(Facts(Ties(in_read_section=True)), variety=1) == "from a section that you read"
+    assert reason(Facts(Ties(in_read_section=True)), interest=-1) == "also on this site"
+    assert reason(Facts(Ties(in_current_section=True)), variety=1) == "from the same section"
+    assert reason(Facts(), variety=1) == "also on this site"
+
+
+def test_a_pairing_is_put_down_to_reading_only_if_there_was_some():
+    assert "you read" in reason(Facts(Ties(has_read=True), paired=9), pairing=1)
+    assert "you read" not in reason(Facts(paired=9), pairing=1)
 
 
 def test_a_fact_that_the_ranker_does_not_weigh_is_no_reason():
     facts = Facts(age=60, widely_read_in="hour", readers=9, chosen=9, read_next=9)
-    assert reason(item(trend=0, freshness=0), facts) == "something different"
-    assert reason(item(age=1), facts) == "just published"
-    assert reason(item(age=1, most_read=1, read_next=1), facts) == (
+    assert reason(facts, trend=0, freshness=0) == "also on this site"
+    assert reason(facts, age=1) == "just published"
+    assert reason(facts, age=1, most_read=1, read_next=1) == (
         "often read next; widely read in the last hour"
     )
-    assert reason(item(source="pinned", age=1), facts) == "chosen by the editors"
+    assert reason(facts, "pinned", age=1) == "chosen by the editors"
 
 
 def test_one_reader_makes_nothing_often_or_widely_read():
-    terms = item(readers_8h=1, appeal=1, read_next=1)
-    assert reason(terms, Facts(readers=1, chosen=1, read_next=1)) == "read by someone lately"
+    facts = Facts(readers=1, chosen=1, read_next=1)
+    assert reason(facts, readers_8h=1, appeal=1, read_next=1) == "also on this site"
 
 
 @pytest.mark.parametrize(
@@ -85,12 +63,12 @@ def test_one_reader_makes_nothing_often_or_widely_read():
     [
         (59 * 60, "just published"),
         (HOUR, "new in the last day"),
-        (1.9 * DAY, "published 1 day ago"),
-        (40 * DAY, "published 40 days ago"),
+        (1.9 * DAY, "new in the last week"),
+        (40 * DAY, "also on this site"),
     ],
 )
-def test_only_an_article_of_the_last_day_is_called_new(age, words):
-    assert reason(item(age=1), Facts(age=age)) == words
+def test_an_article_is_called_new_for_no_longer_than_it_is(age, words):
+    assert reason(Facts(age=age), age=1) == words
 
 
 @given(st.lists(st.tuples(st.floats(0, 10 * DAY), st.integers(1, 100_000)), min_size=1))
@@ -107,7 +85,9 @@ def test_a_crowd_is_said_to_have_come_when_it_did(client, clock):
     for hours in (0.2, 1.1, 5.1, 24.1, 169):
         clock.now = began + hours * HOUR
         said.append(reason_for(client, "wine-3", ranker="most_read"))
-    assert said[:4] == [f"widely read in the last {window}" for window in WINDOWS]
+    assert said[:4] == [
+        f"widely read in the last {window}" for window in ("hour", "few hours", "day", "week")
+    ]
     assert "widely" not in said[4]
 
 
@@ -115,18 +95,6 @@ def test_a_few_readers_of_a_busy_site_are_not_wide(client):
     report(client, "click", "wine-3", times=2000)
     report(client, "click", "wine-4", times=5)
     assert reason_for(client, "wine-4", ranker="most_read") == "read by others lately"
-
-
-def test_only_the_closest_articles_are_put_down_to_the_history(client, clock):
-    articles = client.get("/articles", params={"limit": 100}).json()["articles"]
-    upload(client, *(article | {"published_at": clock.now - 60} for article in articles))
-    asked = {"history": ["wine-1"], "candidates": [article["id"] for article in articles]}
-    items = post(client, "/explain", k=100, **asked)["items"]
-    items.sort(key=lambda item: -item["relevance"])
-    personal = ["you read" in item["reason"] for item in items]
-    assert personal[0]
-    assert not any(personal[20:])
-    assert all(item["reason"].endswith("just published") for item in items)
 
 
 def test_an_empty_catalogue_is_explained(start):

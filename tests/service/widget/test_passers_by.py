@@ -59,7 +59,7 @@ def test_a_cached_rail_is_shared_unless_it_is_in_a_test_and_each_view_counts(vis
     visit.page.route("**/public/rails/*", lambda call: call.fulfill(json=answer, headers=allowed))
     for views in (1, 2):
         visit.open(rail(name, current=FIRST, cached=""))
-        assert visit.sent(f"rails/{name}?current={FIRST}")
+        assert visit.sent(f"rails/{name}?current={FIRST}&language=en")
         assert len(visit.sent("recommend")) == bool(variants)
         eventually(lambda views=views: figures(site, name) == [views, 4 * views, 0])
     assert len({call["view"] for call in visit.sent("events")}) == 1

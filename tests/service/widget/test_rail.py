@@ -7,7 +7,7 @@ import uuid
 import pytest
 from playwright.sync_api import expect
 
-from tests.servers import eventually
+from tests.servers import eventually, post
 from tests.service.widget.visits import HOSTILE, STORIES, member_token, rail
 
 OWN = '<p><a href="/most-read">Our most read</a></p>'
@@ -40,6 +40,17 @@ def test_it_shows_links_pictures_and_reasons_in_the_sites_font_and_style(visit):
     expect(visit.page.locator("[part=title]").first).to_have_css("font-family", "monospace")
     expect(visit.page.locator("[part=title]").first).to_have_css("color", "rgb(1, 2, 3)")
     expect(visit.page.get_by_role("link", name="Our most read")).to_have_count(0)
+
+
+@pytest.mark.parametrize(
+    ("lang", "language", "cached"),
+    [("da_DK", "da", ""), ("ar", "ar", "cached"), ("{{ x }}", "und", "")],
+)
+def test_the_reasons_are_in_the_language_of_the_nearest_lang(visit, lang, language, cached):
+    visit.open(f'<div lang="{lang}">{rail(**{cached or "class": ""})}</div>')
+    asked = {"rail": "home", "language": language}
+    wanted = {item["reason"] for item in post(visit.site.service, "/explain", **asked)["items"]}
+    assert set(visit.page.locator("[part=reason]").all_text_contents()) == wanted
 
 
 def test_an_item_whose_picture_is_missing_or_broken_stays_in_line(visit):

@@ -35,7 +35,7 @@ export function keyword(word, hue, { weight } = {}) {
   );
 }
 
-/** "Comets" and "comet’s" are one word, as they are in the service's reasons. */
+/** "Comets" and "comet’s" are one word. */
 export const stem = (word) => word.normalize("NFKC").toLowerCase().replace(/(?<=.)['’]?s$/, "");
 
 /** Largest first. A word that several articles gave is one part, and so is a whole article. */

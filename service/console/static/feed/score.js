@@ -1,29 +1,25 @@
 // Why an article is where it is: the reason at a glance, and the whole sum on demand.
 
 import { h, signed } from "../dom.js";
-import { keyword, parts, stem } from "./keywords.js";
+import { hueOf, keyword, parts } from "./keywords.js";
 import { apportioned, hundredths } from "./rounding.js";
 import { groupsOf } from "./terms.js";
 
 const VISIBLE = 0.005;
 
 const fixed = (shown) => (shown / 100).toFixed(2).replace("-", "−");
+const literal = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 const total = (rows) => rows.reduce((sum, { value }) => sum + value, 0);
 
 /** The service's own sentence. The keywords in it can be muted, as anywhere else. */
-export function reason(item, history) {
-  const all = parts(item.contributions, history);
-  const clause = (text) => {
-    const [, opening, named] = text.match(/^(because you read about )(.+)$/s) ?? [];
-    if (!named) return text;
-    const marked = (word) => {
-      const part = all.find((found) => found.word && stem(found.word) === stem(word));
-      return part ? keyword(word, part.hue) : word;
-    };
-    return [opening, named.split(" and ").map((word, index) => [index > 0 && " and ", marked(word)])];
+export function reason({ reasons }, history) {
+  const clause = ({ text, words = [], article_id: id }) => {
+    if (!words.length) return text;
+    const pieces = text.split(new RegExp(`(${words.map(literal).join("|")})(?!\\p{L})`, "u"));
+    return pieces.map((piece, index) => (index % 2 ? keyword(piece, hueOf(history, id)) : piece));
   };
-  const clauses = item.reason.split("; ").map((text, index) => [index > 0 && "; ", clause(text)]);
-  return h("p", { class: "reason" }, clauses);
+  const said = reasons.filter(({ text }) => text);
+  return h("p", { class: "reason", dir: "auto" }, said.map((one, index) => [index > 0 && "; ", clause(one)]));
 }
 
 /** The length of an item's bar, so that the bars of one feed can share a scale. */

@@ -103,7 +103,7 @@ function list(answer, tools) {
       item.source === "pinned" && h("span", { class: "badge" }, "pinned"),
       item.terms.boost ? h("span", { class: "badge plain" }, item.terms.boost > 0 ? "boosted" : "lowered") : null,
     ];
-    return card(item, answer, badges, item.title, h("p", { class: "reason" }, item.reason), h("p", { class: "tools" }, tools(item)));
+    return card(item, answer, badges, item.title, h("p", { class: "reason", dir: "auto" }, item.reason), h("p", { class: "tools" }, tools(item)));
   };
   return rankedList(answer.items.map(entry));
 }

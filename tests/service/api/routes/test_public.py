@@ -115,7 +115,7 @@ def test_a_member_gets_what_the_backend_would_explain_and_no_more(browser):
     PublicPage.model_validate(page)
     assert set(page) == {"request_id", "rail", "variant", "degraded", "next_cursor", "items"}
     assert (page["rail"], page["variant"]) == ("home", full["variant"])
-    shown = ("id", "title", "category", "url", "published_at", "metadata", "reason")
+    shown = ("id", "title", "category", "url", "published_at", "metadata", "reason", "reasons")
     assert page["items"] == [{name: item[name] for name in shown} for item in full["items"]]
 
 
