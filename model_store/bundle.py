@@ -32,12 +32,18 @@ HEIRS |= {f"readers_{name}": "readers_8h" for name in ("1d", "3d")}
 
 CURRENT, MANIFEST = pointer.CURRENT, pointer.MANIFEST
 WEIGHTS = "weights.safetensors"
-GATE_TABLES = "gate_tables.npy"
 TOKENIZER = "tokenizer.json"
 ARTICLES = "articles.jsonl"
 ENCODINGS = "encodings.npy"
 MFT_GRAPH = "mft.onnx"
 GATE_GRAPH = "gate.onnx"
+FOLDED_GATE = "folded_gate.f32"
+"""Only in a `copy`, since it follows from the weights and would double a bundle's size."""
+
+WORDS, SKIP_WORDS = "mft.words.weight", "gateformer.skip.words"
+"""The tensors with a row for each token. From format 3 they are in half precision."""
+TENSOR_TYPES = {"F32": np.float32, "F16": np.float16}
+FOLDED_AT_ONCE = 4096
 
 
 def reader_graph(precision: str) -> str:
@@ -84,10 +90,11 @@ class Bundle:
                 fields["weights"] = {"slate": fields["live"]}
             if fields["format"] == 2:
                 fields["weights"] |= {k: _merged(fields["weights"][k]) for k in ("feed", "slate")}
+            fields["checksums"].pop("gate_tables.npy", None)  # formats 1 and 2 store them folded
             return cls(path, Manifest.model_validate(fields))
         except ValidationError as error:
             raise InputError(f"{path / MANIFEST} is damaged: {describe(error)}") from None
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{path / MANIFEST} is damaged: {error!r}") from None
 
     def verify(self) -> Self:
@@ -103,11 +110,13 @@ class Bundle:
             self._check(name, folder)
         as_read = self.manifest.model_copy(update={"format": FORMAT})
         (folder / MANIFEST).write_text(as_read.model_dump_json(), "utf-8")
+        with (folder / FOLDED_GATE).open("wb") as file:
+            file.writelines(rows.data for rows in replace(self, path=folder)._fold_gate())
 
     def held_from(self, folder: Path) -> Self:
         """Read from a `copy`. All but its path is opened now, and outlives the folder."""
         held = replace(self, path=folder)
-        _ = held.tokenizer, held._tensors, held._arrays, held._articles
+        _ = held.tokenizer, held._tensors, held.gate_tables, held._arrays, held._articles
         return held
 
     @cached_property
@@ -125,9 +134,18 @@ class Bundle:
 
         return ArticleTokenizer(Tokenizer.from_file(str(self.path / TOKENIZER)), self.config)
 
-    def weight(self, name: str) -> Floats:
+    def weight(self, name: str) -> NDArray[Any]:
         """A tensor of the model, memory-mapped so that workers share it."""
         return self._tensors[name]
+
+    @cached_property
+    def gate_tables(self) -> Floats:
+        """`Gate.fold` of all words [V, 3, C]. Workers that hold one `copy` share it."""
+        if (self.path / FOLDED_GATE).is_file():
+            tables = np.frombuffer(_mapped(self.path / FOLDED_GATE), np.float32)
+        else:
+            tables = np.concatenate([*self._fold_gate()])
+        return tables.reshape(-1, 3, self.config.channels)
 
     def array(self, name: str) -> NDArray[Any]:
         return self._arrays[name]
@@ -144,18 +162,24 @@ class Bundle:
         if not path.is_file() or checksum(path) != self.manifest.checksums[name]:
             raise InputError(f"{self.path / name} is missing or damaged; copy the bundle again")
 
+    def _fold_gate(self) -> Iterator[Floats]:
+        words, channels = self.weight(WORDS), self.config.channels
+        taps = self.weight("gateformer.gate.convolution.weight").transpose(1, 2, 0)
+        bias = np.pad(self.weight("gateformer.gate.convolution.bias"), channels)
+        for rows in np.split(words, range(FOLDED_AT_ONCE, len(words), FOLDED_AT_ONCE)):
+            yield rows.astype(np.float32) @ taps.reshape(-1, 3 * channels) + bias
+
     @cached_property
-    def _tensors(self) -> dict[str, Floats]:
+    def _tensors(self) -> dict[str, NDArray[Any]]:
         data = _mapped(self.path / WEIGHTS)
         return {
-            name: np.ndarray(shape, np.float32, data, offset)
-            for name, (offset, shape) in tensor_places(self.path / WEIGHTS).items()
+            name: np.ndarray(shape, kind, data, offset)
+            for name, (offset, shape, kind) in tensor_places(self.path / WEIGHTS).items()
         }
 
     @cached_property
     def _arrays(self) -> dict[str, NDArray[Any]]:
-        names = GATE_TABLES, ENCODINGS
-        return {name: np.asarray(np.load(self.path / name, mmap_mode="r")) for name in names}
+        return {ENCODINGS: np.asarray(np.load(self.path / ENCODINGS, mmap_mode="r"))}
 
     @cached_property
     def _articles(self) -> memoryview:
@@ -166,13 +190,17 @@ def _mapped(path: Path) -> memoryview:
     return np.memmap(path, mode="r").data if path.stat().st_size else memoryview(b"")
 
 
-def tensor_places(path: Path) -> dict[str, tuple[int, tuple[int, ...]]]:
-    """Each tensor's byte offset and shape in a safetensors file, whose library hides them."""
+def tensor_places(path: Path) -> dict[str, tuple[int, tuple[int, ...], Any]]:
+    """Each tensor's byte offset, shape and type in a safetensors file, whose library hides them."""
     with path.open("rb") as file:
         size = int.from_bytes(file.read(8), "little")
         header = orjson.loads(file.read(size))
     return {
-        name: (8 + size + entry["data_offsets"][0], tuple(entry["shape"]))
+        name: (
+            8 + size + entry["data_offsets"][0],
+            tuple(entry["shape"]),
+            TENSOR_TYPES[entry["dtype"]],
+        )
         for name, entry in header.items()
     }
 

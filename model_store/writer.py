@@ -17,7 +17,7 @@ from model_store.bundle import Bundle, Manifest
 from model_store.export.device import export_gate, export_index
 from model_store.export.encoders import export_mft, export_reader
 from model_store.feed.weights import Weights
-from model_store.networks.networks import Networks
+from model_store.networks.networks import Networks, round_to_half
 from model_store.tokens import ArticleTokenizer
 
 
@@ -32,11 +32,15 @@ def write_bundle(
     training: dict[str, Any],
     promote: bool = True,
 ) -> Bundle:
-    """Add a version to `models`; `promote` makes it current. The model moves to the CPU."""
-    model = model.cpu()
+    """Add a version to `models`; `promote` makes it current.
+
+    The model moves to the CPU, and its tables of words are rounded as they are stored.
+    """
+    tensors = model.cpu().tensors()
+    for name in tensors.keys() & {files.WORDS, files.SKIP_WORDS}:
+        tensors[name] = round_to_half(tensors[name])
     with files.new_version(models, promote) as (folder, version):
-        save_file(model.tensors(), folder / files.WEIGHTS)
-        np.save(folder / files.GATE_TABLES, model.gateformer.gate.fold(model.mft.words.weight))
+        save_file(tensors, folder / files.WEIGHTS)
         export_mft(model, folder / files.MFT_GRAPH)
         export_gate(model, folder / files.GATE_GRAPH)
         export_index(model, folder)
@@ -66,5 +70,5 @@ def _article_encoder(model: Networks, tokenizer: ArticleTokenizer) -> str:
     digest = xxhash.xxh3_128(orjson.dumps(used))
     digest.update(tokenizer.tokenizer.to_str().encode())
     for tensor in model.mft.state_dict().values():
-        digest.update(tensor.numpy().tobytes())
+        digest.update(tensor.numpy().data)
     return digest.hexdigest()

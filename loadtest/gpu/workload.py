@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from model_store.config import Backbone, ModelConfig
-from model_store.networks.networks import Networks
+from model_store.networks.networks import Networks, round_to_half
 from model_store.tokens import CONTEXT, PADDING, SELECTABLE, GateInput
 
 CATEGORIES = tuple(f"category {number}" for number in range(18))
@@ -44,6 +44,8 @@ def random_model(config: ModelConfig) -> Networks:
     nn.init.normal_(head, std=config.features**-0.5)
     for table in skip.buffers() if skip else ():
         nn.init.normal_(table)
+        round_to_half(table)
+    round_to_half(model.mft.words.weight)
     return model
 
 

@@ -14,7 +14,7 @@ def export_mft(model: Networks, path: Path) -> None:
     """tokens, fields and positions [B, T], with no padding → vector [B, d], in float32."""
     graph, mft = Graph(model, path, "fp32"), model.mft
     tokens, fields, positions = (graph.input(name) for name in ("tokens", "fields", "positions"))
-    words = graph.op("Gather", graph.weight(mft.words.weight), tokens)
+    words = graph.word_rows(mft.words.weight, tokens)
     field_vectors = graph.op("Gather", graph.weight(mft.transformer.fields.weight), fields)
     depths = graph.transformer(mft.transformer, words, positions, field_vectors)
     weights = graph.pooling_weights(depths[-1], mft.query)
@@ -40,9 +40,9 @@ def export_reader(model: Networks, path: Path, precision: str) -> None:
     lengths = graph.input("lengths", shape=("B",)) if precision == "fp16" else ""
 
     scale = graph.op("Mul", beta, graph.constant(np.float32(reader.keyword_gain)))
-    words = graph.op("Mul", graph.op("Gather", graph.weight(reader.words.weight), tokens), scale)
+    words = graph.op("Mul", graph.word_rows(reader.words.weight, tokens), scale)
     if reader.skip:
-        word_rows = graph.op("Gather", graph.weight(reader.skip.words), tokens)
+        word_rows = graph.word_rows(reader.skip.words, tokens)
         category_rows = graph.op("Gather", graph.weight(reader.skip.categories), categories)
         topics = graph.op("Add", category_rows, graph.op("Mul", word_rows, beta))
         words = graph.op(

@@ -1,6 +1,6 @@
 """A builder of ONNX graphs that knows the networks' parts.
 
-A graph's float32 tensors are references into the bundle's safetensors file, so they are stored
+A graph's weights are references into the bundle's safetensors file, so they are stored
 once and mapped from there.
 """
 
@@ -120,12 +120,20 @@ class Graph:
         self.inputs.append(helper.make_tensor_value_info(name, kind, shape))
         return name
 
+    def word_rows(self, table: Tensor, tokens: str) -> str:
+        """In float32, from a table that is stored in half precision."""
+        return self.op("Cast", self.op("Gather", self.weight(table), tokens), to=TensorProto.FLOAT)
+
     def weight(self, tensor: Tensor) -> str:
         name = self.names[id(tensor)]
-        offset, shape = self.places[name]
-        proto = TensorProto(name=name, dims=shape, data_type=TensorProto.FLOAT)
+        offset, shape, kind = self.places[name]
+        stored = np.dtype(kind)
+        proto = TensorProto(
+            name=name, dims=shape, data_type=helper.np_dtype_to_tensor_dtype(stored)
+        )
+        length = tensor.numel() * stored.itemsize
         proto.data_location = TensorProto.EXTERNAL
-        for key, value in {"location": WEIGHTS, "offset": offset, "length": tensor.nbytes}.items():
+        for key, value in {"location": WEIGHTS, "offset": offset, "length": length}.items():
             proto.external_data.add(key=key, value=str(value))
         self.tensors[name] = proto
         return name

@@ -32,3 +32,10 @@ class Networks(nn.Module):
     def tensors(self) -> dict[str, Tensor]:
         """Each tensor once: one that two networks share goes by the first of its names."""
         return dict(self.named_parameters()) | dict(self.named_buffers())
+
+
+@torch.no_grad()
+def round_to_half(table: Tensor) -> Tensor:
+    """In place, so that a model computes what its bundle will. Returns what the bundle stores."""
+    table.copy_(stored := table.half())
+    return stored

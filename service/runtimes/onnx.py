@@ -11,12 +11,12 @@ from onnxruntime import OrtValue
 
 from model_store import bundle as files
 from model_store import flops
-from model_store.bundle import Bundle
+from model_store.bundle import SKIP_WORDS, WORDS, Bundle
 from model_store.tokens import Floats, GateInput, Ints
 from service.runtimes.base import EncodedReader, Keywords, Runtime, Split
 from service.runtimes.folded_gate import choose_keywords, read_articles, run_lstm
 
-LSTM, WORDS, SKIP_WORDS = "gateformer.gate.lstm", "mft.words.weight", "gateformer.skip.words"
+LSTM = "gateformer.gate.lstm"
 BATCH_FLOPS = 4e9
 """Some tens of milliseconds: about 25 readers of `small`, and one of `paper`."""
 
@@ -46,7 +46,7 @@ class OnnxRuntime(Runtime):
         super().__init__(bundle)
         config = bundle.config
         self.token_budget = int(BATCH_FLOPS * 100 / flops.transformer(config, 100))
-        self._tables = bundle.array(files.GATE_TABLES)
+        self._tables = bundle.gate_tables
         self._query = bundle.weight("gateformer.gate.query")
         self._context = np.empty((config.history, config.tokens, config.channels), np.float32)
         self._inputs = np.ascontiguousarray(bundle.weight(f"{LSTM}.weight_ih_l0").T)
@@ -63,7 +63,7 @@ class OnnxRuntime(Runtime):
     def warm_up(self) -> None:
         """Also touch every page of the tables, or each new word would cost a reader a fault."""
         for table in (self._tables, *self._mapped.values()):
-            table.ravel()[:: mmap.PAGESIZE // table.itemsize].sum()
+            table.ravel()[:: mmap.PAGESIZE // table.itemsize].max()
         super().warm_up()
 
     def read(self, histories: Sequence[GateInput], split: bool = False) -> list[EncodedReader]:

@@ -15,7 +15,7 @@ from gateformer.wire import TEXT_FIELDS
 from gateformer.wire.article import Article
 from model_store.bundle import TOKENIZER, WEIGHTS, Bundle
 from model_store.config import Architecture, Backbone, ModelConfig
-from model_store.networks.networks import Networks
+from model_store.networks.networks import Networks, round_to_half
 from model_store.tokens import ArticleTokenizer
 from training.stages.vocabulary import common_words, renewed_common_words
 
@@ -75,6 +75,7 @@ def pretrained(
         ours = model.mft.depths(tokens, torch.zeros_like(tokens), tokens >= 0)[-1]
         if not torch.allclose(ours, source(tokens).last_hidden_state, atol=1e-3):
             raise unfit
+    round_to_half(model.mft.words.weight)
     return model, ArticleTokenizer(text, model.config)
 
 

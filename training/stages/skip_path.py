@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from model_store.networks.gateformer import SkipPath
+from model_store.networks.networks import round_to_half
 from model_store.tokens import SELECTABLE
 from training.corpus import Corpus
 from training.data.dataset import Rows
@@ -36,14 +37,16 @@ def fill_with_means(skip: SkipPath, corpus: Corpus) -> None:
     tokens = _column(corpus, corpus.gate_input.tokens)
     selectable = _column(corpus, corpus.gate_input.roles) == SELECTABLE
     articles = torch.arange(len(tokens), device=corpus.device)[:, None]
-    holders = _sparse(tokens, articles, selectable.float(), (len(skip.words), len(tokens)))
+    held, numbers = tokens.unique(return_inverse=True)
+    holders = _sparse(numbers, articles, selectable.float(), (len(held), len(tokens)))
     sums, counts = holders @ remainders, holders @ remainders.new_ones(len(remainders), 1)
-    words = corpus.model.mft.words.weight
-    words = words - words.mean(0)
+    table = corpus.model.mft.words.weight
+    words = table[held] - (centre := table.mean(0))
     weighted = words * counts / (counts + SHRINKAGE)
     gram = weighted.T @ words + PRIOR_RIDGE * torch.eye(words.shape[1], device=corpus.device)
-    prior = words @ torch.linalg.solve(gram, weighted.T @ (sums / counts.clamp_min(1)))
-    skip.words.copy_((sums + SHRINKAGE * prior) / (counts + SHRINKAGE))
+    prior = torch.linalg.solve(gram, weighted.T @ (sums / counts.clamp_min(1)))
+    torch.addmm(-centre @ prior, table, prior, out=skip.words)
+    skip.words[held] = (sums + SHRINKAGE * skip.words[held]) / (counts + SHRINKAGE)
 
 
 @torch.no_grad()
@@ -79,6 +82,7 @@ def fit_to_keywords(skip: SkipPath, corpus: Corpus, impressions: Rows) -> None:
     for _ in range(ITERATIONS):
         rows += (wanted - gram @ rows - ridge * (rows - start_rows)) / scale
     skip.words[chosen] = rows
+    round_to_half(skip.words)
 
 
 def _keywords(corpus: Corpus, histories: list[Rows]) -> tuple[Tensor, Tensor, Tensor]:

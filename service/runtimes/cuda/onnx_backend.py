@@ -29,7 +29,7 @@ class OnnxBackend(Backend):
             self._reader = Session(bundle.path / files.reader_graph("fp16"), device)
             self._mft = Session(bundle.path / files.MFT_GRAPH, device)
             self._index_graphs = IndexGraphs(bundle.path, device)
-            tables = bundle.array(files.GATE_TABLES)
+            tables = bundle.gate_tables
             self._tables = {
                 f"table{side}": upload(np.pad(tables[:, side], ((0, 1), (0, 0))), device)
                 for side in range(3)
