@@ -24,10 +24,14 @@ class Networks(nn.Module):
     @classmethod
     def load(cls, config: ModelConfig, weights: Path, device: torch.device | str = "cpu") -> Self:
         model = cls(config).requires_grad_(False).eval()
-        stored = load_file(weights)
+        stored = model.stored(weights)
         for name, tensor in model.tensors().items():
             tensor.copy_(stored[name])
         return model.to(device)
+
+    def stored(self, weights: Path) -> dict[str, Tensor]:
+        """A bundle's tensors. Format 1 pools the last layer alone, as a new projection does."""
+        return {"mft.projection": self.mft.projection} | load_file(weights)
 
     def tensors(self) -> dict[str, Tensor]:
         """Each tensor once: one that two networks share goes by the first of its names."""

@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 import transformers
-from safetensors.torch import load_file
 from tokenizers import Tokenizer
 from torch import Tensor
 
@@ -103,7 +102,7 @@ def with_frozen_mft(
             raise InputError(f"--from keeps the MFT, so model.{name} cannot change")
     common = renewed_common_words(bundle.tokenizer, articles)
     model = new_model(architecture, bundle.config.backbone, categories, common)
-    stored = load_file(bundle.path / WEIGHTS)
+    stored = model.stored(bundle.path / WEIGHTS)
     model.mft.load_state_dict({name: stored[f"mft.{name}"] for name in model.mft.state_dict()})
     return model, ArticleTokenizer(Tokenizer.from_file(str(bundle.path / TOKENIZER)), model.config)
 
