@@ -18,7 +18,7 @@ from gateformer.options import (
     as_json,
 )
 from gateformer.wire import schemas
-from gateformer.wire.article import Article
+from gateformer.wire.article import Article, Edits
 from gateformer.wire.feed import FeedAccount
 from gateformer.wire.rails import Rail, RailList, Report
 from gateformer.wire.schemas import Pins
@@ -89,9 +89,25 @@ def put_articles(
     return Call("PUT", "/articles", _as(schemas.ArticlesStored), body, not only_new, only_new)
 
 
-def delete_article(article_id: str | int) -> Call[None]:
-    """Remove an article. An unknown id is a 404."""
-    return Call("DELETE", f"/articles/{_segment(article_id)}", _nothing, repeatable=False)
+def patch_article(article_id: str | int, /, **fields: Any) -> Call[Article]:
+    """Change these fields, and hold them against whatever a source sends later."""
+    return Call("PATCH", f"/articles/{_segment(article_id)}", _as(Article), as_json(**fields))
+
+
+def delete_article(article_id: str | int, *, hold: bool = False) -> Call[None]:
+    """Remove an article. An unknown id is a 404, unless you `hold` it against all uploads."""
+    path = f"/articles/{_segment(article_id)}{'?hold=true' * hold}"
+    return Call("DELETE", path, _nothing, repeatable=hold)
+
+
+def edits(article_id: str | int) -> Call[Edits]:
+    """What editors hold of an article, beside its source's values."""
+    return Call("GET", f"/edits/{_segment(article_id)}", _as(Edits))
+
+
+def delete_edits(article_id: str | int, *fields: str) -> Call[None]:
+    """Give these fields back to the source; by default all, and a deletion that is held."""
+    return Call("DELETE", f"/edits/{_segment(article_id)}?{_query(field=fields)}", _nothing)
 
 
 def report(events: Iterable[Mapping[str, Any]]) -> Call[schemas.EventsStored]:

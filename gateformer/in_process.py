@@ -89,8 +89,7 @@ class Model:
 
     def put_articles(self, articles: Iterable[ArticleLike]) -> ArticlesStored:
         """Add or replace whole articles, all or none."""
-        batch = _checked(ArticleBatch, articles=articles).articles
-        return ArticlesStored(stored=len(batch), encoded=self._current().put_articles(batch))
+        return self._current().put_articles(_checked(ArticleBatch, articles=articles).articles)
 
     def close(self) -> None:
         self._release()

@@ -45,7 +45,7 @@ class EngineSettings(StoreSettings):
     runtime: Literal["onnx", "torch"] = Field("onnx", description="what runs the networks")
     reader_cache: int = Field(50_000, ge=0, description="reader vectors that the workers share")
     duplicate_similarity: float = Field(
-        0.9, gt=0, le=1, description="the cosine from which two articles are one story"
+        0.9, gt=0, le=1, description="the cosine from which articles are kept off one page"
     )
     sentences: Path | None = Field(None, description="a TOML file of your own wording for reasons")
     retrain_hours: float = Field(

@@ -15,6 +15,7 @@ from gateformer.files.tables import scratch_database
 from gateformer.scratch import scratch_folder
 from model_store.events.state import ReaderState
 from model_store.files import written_whole
+from service.catalogue.catalogue import REVISED
 from service.flags import add_flags, from_flags
 from service.settings import StoreSettings
 from service.stores import open_existing_store
@@ -124,7 +125,8 @@ def _unload(contents: Iterable[TableRows], article_file: BinaryIO, event_file: B
             for id_, _, _, body in rows:
                 if id_ not in ids:  # a scan of Redis may give one twice
                     ids.add(id_)
-                    article_file.write(body + b"\n")
+                    (fields := orjson.loads(body)).pop(REVISED, None)
+                    article_file.write(orjson.dumps(fields) + b"\n")
         else:
             event_file.writelines(orjson.dumps(record) + b"\n" for record in _records(table, rows))
     return len(ids)

@@ -89,8 +89,8 @@ def _mark_seen(articles: list[Article], until: datetime, client: Client) -> None
         with advising(WRITE_KEY):
             if not _is_held(article.id, client):
                 expired = article.model_copy(update={"expires_at": moment(2 * DAY)})
-                client.put_articles([expired], only_new=True)
-                client.delete_article(article.id)
+                if client.put_articles([expired], only_new=True).stored:
+                    client.delete_article(article.id)
 
 
 def _is_held(article_id: str, client: Client) -> bool:

@@ -114,6 +114,30 @@ class Article(BaseModel):
         return text_hash(vars(self))
 
 
+BLANK = Article(id="-", title="-").model_dump(exclude={"id", "title"})
+"""What stands for each field that the stored form leaves out."""
+
+
+class ArticlePatch(Article):
+    """The fields to change. A null empties one."""
+
+    id: Id | None = None  # type: ignore[assignment]
+    title: str = Field("", max_length=2000)
+
+
+class HeldField(BaseModel):
+    value: Any = Field(description="The editor's.")
+    source: Any = Field(description="What the source last sent; null while it is deleted.")
+
+
+class Edits(BaseModel):
+    """What editors hold of one article, whatever its source sends."""
+
+    fields: dict[str, HeldField] = {}
+    deleted: bool = False
+    at: datetime | None = Field(None, description="When the article was last sent or changed.")
+
+
 def text_hash(fields: Mapping[str, Any]) -> str:
     """Names the text that the networks read, so that equal texts share one encoding."""
     text = orjson.dumps([fields.get(name, "") for name in TEXT_FIELDS])

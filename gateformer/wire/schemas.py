@@ -50,7 +50,7 @@ class Pins(Strict):
 
 class ArticleBatch(Strict):
     articles: list[Article] = Field(max_length=1000)
-    keep_deleted: bool = Field(False, description="Leave out those that an editor deleted.")
+    keep_deleted: bool = Field(False, description="Leave out all those that were deleted.")
 
     @field_validator("articles")
     @classmethod
@@ -108,7 +108,7 @@ class EventBatch(Strict):
 class ArticlesStored(BaseModel):
     stored: int
     encoded: int = Field(description="Texts that no instance had encoded before.")
-    deleted: int = Field(0, description="With `keep_deleted`: the articles that were left out.")
+    deleted: int = Field(0, description="The articles that were left out, as deleted.")
 
 
 class ArticleList(BaseModel):

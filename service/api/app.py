@@ -84,7 +84,7 @@ def create_app(engine: Engine, settings: Settings, shared: Path | None = None) -
         app.add_middleware(
             CORSMiddleware,
             allow_origins=settings.cors_origins.split(","),
-            allow_methods=["GET", "POST", "PUT", "DELETE"],
+            allow_methods=["GET", "POST", "PUT", "PATCH", "DELETE"],
             allow_headers=["Authorization", "If-None-Match", "X-Request-ID"],
             expose_headers=["Retry-After", "X-Degraded", "X-Request-ID"],
         )

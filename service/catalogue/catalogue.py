@@ -13,7 +13,7 @@ from model_store.config import label_key
 from model_store.feed.signals import Articles
 from model_store.feed.topics import cluster_centres, directions, topics_of
 from model_store.tokens import Floats, GateInput, encoding_type, encodings
-from model_store.words import unaccented
+from model_store.words import phrase, unaccented
 from service.catalogue.cursor import key_of
 from service.catalogue.keywords import KeywordIndex
 from service.catalogue.titles import TitleIndex
@@ -25,6 +25,10 @@ NO_SECTION = 0
 CARD = {"id": "", "title": "", "category": "", "url": None, "published_at": None, "metadata": None}
 CARD_BYTES = 2**20
 """Of the articles whose cards are kept parsed."""
+REVISED = "revised_at"
+"""A stored article may have this beside its fields: who read it before then has not read it."""
+HEADLINE_WORDS = 200
+"""Characters. Finding words is slow, so the rest of a longer title is compared as it stands."""
 
 
 class Catalogue:
@@ -54,9 +58,11 @@ class Catalogue:
         self.sections = np.zeros(0, np.int32)
         self.topics = np.zeros(0, np.intp)
         self.keys = np.zeros(0, np.uint64)
+        self.headlines = np.zeros(0, np.uint64)
         self.present = np.zeros(0, bool)
         self.published = np.zeros(0)  # NaN where there is no date
         self.expires = np.zeros(0)
+        self.revised = np.zeros(0)
         self.stored_at = np.zeros(0)
         self.recency = np.zeros(0)  # when it was published or, if undated, stored
         self._grow(expected)
@@ -204,7 +210,9 @@ class Catalogue:
             self.sections[rows], encoded["vector"], self._origin, self._centres
         )
         self.keys[rows] = np.array([key_of(article.id) for article in articles], np.uint64)
+        self.headlines[rows] = np.array([headline_key(a["title"]) for a in fields], np.uint64)
         self.present[rows] = True
+        self.revised[rows] = [article.get(REVISED, -np.inf) for article in fields]
         self.published[rows] = published = _times(fields, "published_at")
         self.expires[rows] = _times(fields, "expires_at")
         self.stored_at[rows] = stored = [article.stored_at for article in articles]
@@ -250,6 +258,12 @@ class Catalogue:
                 grown = np.zeros((2 * rows, *column.shape[1:]), column.dtype)
                 grown[: len(column)] = column
                 setattr(self, name, grown)
+
+
+def headline_key(title: str) -> int:
+    """Equal for titles with the same words in the same order."""
+    words = phrase(start := title[:HEADLINE_WORDS]).strip() or start
+    return key_of(words + title[HEADLINE_WORDS:].casefold())
 
 
 def _times(articles: list[dict[str, Any]], name: str) -> list[float]:

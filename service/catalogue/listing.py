@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from gateformer.wire.article import Article, Label
+from gateformer.wire.article import BLANK, Article, Label
 from gateformer.wire.schemas import Strict
 from model_store.config import label_key
 from model_store.words import phrase, unaccented
@@ -14,7 +14,6 @@ from service.catalogue.answers import MAX_ANSWER_BYTES
 from service.catalogue.catalogue import NO_SECTION, Catalogue
 from service.runtimes.index import Mask, top
 
-BLANK = Article(id="-", title="-").model_dump()
 PAGE_BYTES = MAX_ANSWER_BYTES // 2
 
 
@@ -49,7 +48,7 @@ def list_articles(catalogue: Catalogue, search: Search, until: float) -> dict[st
         rows, more = rows[:fitting], True
     places = [(catalogue.recency[row], catalogue.keys[row]) for row in rows[-1:]]
     return {
-        "articles": [BLANK | catalogue.article(row) for row in rows.tolist()],
+        "articles": [whole(catalogue.article(row)) for row in rows.tolist()],
         "next_cursor": np.array(places, "<f8, <u8").tobytes().hex() if more else None,
         "total": total,
     }
@@ -63,6 +62,11 @@ def list_categories(catalogue: Catalogue, until: float) -> dict[str, Any]:
     names = [catalogue.article(row)["category"].strip() for row in rows[first].tolist()]
     ordered = sorted(zip(names, counts.tolist(), strict=True), key=lambda c: (-c[1], c[0]))
     return {"categories": [{"name": name, "articles": count} for name, count in ordered]}
+
+
+def whole(stored: dict[str, Any]) -> dict[str, Any]:
+    """With every field of an article, in their order, and no other."""
+    return {name: stored.get(name, BLANK.get(name)) for name in Article.model_fields}
 
 
 def _published(catalogue: Catalogue, until: float) -> Mask:

@@ -19,11 +19,11 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
-from gateformer.wire.article import Article
+from gateformer.wire.article import Article, ArticlePatch
 from gateformer.wire.feed import FeedAccount
 from gateformer.wire.jobs import TROUBLES
 from gateformer.wire.rails import Rail
-from gateformer.wire.schemas import ArticleBatch, ArticlesStored, EventsStored, Pins
+from gateformer.wire.schemas import ArticlesStored, EventsStored, Pins
 from model_store.bundle import Bundle
 from model_store.events.kinds import Event
 from service.catalogue.catalogue import Catalogue
@@ -38,6 +38,7 @@ from service.engine.served_model import Memory, ServedModel, first_bundle
 from service.engine.store_watch import StoreWatch
 from service.engine.upkeep import Upkeep
 from service.engine.write_signal import WriteSignal
+from service.engine.writer import ArticleWriter, Fields
 from service.rails import serving
 from service.rails.definition import Definition
 from service.rails.serving import ServedRail
@@ -208,18 +209,23 @@ class Engine:
             self.job(query, new_request_id(), trusted=True, explain=explain)
         ).result()
 
-    def put_articles(self, articles: Sequence[Article], *, only_new: bool = False) -> int:
-        """Returns how many had to be encoded."""
-        with self._writing():
-            return self.model.encodings.upload(articles, self.clock, only_new) if articles else 0
+    def put_articles(
+        self, articles: Sequence[Article], *, only_new: bool = False, keep_deleted: bool = False
+    ) -> ArticlesStored:
+        with self._articles() as writer:
+            return writer.put(articles, only_new, keep_deleted)
 
-    def put_polled(self, batch: ArticleBatch, *, only_new: bool = False) -> ArticlesStored:
-        with self._writing():
-            return self.model.encodings.upload_polled(batch, self.clock, only_new)
+    def patch_article(self, article_id: str, patch: ArticlePatch) -> Fields | None:
+        with self._articles() as writer:
+            return writer.patch(article_id, patch)
 
-    def delete_article(self, article_id: str) -> bool:
-        with self._writing():
-            return self.store.delete_article(article_id, self.clock())
+    def delete_article(self, article_id: str, *, hold: bool = False) -> bool:
+        with self._articles() as writer:
+            return writer.delete(article_id, hold)
+
+    def give_back(self, article_id: str, fields: Sequence[str]) -> None:
+        with self._articles() as writer:
+            writer.give_back(article_id, fields)
 
     def pins(self) -> Pins:
         return Pins.load(self.store.documents(PINS).get(""))
@@ -328,6 +334,11 @@ class Engine:
     def _loading_turn(self, timeout: float = -1) -> AbstractContextManager[Any]:
         """One worker loads at a time: it encodes for all, and the others keep their speed."""
         return FileLock(self._shared / "loading", timeout) if self._shared else nullcontext()
+
+    @contextmanager
+    def _articles(self) -> Iterator[ArticleWriter]:
+        with self._writing():
+            yield ArticleWriter(self.store, self.model.encodings, self.clock)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

@@ -20,7 +20,16 @@ from service.engine.store_watch import StoreWatch
 from service.engine.write_signal import WriteSignal
 from service.rails.serving import served
 from service.recommend.job import Job
-from service.stores.base import LEARNED, PINS, RAILS, Change, Position, StoredArticle, StoreError
+from service.stores.base import (
+    EDITS,
+    LEARNED,
+    PINS,
+    RAILS,
+    Change,
+    Position,
+    StoredArticle,
+    StoreError,
+)
 from service.stores.events import Events
 from service.telemetry.metrics import Metrics
 
@@ -48,6 +57,7 @@ class Follower:
         self._position, self._signalled = Position(), signal.value()
         self._lost = False  # its place in the log
         self._touched: set[str] | None = None  # articles that changed while another model loaded
+        self._edits: dict[str, bytes] = {}  # for a store that loses its data
         self._turn, self._asking = threading.Lock(), threading.Lock()
         self._thread = ThreadPoolExecutor(1, "follower")
         self._round: Future[None] | None = None
@@ -82,6 +92,7 @@ class Follower:
             self._watch.note_data()
         traffic, pins = Traffic(activity.buckets, activity.latest), self._pins()
         rails, learned = served(self._store.documents(RAILS)), self._learned()
+        edits = self._store.documents(EDITS)
         catalogue = deque(self._memory.model.catalogues(share=share), 1).pop()
         if self._store.head().number < activity.position.number:
             raise StoreError("the store was emptied while it was being read")
@@ -91,7 +102,7 @@ class Follower:
             self._memory.rails = rails
 
         self._apply(swap)
-        self._position = activity.position
+        self._position, self._edits = activity.position, edits
         self._metrics.catalogue_size.set(len(catalogue.row_of))
 
     def switch(self, model: ServedModel) -> Iterator[None]:
@@ -164,6 +175,7 @@ class Follower:
             documents += [(PINS, "", Pins(pins=site.pins))]
             documents += [(LEARNED, "", site.learned)] * (site.learned != Learned())
             rows = [(kind, name, body.model_dump_json().encode()) for kind, name, body in documents]
+            rows += [(EDITS, *edits) for edits in self._edits.items()]
             if self._memory.model.encodings.refill(site.catalogue, rows):
                 log.error("the store lost its data: articles, pins and rails are back, not events")
                 self._metrics.refills.inc()
@@ -183,6 +195,9 @@ class Follower:
         if names := {name for change in changes for name in change.payload.get(RAILS, ())}:
             rails = {name: rail for name, rail in rails.items() if name not in names}
             rails |= served(self._store.documents(RAILS, list(names)))
+        if edited := {id_ for change in changes for id_ in change.payload.get(EDITS, ())}:
+            others = {id_: body for id_, body in self._edits.items() if id_ not in edited}
+            self._edits = others | self._store.documents(EDITS, list(edited))
 
         def change_memory() -> None:
             update()

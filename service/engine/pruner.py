@@ -5,6 +5,7 @@ import math
 from contextlib import suppress
 
 from model_store.feed.counts import DAY
+from service.engine.writer import expire_edits
 from service.rails.stored import live_tests
 from service.stores.base import Retention, Store, StoreError
 from service.stores.events import Events
@@ -39,6 +40,7 @@ class Pruner:
             log.info(
                 "retention removed %d articles and %d readers", gone["articles"], gone["readers"]
             )
+        expire_edits(self._store, now - retention.deletions, now)
         self._events.expire(now - retention.events)
         self._events.drop_ended_tests(lambda: live_tests(self._store))
         self._folder.expire_backups(now - retention.events)

@@ -1,9 +1,9 @@
 """From a reader's scores to one page: eligibility, retrieval, pins and paging."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import compress
 
 import numpy as np
 
@@ -40,8 +40,7 @@ class Ranking:
 class PageBuilder:
     scorer: Scorer
     query: Query
-    read: Rows
-    read_stories: Stories
+    read: Stories
     dismissed: Stories
     pins: Sequence[Pin]
     """Of two that name one article or one position, the earlier wins."""
@@ -50,13 +49,13 @@ class PageBuilder:
     def page(self, source: Rows | Recall) -> Ranking:
         """Rank explicit candidates, or all that `source` can find."""
         catalogue, query = self.scorer.catalogue, self.query
-        rules = Rules(catalogue, query, self.read, self.dismissed.rows, self.scorer.clock)
+        rules = Rules(catalogue, query, self.read.rows, self.dismissed.rows, self.scorer.clock)
         allowed, dropped = (rules.over_all(), {}) if callable(source) else rules.over(source)
-        served, seen, stories = read_cursor(query.cursor), np.zeros(0, np.intp), self.read_stories
+        served, seen, stories = read_cursor(query.cursor), np.zeros(0, np.intp), self.read
         if len(served):
             earlier = np.isin(catalogue.keys[: catalogue.size], served)
             seen = np.flatnonzero(earlier & catalogue.present[: catalogue.size])
-            stories = stories.joined_by(seen, catalogue.directions(seen))
+            stories = stories.joined_by(seen)
         pins = self._pins_in_force(allowed)
         allowed[seen] = False
         left = int(np.count_nonzero(allowed))
@@ -74,8 +73,10 @@ class PageBuilder:
         # A list that ends above a pin's position ends with that pin.
         scores = self._with_pins(chosen, dict([*places.items()][: len(due) + page.room]))
         rows = scores.rows
-        more = left > len(rows) + sum(why != "max_per_category" for why in page.refused.values())
-        more = more and (len(rows) == query.k or bool(page.full_sections) or page.gave_up)
+        refusals = Counter(page.refused.values())
+        more = left > len(rows) + refusals["duplicate"] + refusals["dismissed"]
+        cut = page.full_sections or refusals["similar"] or page.gave_up
+        more = more and (len(rows) == query.k or bool(cut))
         more = more and len(rows) > 0
         cursor = write_cursor(np.append(served, catalogue.keys[rows])) if more else None
         return Ranking(
@@ -88,11 +89,8 @@ class PageBuilder:
         for pin in self.pins if self.query.applies(self.query.pins) else ():
             row = catalogue.row_of.get(pin.article_id)
             over = pin.until is not None and pin.until.timestamp() <= self.scorer.clock
-            if row is not None and allowed[row] and not over:
+            if row is not None and allowed[row] and not over and not self.dismissed.tell(row):
                 eligible.append((pin.position, row))
-        if eligible and len(self.dismissed):
-            repeats = self.dismissed.repeated_by(catalogue, [row for _, row in eligible])
-            eligible = [*compress(eligible, ~repeats)]
         pins: dict[int, int] = {}
         for position, row in eligible:
             if row not in pins.values():

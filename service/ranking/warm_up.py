@@ -17,7 +17,7 @@ from service.stores.base import StoredArticle
 def warm_up(runtime: Runtime) -> None:
     catalogue, rows = Catalogue(runtime), np.arange(1)
     encoding = np.ones(1, encoding_type(runtime.bundle.config))
-    catalogue.put([StoredArticle("a", b"{}", 0, encoding.tobytes())])
+    catalogue.put([StoredArticle("a", b'{"title": "A"}', 0, encoding.tobytes())])
     catalogue.dense.warm_up()
     reader = Reader(catalogue.topics[rows], catalogue.directions(rows))
     state, ranker, vector = Traffic().state(catalogue), Ranker(Weights()), catalogue.vectors[0]

@@ -23,9 +23,9 @@ class History:
         tokenizer: ArticleTokenizer,
         items: Sequence[str | Article],
         until: float,
-        clicks: int = 0,
+        read_at: Sequence[float] = (),
     ) -> None:
-        """The first `clicks` items are stored. One that is published after `until` is unknown."""
+        """`read_at` are the times of the first items. One published after `until` is unknown."""
         self._catalogue, self._tokenizer = catalogue, tokenizer
         inline = {i: item for i, item in enumerate(items) if not isinstance(item, str)}
         ids: Sequence[Any] = [getattr(item, "id", item) for item in items] if inline else items
@@ -33,10 +33,16 @@ class History:
         read = [row for row in rows if row is not None]
         self.read = np.array(read, np.intp)
         """Every row that the reader has read, however long ago."""
-        self.clicks = clicks - rows[:clicks].count(None)
-        """How many of those, from the first, come from the store."""
+        self.finished = self.read
+        """Less those that were revised since. An item with no time was read as it now stands."""
+        self.clicks = len(read_at) - rows[: len(read_at)].count(None)
+        """How many of the latter, from the first, come from the store."""
+        if self.clicks and (revised := catalogue.revised[self.read[: self.clicks]]).max() > 0:
+            times = [at for at, row in zip(read_at, rows, strict=False) if row is not None]
+            outdated = np.flatnonzero(times < revised)
+            self.finished, self.clicks = np.delete(self.read, outdated), self.clicks - len(outdated)
         self.unknown = [ids[i] for i, row in enumerate(rows) if row is None and i not in inline]
-        self.inline_titles = [item.title for item in inline.values()]
+        self.given_inline = list(inline.values())
         self._items: Sequence[int | Article] = read[-most:]
         self._inline, self._rows = dict[int, Article](), self.read[-most:]
         if inline:
@@ -67,11 +73,6 @@ class History:
         """Of each one's tokens. Those that an older release read past our limit get empty ones."""
         empty = [Span(TEXT_FIELDS[0], 0, 0)] * self._tokenizer.config.tokens
         return [spans + empty[len(spans) :] for spans in map(self._tokenizer.spans, self.articles)]
-
-    @cached_property
-    def directions(self) -> Floats:
-        """Of every row that was read, oldest first."""
-        return self._catalogue.directions(self.read)
 
     def topics(self) -> Rows:
         """Of the articles that the model reads. One given inline needs a category that is known."""

@@ -14,11 +14,11 @@ def discreet(catalogue: Catalogue, ranking: Ranking, history: History, read: Sto
     Such a candidate then looks like any other that fell below the top k. Every rule that the
     request names is tried before those that read the store, so its reasons give nothing away.
     """
-    clicked, given = read.split(history.clicks)
+    clicked = Stories(catalogue, read.rows[: history.clicks])
+    given = Stories(catalogue, read.rows[history.clicks :], read.inline)
     copies = [row for row, why in ranking.dropped.items() if why == "duplicate"]
-    of_clicks_alone = clicked.repeated_by(catalogue, copies) & ~given.repeated_by(catalogue, copies)
-    hidden = {row for row, hide in zip(copies, of_clicks_alone, strict=True) if hide}
-    given_rows = set(history.read[history.clicks :].tolist())
+    hidden = {row for row in copies if clicked.tell(row) and not given.tell(row)}
+    given_rows = set(given.rows.tolist())
     dropped = {
         row: why
         for row, why in ranking.dropped.items()

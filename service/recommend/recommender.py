@@ -72,7 +72,7 @@ class Recommender:
             builder = self._builder(site, job, reader.history, scorer)
             ranking = builder.page(source)
             if ranking.dropped and (job.clicks or job.dismissed) and not job.trusted:
-                ranking = discreet(site.catalogue, ranking, reader.history, builder.read_stories)
+                ranking = discreet(site.catalogue, ranking, reader.history, builder.read)
             job.degraded += reader.degraded
             answer = self._respond(job, scorer, ranking, reader.history.unknown, candidates)
             if "appeal" in scorer.ranker.names:
@@ -96,9 +96,9 @@ class Recommender:
         vector = story[0] * np.float32(self._bundle.config.width**0.5)
         state, ranker = site.traffic.state(site.catalogue), self._rankers.ranker(site, "relevance")
         scorer = Scorer(site.catalogue, state, ranker, job.clock, vector)
-        read = Stories(np.array([row]), story, self._similarity)
-        dismissed = self._stories(site, site.catalogue.known(job.dismissed))
-        builder = PageBuilder(scorer, job.query, read.rows, read, dismissed, (), self._similarity)
+        read = Stories(site.catalogue, np.array([row]))
+        dismissed = Stories(site.catalogue, site.catalogue.known(job.dismissed))
+        builder = PageBuilder(scorer, job.query, read, dismissed, (), self._similarity)
         sources = Sources(scorer, self._rankers.shared_scores(site, "relevance", job.clock), [])
         answer = self._respond(job, scorer, builder.page(sources.dense), [], {})
         self._account(Cost(), scorer, time.perf_counter() - began)
@@ -106,9 +106,8 @@ class Recommender:
         return answer | {"encoder": "mft", "items": items}
 
     def _resolve(self, site: Site, job: Job) -> ReaderState:
-        history = History(
-            site.catalogue, self._bundle.tokenizer, job.history, job.until, len(job.clicks)
-        )
+        times = [click.at for click in job.clicks]
+        history = History(site.catalogue, self._bundle.tokenizer, job.history, job.until, times)
         if job.clicks and not job.trusted:
             given = {i for i in (*job.query.history, job.query.current) if isinstance(i, str)}
             history.unknown = [id_ for id_ in history.unknown if id_ in given]
@@ -126,7 +125,9 @@ class Recommender:
             reader.passed_over = _passed_over(site, job, history)
             reader.read_next = _read_next(site, job)
         if is_feed and len(history.read):
-            reader.directions = history.directions[-self._bundle.config.history :]
+            reader.directions = site.catalogue.directions(
+                history.read[-self._bundle.config.history :]
+            )
             reader.current = site.catalogue.rows([job.current or ""], job.until)[0]
             reader.pairs = _pairs(site, job)
         vector = state.encoded.vector if state.encoded else None
@@ -136,17 +137,12 @@ class Recommender:
 
     def _builder(self, site: Site, job: Job, history: History, scorer: Scorer) -> PageBuilder:
         if job.query.applies(job.query.exclude_read):
-            read = Stories(
-                history.read, history.directions, self._similarity, history.inline_titles
-            )
+            read = Stories(site.catalogue, history.finished, history.given_inline)
         else:
-            read = self._stories(site, history.read[:0])
-        dismissed = self._stories(site, site.catalogue.known(job.dismissed))
+            read = Stories(site.catalogue, history.read[:0])
+        dismissed = Stories(site.catalogue, site.catalogue.known(job.dismissed))
         pins = [*job.pins, *site.pins]
-        return PageBuilder(scorer, job.query, history.read, read, dismissed, pins, self._similarity)
-
-    def _stories(self, site: Site, rows: Rows) -> Stories:
-        return Stories(rows, site.catalogue.directions(rows), self._similarity)
+        return PageBuilder(scorer, job.query, read, dismissed, pins, self._similarity)
 
     def _source(
         self,
@@ -243,7 +239,7 @@ def _passed_over(site: Site, job: Job, history: History) -> dict[int, int]:
     if not job.shown:
         return {}
     passed = Counter(site.catalogue.known([shown.article_id for shown in job.shown]).tolist())
-    return {row: passed[row] for row in passed.keys() - history.read.tolist()}
+    return {row: passed[row] for row in passed.keys() - history.finished.tolist()}
 
 
 def _read_next(site: Site, job: Job) -> dict[int, float]:

@@ -24,8 +24,9 @@ CHUNK = 500
 """The rows of one step of a long job, between which others get their turn."""
 CHANGES = 50
 """The most entries in one read of the log. One may hold the increments of 10,000 events."""
-PINS, RAILS, LEARNED, JOBS = "pins", "rails", "learned", "jobs"
-"""The kinds of document. The site's pins and its weights are one each, whose name is empty."""
+PINS, RAILS, LEARNED, JOBS, EDITS = "pins", "rails", "learned", "jobs", "edits"
+"""The kinds of document. The site's pins and its weights are one each, whose name is empty.
+Edits are named by their article's id, and written with it."""
 
 TABLES = {
     "head": "latest_event, encoder",
@@ -84,6 +85,15 @@ class StoredArticle(NamedTuple):
     stored_at: float
     encoding: bytes | memoryview | None
     """By the article encoder that was asked for, if it has read this text."""
+
+
+class Record(NamedTuple):
+    """All that is held under an article's id. What is absent is empty."""
+
+    body: bytes
+    edits: bytes
+    deleted_at: Any
+    """In the store's own form; None unless it was deleted, and has not been put since."""
 
 
 class State(NamedTuple):
@@ -178,16 +188,23 @@ class Store(ABC):
     def format(self) -> int: ...
 
     @abstractmethod
-    def put_articles(
-        self, uploads: Sequence[Upload], encoder: str, now: float, *, only_new: bool = False
-    ) -> None: ...
+    def records(self, ids: Sequence[str]) -> dict[str, Record]: ...
 
     @abstractmethod
-    def delete_article(self, article_id: str, now: float) -> bool: ...
+    def write_articles(
+        self,
+        uploads: Sequence[Upload],
+        encoder: str,
+        now: float,
+        *,
+        deleting: Sequence[str] = (),
+        edits: Mapping[str, bytes] = {},
+        over: Mapping[str, Record] = {},
+    ) -> bool:
+        """False, with nothing changed, if a record that it was to go `over` has changed.
 
-    @abstractmethod
-    def deleted(self, ids: Sequence[str]) -> set[str]:
-        """Those of these articles that `delete_article` removed, and that were not put since."""
+        Empty `edits` remove the document.
+        """
 
     @abstractmethod
     def articles(self, ids: Sequence[str], encoder: str) -> list[StoredArticle]:
@@ -362,6 +379,13 @@ def logged(commit: Commit) -> dict[str, Any]:
     """A commit's entry in the change log. It names no reader."""
     increments, outcomes = ([*map(tuple, some)] for some in (commit.increments, commit.outcomes))
     return {"increments": increments, "outcomes": outcomes, "latest": commit.latest}
+
+
+def logged_articles(
+    uploads: Sequence[Upload], deleting: Sequence[str], edits: Collection[str]
+) -> dict[str, Any]:
+    named = {"articles": [*(upload.id for upload in uploads), *deleting], EDITS: [*edits]}
+    return {kind: names for kind, names in named.items() if names}
 
 
 def chunks(items: Iterable[Any], size: int = CHUNK) -> Iterator[list[Any]]:

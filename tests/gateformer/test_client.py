@@ -145,6 +145,7 @@ ARGUMENTS = {
     "put_pins": [[]],
     "put_feed": [False],
     **dict.fromkeys(["article", "related", "reader", "delete_reader", "delete_article"], ["own"]),
+    **dict.fromkeys(["patch_article", "edits", "delete_edits"], ["own"]),
     **dict.fromkeys(["put_rail", "rail", "rail_report", "rail_report_csv", "delete_rail"], ["own"]),
 }
 

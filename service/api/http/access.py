@@ -25,7 +25,10 @@ RULES: dict[str, Role | None] = {
     "GET /categories": "read",
     "POST /events": "events",
     "PUT /articles": "write",
+    "PATCH /articles/{id}": "write",
     "DELETE /articles/{id}": "write",
+    "GET /edits/{id}": "write",
+    "DELETE /edits/{id}": "write",
     "GET /pins": "write",  # a pin may name an embargoed article
     "PUT /pins": "write",
     "GET /feed": "write",

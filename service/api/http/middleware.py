@@ -14,7 +14,7 @@ from service.telemetry.metrics import Metrics
 
 HEADER = b"x-request-id"
 USABLE_ID = re.compile(rb"[\w.:=+/-]{1,128}")
-METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"}
+METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
 UNLOGGED = {"/healthz", "/readyz", "/metrics"}
 LINES = {
     ("POST", "/recommend"): "ranking",

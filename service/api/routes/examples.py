@@ -25,6 +25,7 @@ _ARTICLE: dict[str, Any] = {
     "url": "https://example.org/night-ferry",
 }
 ARTICLES = Body(examples=[{"articles": [_ARTICLE]}])
+PATCH = Body(examples=[{"title": "Night ferry to the islands returns in June"}])
 EVENTS = Body(
     examples=[{"events": [{"type": "click", "user_id": READER_ID, "article_id": ARTICLE_ID}]}]
 )

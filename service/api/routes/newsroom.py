@@ -7,9 +7,9 @@ from operator import attrgetter
 from typing import Annotated, Any
 
 import fastapi
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
-from gateformer.wire.article import Article
+from gateformer.wire.article import Article, ArticlePatch, Edits
 from gateformer.wire.schemas import (
     ArticleBatch,
     ArticleList,
@@ -27,13 +27,18 @@ from service.api.http.transport import Route, admission_of, as_json, edit, engin
 from service.api.routes import examples
 from service.api.routes.reader_pages import reader_page
 from service.catalogue.catalogue import Catalogue
-from service.catalogue.listing import BLANK, Search, list_articles, list_categories
+from service.catalogue.listing import Search, list_articles, list_categories, whole
+from service.engine.writer import edits_of
 
 _OTHER_FIELDS = attrgetter("position", "event_id", "request_id", "name")
 router = APIRouter(route_class=Route, tags=["newsroom"])
 ArticleId = Annotated[str, examples.ARTICLE]
 ReaderId = Annotated[str, examples.READER]
 Cursor = Annotated[str, fastapi.Query(pattern="^[0-9]{1,12}$", description="A `next_cursor`.")]
+Hold = Annotated[bool, fastapi.Query(description="As an editor: no upload brings it back.")]
+FieldNames = Annotated[
+    tuple[str, ...], fastapi.Query(description="By default all, and a deletion that is held.")
+]
 
 
 @router.put("/articles", response_model=ArticlesStored, dependencies=[CREATE_ONLY])
@@ -41,14 +46,10 @@ async def put_articles(
     request: Request, body: Annotated[ArticleBatch, examples.ARTICLES]
 ) -> Response:
     """Add or replace whole articles, all or none. They can be recommended once this returns."""
-    engine, admission = engine_of(request), admission_of(request)
-    only_new = is_create_only(request)
-    if body.keep_deleted:
-        polled = partial(engine.put_polled, body, only_new=only_new)
-        return as_json((await admission.use_store("uploads", polled)).model_dump())
-    put = partial(engine.put_articles, body.articles, only_new=only_new)
-    encoded = await admission.use_store("uploads", put)
-    return as_json({"stored": len(body.articles), "encoded": encoded})
+    options = {"only_new": is_create_only(request), "keep_deleted": body.keep_deleted}
+    put = partial(engine_of(request).put_articles, body.articles, **options)
+    stored = await admission_of(request).use_store("uploads", put)
+    return as_json(stored.model_dump(exclude_defaults=not body.keep_deleted))
 
 
 @router.get("/articles", response_model=ArticleList)
@@ -67,16 +68,48 @@ async def get_categories(request: Request) -> Response:
 async def get_article(request: Request, id: ArticleId) -> Response:
     def look(catalogue: Catalogue, until: float) -> dict[str, Any]:
         if (fields := catalogue.find(id, until)) is None:
-            raise HTTPException(404, f"no article has the id {id!r}")
-        return BLANK | fields
+            raise _unknown(id)
+        return whole(fields)
 
     return await _inspect(request, look)
 
 
+def _named(id: ArticleId) -> None:
+    """Documents the parameter, since a route with a body takes nothing else."""
+
+
+@router.patch("/articles/{id:any}", response_model=Article, dependencies=[Depends(_named)])
+async def patch_article(
+    request: Request, body: Annotated[ArticlePatch, examples.PATCH]
+) -> Response:
+    """Change the fields that are named, and hold them against whatever a source sends later."""
+    if body.id not in (None, id_ := request.path_params["id"]):
+        raise HTTPException(422, "id: cannot be changed; upload the article under the new one")
+    if (
+        fields := await edit(request, partial(engine_of(request).patch_article, id_, body))
+    ) is None:
+        raise _unknown(id_)
+    return as_json(whole(fields))
+
+
 @router.delete("/articles/{id:any}", status_code=204)
-async def delete_article(request: Request, id: ArticleId) -> None:
-    if not await edit(request, partial(engine_of(request).delete_article, id)):
-        raise HTTPException(404, f"no article has the id {id!r}")
+async def delete_article(request: Request, id: ArticleId, hold: Hold = False) -> None:
+    if not await edit(request, partial(engine_of(request).delete_article, id, hold=hold)):
+        raise _unknown(id)
+
+
+@router.get("/edits/{id:any}")
+async def get_edits(request: Request, id: ArticleId) -> Edits:
+    """What editors hold of an article, beside its source's values."""
+    return await edit(request, partial(edits_of, engine_of(request).store, id))
+
+
+@router.delete("/edits/{id:any}", status_code=204)
+async def delete_edits(request: Request, id: ArticleId, field: FieldNames = ()) -> None:
+    """Give fields back to the source, whose latest values return."""
+    if unknown := set(field) - (known := Article.model_fields.keys() - {"id"}):
+        raise HTTPException(422, f"field: {min(unknown)!r} is none of {', '.join(sorted(known))}")
+    await edit(request, partial(engine_of(request).give_back, id, field))
 
 
 @router.put("/pins", response_model=Pins)
@@ -113,6 +146,10 @@ async def get_reader(request: Request, id: ReaderId, cursor: Cursor = "0") -> Re
 async def delete_reader(request: Request, id: ReaderId) -> None:
     """Erase all that names a reader. It succeeds also when nothing is held."""
     await edit(request, partial(engine_of(request).delete_reader, id))
+
+
+def _unknown(article_id: str) -> HTTPException:
+    return HTTPException(404, f"no article has the id {article_id!r}")
 
 
 def _as_stored(event: ReportedEvent, now: float) -> Event:

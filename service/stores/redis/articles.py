@@ -3,39 +3,59 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from service.stores.base import CHUNK, AlreadyExists, Store, StoredArticle, Upload, chunks
+from service.stores.base import (
+    CHUNK,
+    EDITS,
+    Record,
+    Store,
+    StoredArticle,
+    Upload,
+    chunks,
+    logged_articles,
+)
 from service.stores.redis.connection import Command, Connection
+
+EDITS_KEY = f"documents:{EDITS}"
 
 
 class RedisArticles(Store):
     _redis: Connection
 
-    def put_articles(
-        self, uploads: Sequence[Upload], encoder: str, now: float, *, only_new: bool = False
-    ) -> None:
-        ids, last = [upload.id for upload in uploads], {upload.id: upload for upload in uploads}
-        putting: list[Command] = []
+    def records(self, ids: Sequence[str]) -> dict[str, Record]:
+        records = {}
+        for some in chunks(ids):
+            asked = ("HMGET", "articles", *some), ("HMGET", EDITS_KEY, *some)
+            found = self._redis.read(*asked, ("ZMSCORE", "deleted", *some))
+            for id_, body, edits, deleted_at in zip(some, *found, strict=True):
+                records[id_] = Record(body or b"", edits or b"", deleted_at)
+        return records
+
+    def write_articles(
+        self,
+        uploads: Sequence[Upload],
+        encoder: str,
+        now: float,
+        *,
+        deleting: Sequence[str] = (),
+        edits: Mapping[str, bytes] = {},
+        over: Mapping[str, Record] = {},
+    ) -> bool:
+        last = {upload.id: upload for upload in uploads}
+        texts = self._texts([*last, *deleting])
+        commands, checks = [*_releasing(texts)], _unchanged(texts)
         for id_, body, text, encoding in last.values():
-            putting += adding(id_, text, now, body)
-            putting += ("ZREM", "deleted", id_), ("ZREM", "awaited", id_)
-            putting += caching(encoder, text, encoding, is_used=True)
-        while True:
-            texts = self._texts([*last])
-            for id_ in (id_ for id_, text in texts.items() if text and only_new):
-                raise AlreadyExists(f"an article has the id {id_!r} already")
-            change = {"articles": ids}, now
-            commands = [*_releasing(texts), *putting]
-            if self._redis.write(commands, _unchanged(texts), change) is not None:
-                return
-
-    def delete_article(self, article_id: str, now: float) -> bool:
-        while (texts := self._texts([article_id]))[article_id]:
-            if self._remove(texts, now, [("ZADD", "deleted", now, article_id)], []):
-                return True
-        return False
-
-    def deleted(self, ids: Sequence[str]) -> set[str]:
-        return {id_ for id_, at in self._each("ZMSCORE", "deleted", ids) if at is not None}
+            commands += adding(id_, text, now, body)
+            commands += ("ZREM", "deleted", id_), ("ZREM", "awaited", id_)
+            commands += caching(encoder, text, encoding, is_used=True)
+        for id_ in deleting:
+            commands += *_removing(id_), ("ZADD", "deleted", now, id_)
+        for id_, body in edits.items():
+            commands += filing(EDITS, id_, body) if body else [("HDEL", EDITS_KEY, id_)]
+        for id_, record in over.items():
+            checks += ("HGET", "articles", id_, record.body), ("HGET", EDITS_KEY, id_, record.edits)
+            checks += [("ZSCORE", "deleted", id_, record.deleted_at or "")]
+        change = logged_articles(uploads, deleting, edits), now
+        return self._redis.write(commands, checks, change, removes=not uploads) is not None
 
     def articles(self, ids: Sequence[str], encoder: str) -> list[StoredArticle]:
         """An article that changes meanwhile may lack its encoding, and never has another's."""
@@ -77,7 +97,10 @@ class RedisArticles(Store):
         gone: Counter[str] = Counter()
         while times := self._older("stored", before, CHUNK):
             checks: list[Command] = [("ZSCORE", "stored", id_, at) for id_, at in times.items()]
-            gone["articles"] += len(times) * self._remove(self._texts([*times]), now, [], checks)
+            held = self._texts([*times])
+            removal, change = [*_removing(*held), *_releasing(held)], ({"articles": [*held]}, now)
+            if self._redis.write(removal, checks + _unchanged(held), change, removes=True):
+                gone["articles"] += len(times)
         while texts := self._redis.read(("SRANDMEMBER", "unused", CHUNK))[0]:
             uses, encoders = self._redis.read(("HMGET", "uses", *texts), ("SMEMBERS", "encoders"))
             counts = dict(zip(texts, uses, strict=True))
@@ -102,13 +125,9 @@ class RedisArticles(Store):
     def _texts(self, ids: Sequence[str]) -> dict[str, bytes]:
         return dict(self._each("HMGET", "texts", ids))
 
-    def _remove(
-        self, texts: dict[str, bytes], now: float, more: list[Command], checks: list[Command]
-    ) -> bool:
-        commands = [("HDEL", "texts", *texts), ("HDEL", "articles", *texts), *_releasing(texts)]
-        commands += ("ZREM", "stored", *texts), *more
-        change = {"articles": [*texts]}, now
-        return bool(self._redis.write(commands, checks + _unchanged(texts), change, removes=True))
+
+def filing(kind: str, name: str, body: bytes) -> list[Command]:
+    return [("SADD", "kinds", kind), ("HSET", f"documents:{kind}", name, body)]
 
 
 def adding(id_: str, text: str, stored_at: float, body: bytes) -> list[Command]:
@@ -129,6 +148,10 @@ def caching(
         ("HSETNX", f"encodings:{encoder}", text, bytes(encoding)),
         *[("SADD", "unused", text)] * (not is_used),
     ]
+
+
+def _removing(*ids: str) -> list[Command]:
+    return [("HDEL", "texts", *ids), ("HDEL", "articles", *ids), ("ZREM", "stored", *ids)]
 
 
 def _releasing(texts: dict[str, bytes]) -> Iterator[Command]:

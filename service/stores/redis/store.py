@@ -23,7 +23,7 @@ from service.stores.base import (
     chunks,
 )
 from service.stores.redis import older, whole
-from service.stores.redis.articles import RedisArticles
+from service.stores.redis.articles import RedisArticles, filing
 from service.stores.redis.connection import Connection, as_fields
 from service.stores.redis.keys import counter_of, decompress
 from service.stores.redis.readers import READERS_PER_STEP, RedisReaders
@@ -52,7 +52,7 @@ class RedisStore(RedisArticles, RedisReaders):
     ) -> bool:
         checks = [] if over is None else [("HGET", f"documents:{kind}", name, over)]
         change = {kind: [name]}, now
-        return bool(self._redis.write(whole.filing(kind, name, body), checks, change))
+        return bool(self._redis.write(filing(kind, name, body), checks, change))
 
     def delete_document(self, kind: str, name: str, now: float) -> bool:
         key, change = f"documents:{kind}", ({kind: [name]}, now)

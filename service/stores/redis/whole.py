@@ -12,7 +12,7 @@ import redis
 from service.stores.base import CHUNK, FORMAT, Full, Position, Store, StoreError, TableRows, chunks
 from service.stores.batches import event_ids
 from service.stores.redis import keys
-from service.stores.redis.articles import adding, caching
+from service.stores.redis.articles import adding, caching, filing
 from service.stores.redis.connection import LEASE_SECONDS, Command, Connection
 from service.stores.redis.readers import ASIDE, READERS_PER_STEP, touching
 from service.stores.redis.server import Server
@@ -28,10 +28,6 @@ KEY_BYTES, ROUNDING, BUFFER_BYTES = 80, 1.15, 2**21
 
 def position_of(head: list[bytes | None]) -> Position:
     return Position(int(head[0] or 0), (head[1] or b"").decode())
-
-
-def filing(kind: str, name: str, body: bytes) -> list[Command]:
-    return [("SADD", "kinds", kind), ("HSET", f"documents:{kind}", name, body)]
 
 
 def dump(store: Store, connection: Connection, tables: Collection[str]) -> Iterator[TableRows]:

@@ -18,13 +18,14 @@ from service.stores.base import (
     AWAITED_SECONDS,
     CHANGES,
     CHUNK,
+    EDITS,
     FORMAT,
     TABLES,
-    AlreadyExists,
     Change,
     Commit,
     Found,
     Position,
+    Record,
     Retention,
     State,
     Store,
@@ -33,6 +34,7 @@ from service.stores.base import (
     Upload,
     chunks,
     logged,
+    logged_articles,
 )
 from service.stores.batches import event_ids
 from service.stores.sqlite import scrub, whole
@@ -42,6 +44,7 @@ ARTICLES = """SELECT id, body, stored_at, encoding, number FROM articles
     LEFT JOIN encodings ON encoder = ? AND encodings.text_hash = articles.text_hash"""
 STATES = "SELECT user_id, version, lasting, recent FROM readers WHERE user_id"
 ADD_ENCODING = "INSERT OR IGNORE INTO encodings VALUES (?, ?, ?)"
+DELETE_DOCUMENT = "DELETE FROM documents WHERE kind = ? AND name = ?"
 # One row a bucket, since each row that Python takes costs a turn at the interpreter's lock.
 COUNTERS = """SELECT (SELECT number FROM head), json_group_array(json_array(key, name, amount))
     FROM counters WHERE family = ? AND bucket = ? AND amount"""
@@ -62,13 +65,23 @@ class SqliteStore(Store):
     def format(self) -> int:
         return int(self._select("PRAGMA user_version")[0][0])
 
-    def put_articles(
-        self, uploads: Sequence[Upload], encoder: str, now: float, *, only_new: bool = False
-    ) -> None:
-        ids = [upload.id for upload in uploads]
+    def records(self, ids: Sequence[str]) -> dict[str, Record]:
+        with self._database.read() as db:
+            return _records(_on(db), ids)
+
+    def write_articles(
+        self,
+        uploads: Sequence[Upload],
+        encoder: str,
+        now: float,
+        *,
+        deleting: Sequence[str] = (),
+        edits: Mapping[str, bytes] = {},
+        over: Mapping[str, Record] = {},
+    ) -> bool:
         with self._write() as db:
-            for (id_,) in _among(_on(db), "SELECT id FROM articles WHERE id", ids * only_new):
-                raise AlreadyExists(f"an article has the id {id_!r} already")
+            if _records(_on(db), [*over]) != over:
+                return False
             db.executemany(ADD_ENCODING, ((encoder, u.text_hash, u.encoding) for u in uploads))
             db.executemany(
                 """INSERT INTO articles VALUES (NULL, ?1, ?2, ?3, ?4)
@@ -76,19 +89,13 @@ class SqliteStore(Store):
                 ((upload.id, upload.text_hash, now, upload.body) for upload in uploads),
             )
             for table in ("deleted", "awaited"):
-                db.executemany(f"DELETE FROM {table} WHERE id = ?", zip(ids))
-            _append(db, {"articles": ids}, now)
-
-    def delete_article(self, article_id: str, now: float) -> bool:
-        with self._write() as db:
-            found = db.execute("DELETE FROM articles WHERE id = ?", [article_id]).rowcount > 0
-            if found:
-                db.execute("REPLACE INTO deleted VALUES (?, ?)", (article_id, now))
-                _append(db, {"articles": [article_id]}, now)
-            return found
-
-    def deleted(self, ids: Sequence[str]) -> set[str]:
-        return _held(self._select, "deleted", ids)
+                db.executemany(f"DELETE FROM {table} WHERE id = ?", ([u.id] for u in uploads))
+            db.executemany("DELETE FROM articles WHERE id = ?", zip(deleting))
+            db.executemany("REPLACE INTO deleted VALUES (?, ?)", ((id_, now) for id_ in deleting))
+            db.executemany(DELETE_DOCUMENT, ((EDITS, id_) for id_ in edits))
+            _insert(db, "documents", [(EDITS, id_, body) for id_, body in edits.items() if body])
+            _append(db, logged_articles(uploads, deleting, edits), now)
+        return True
 
     def articles(self, ids: Sequence[str], encoder: str) -> list[StoredArticle]:
         rows = _among(self._select, f"{ARTICLES} WHERE id", ids, encoder)
@@ -128,8 +135,7 @@ class SqliteStore(Store):
         return self._change_document(put, now, kind, name, body, over)
 
     def delete_document(self, kind: str, name: str, now: float) -> bool:
-        delete = "DELETE FROM documents WHERE kind = ? AND name = ?"
-        return self._change_document(delete, now, kind, name)
+        return self._change_document(DELETE_DOCUMENT, now, kind, name)
 
     def documents(self, kind: str, names: Sequence[str] | None = None) -> dict[str, bytes]:
         query = "SELECT name, body FROM documents WHERE kind = ?"
@@ -374,6 +380,15 @@ def _on(db: sqlite3.Connection) -> Select:
 def _among(select: Select, query: str, keys: Sequence[str], *values: str) -> Iterator[Any]:
     for some in chunks(keys):
         yield from select(f"{query} IN ({', '.join('?' * len(some))})", *values, *some)
+
+
+def _records(select: Select, ids: Sequence[str]) -> dict[str, Record]:
+    bodies = dict(_among(select, "SELECT id, body FROM articles WHERE id", ids))
+    edits = dict(
+        _among(select, "SELECT name, body FROM documents WHERE kind = ? AND name", ids, EDITS)
+    )
+    deleted = dict(_among(select, "SELECT id, at FROM deleted WHERE id", ids))
+    return {id_: Record(bodies.get(id_, b""), edits.get(id_, b""), deleted.get(id_)) for id_ in ids}
 
 
 def _held(select: Select, table: str, ids: Sequence[str]) -> set[str]:

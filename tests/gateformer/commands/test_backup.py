@@ -42,7 +42,7 @@ def test_everything_survives_a_move_from_sqlite_to_redis_and_back(tmp_path, redi
         assert Events(store).reader("reader-0") == Events(first).reader("reader-0")
         Events(store).add([*many[::2], Event("click", "reader-0", "next", NOW)], NOW)
         store.delete_reader("ada")
-        store.delete_article("ferry", NOW)
+        store.write_articles([], "", NOW, deleting=["ferry"])
         prune(store, Retention(*[1e9] * 4), NOW)
     assert [contents(copy) for copy in copies] == [contents(first)] * 2
 
@@ -167,7 +167,7 @@ def test_a_restore_sets_a_damaged_file_aside(tmp_path, damage):
 @pytest.mark.parametrize("hides_its_limit", [False, True])
 def test_a_restore_that_would_not_fit_in_redis_removes_nothing(tmp_path, hides_its_limit):
     rng, large = random.Random(0), open_store(tmp_path / "large", None)
-    large.put_articles(
+    large.write_articles(
         [Upload(str(n), b"{}", str(n), rng.randbytes(1686)) for n in range(4000)], "", 0
     )
     Events(large).add([Event("click", str(n), "1", NOW, event_id=str(n)) for n in range(9000)], NOW)

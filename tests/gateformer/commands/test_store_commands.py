@@ -92,7 +92,7 @@ def exported(store, out):
 def test_training_counts_an_export_as_the_store_did(either_store, tmp_path, seed):
     store, rng = open_store(either_store["state"], either_store["redis"]), random.Random(seed)
     articles = [Article(id=id_, title="Ferry") for id_ in "abcdefgh"]
-    store.put_articles([Upload(a.id, a.to_json(), "text", b"e") for a in articles], "mft", 0)
+    store.write_articles([Upload(a.id, a.to_json(), "text", b"e") for a in articles], "mft", 0)
     for at in range(1_700_000_000, 1_700_040_000, 100):
         kind, reader = rng.choice(["impression", "click"]), rng.choice([*"123456789", "", "", ""])
         page = rng.choice([None, 1, 7]), None, rng.choice([None, "r1", "r2"])

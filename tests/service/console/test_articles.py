@@ -162,9 +162,9 @@ def test_a_copied_command_names_the_key_in_use(page):
     expect(page.locator("#feed .manage").first).to_be_hidden()
 
 
-def test_an_article_is_edited_without_losing_its_other_fields_and_deleted(page, service):
+def test_an_article_is_edited_field_by_field_expired_and_deleted_for_good(page, service):
     article = {"id": "a/b?c", "title": "Numbat sighting", "tags": ["Perth, WA", '6" tall']}
-    article |= {"published_at": "2020-05-01T10:00:30Z", "metadata": {"image": "n.jpg"}}
+    article |= {"published_at": "2020-05-01T10:00:30Z", "metadata": {"n": 2**63 + 1}}
     upload(service, article | {"url": "https://example.org/n"})
     manage(page, "Numbat sighting", "Edit")
     tags = page.get_by_label("Tags", exact=True).input_value()
@@ -176,10 +176,27 @@ def test_an_article_is_edited_without_losing_its_other_fields_and_deleted(page, 
     stored = service.get("/articles/a%2Fb%3Fc").json()
     assert stored.items() >= (article | changes | {"category": "Added meanwhile"}).items()
 
+    manage(page, "Numbat sightings", "Expire")
+    submit(page, "Expire")
+    expect(page.locator("#catalogue .badge")).to_have_text("expired")
+    upload(service, article | {"title": "Numbat sightings doubted"})
+    manage(page, "Numbat sightings")
+    held = page.get_by_role("dialog").get_by_role("listitem")
+    expect(held).to_have_count(4)
+    expect(held.filter(has_text="Title")).to_contain_text("source: “Numbat sightings doubted”")
+    expect(held.filter(has_text="Expires")).to_contain_text("source: none")
+    page.get_by_label("Give back: Title").click()
+    expect(held).to_have_count(3)
+    page.get_by_role("button", name="Close").click()
+    expect(page.locator("#catalogue .title")).to_have_text("Numbat sightings doubted")
+    expect(page.locator("#catalogue .badge")).to_have_text("expired")
+
     manage(page, "Numbat sightings", "Delete")
     submit(page, "Delete")
     expect(page.locator("#catalogue")).to_have_text("No article matches.")
     expect(page.locator("#catalogue-title")).to_be_focused()
+    submit(page, "Add an article", title="Numbat", id=article["id"])
+    expect(fault_of(page, "Id")).to_contain_text("An editor deleted")
     assert service.get("/articles/a%2Fb%3Fc").status_code == 404
 
 

@@ -45,7 +45,7 @@ def everything(pages):
 
 
 def test_articles_come_back_as_stored_whatever_their_id(store):
-    store.put_articles([article(id_) for id_ in ODD_IDS], "mft", 12.5)
+    store.write_articles([article(id_) for id_ in ODD_IDS], "mft", 12.5)
     expected = {(id_, article(id_).body, 12.5, b"text\x00\xff") for id_ in ODD_IDS}
     assert set(store.articles([*ODD_IDS, "a", "7"], "mft")) == expected
     assert set(everything(store.scan_articles("mft"))) == expected
@@ -53,13 +53,13 @@ def test_articles_come_back_as_stored_whatever_their_id(store):
 
 
 def test_a_scan_covers_many_pages(store):
-    store.put_articles([article(str(number)) for number in range(1234)], "mft", 0)
+    store.write_articles([article(str(number)) for number in range(1234)], "mft", 0)
     assert len({found.id for found in everything(store.scan_articles("mft"))}) == 1234
     assert store.article_count() == 1234
 
 
 def test_encodings_belong_to_one_article_encoder(store):
-    store.put_articles([article("a")], "old", 0)
+    store.write_articles([article("a")], "old", 0)
     assert store.articles(["a"], "new")[0].encoding is None
     store.put_encodings("new", {"text": b"fresh"})
     assert store.encodings("new", ["text", "other"]) == {"text": b"fresh"}
@@ -69,14 +69,13 @@ def test_encodings_belong_to_one_article_encoder(store):
 def test_only_a_store_never_written_to_takes_a_seed(store):
     assert store.fill([("articles", [("a", "text", 0, b"body")])])
     assert store.changes(Position())[1] is None
-    assert store.delete_article("a", 1)
-    assert not store.delete_article("a", 1)
+    assert store.write_articles([], "", 1, deleting=["a"])
     assert not store.fill([("articles", [("b", "text", 2, b"body")])])
     assert everything(store.scan_articles("mft")) == []
 
 
 def test_each_write_is_one_numbered_change(store):
-    store.put_articles([article("a")], "mft", 0)
+    store.write_articles([article("a")], "mft", 0)
     store.put_document(PINS, "", b"pins", 0)
     Events(store).add([click("u", "a", 310.25)], 0)
     head, changes = store.changes(Position())
@@ -193,7 +192,7 @@ def test_deleting_a_reader_with_many_events_leaves_no_key_or_row_of_theirs(store
 def test_events_about_articles_that_never_arrive_are_bounded(either_store, monkeypatch):
     monkeypatch.setattr(events, "MOST_AWAITED", 2)
     store = open_store(either_store["state"], either_store["redis"])
-    store.put_articles([article("held")], "mft", 0)
+    store.write_articles([article("held")], "mft", 0)
 
     def stored(now, *ids):
         added = Events(store).add([click("u", id_, now) for id_ in ids], now)
@@ -201,7 +200,7 @@ def test_events_about_articles_that_never_arrive_are_bounded(either_store, monke
         return [event.article_id for event in added.stored]
 
     assert stored(0, "a", "b", "c", "held", "a") == ["a", "b", "held", "a"]
-    store.put_articles([article("a")], "mft", 0)
+    store.write_articles([article("a")], "mft", 0)
     assert stored(10, "c", "d") == ["c"]
     prune(store, FOREVER, base.AWAITED_SECONDS + 5)
     assert stored(base.AWAITED_SECONDS + 5, "d", "e") == ["d"]
@@ -250,31 +249,52 @@ def test_all_events_expire_though_many_batches_are_alike(store):
 
 
 def test_old_articles_go_as_a_change_and_take_their_encodings(store):
-    store.put_articles([article("a", "own"), article("b", "shared"), article("c", "was")], "mft", 0)
-    store.put_articles([article("c", "shared")], "mft", 100)
+    store.write_articles(
+        [article("a", "own"), article("b", "shared"), article("c", "was")], "mft", 0
+    )
+    store.write_articles([article("c", "shared")], "mft", 100)
     before = store.head()
     prune(store, FOREVER._replace(articles=60), 101)
     assert sorted(store.changes(before)[1][0].payload["articles"]) == ["a", "b"]
     assert list(store.encodings("mft", ["own", "shared", "was"])) == ["shared"]
 
 
+def deleted(store, ids):
+    return {id_ for id_, record in store.records(ids).items() if record.deleted_at is not None}
+
+
+def test_articles_are_not_written_over_a_record_that_has_changed(store):
+    rivals = [
+        {"uploads": [], "deleting": ["a"]},
+        {"uploads": [article("a")]},
+        {"uploads": [article("a")._replace(body=b"another body, with the same text")]},
+        {"uploads": [], "edits": {"a": b"held"}},
+        {"uploads": [], "edits": {"a": b""}},
+    ]
+    for rival in rivals:
+        read = store.records(["a", "b"])
+        assert store.write_articles(**rival, encoder="mft", now=1, over=read)
+        written = store.records(["a", "b"])
+        assert not store.write_articles([article("b")], "mft", 2, edits={"b": b"x"}, over=read)
+        assert store.records(["a", "b"]) == written != read
+
+
 def test_a_deletion_is_remembered_until_the_article_is_put_again(store):
-    store.put_articles([article(id_) for id_ in [*ODD_IDS, "expired"]], "mft", 0)
-    for id_ in [*ODD_IDS, "never stored"]:
-        store.delete_article(id_, 0)
+    store.write_articles([article(id_) for id_ in [*ODD_IDS, "expired"]], "mft", 0)
+    store.write_articles([], "", 0, deleting=ODD_IDS)
     prune(store, FOREVER._replace(articles=1), 100)
-    store.put_articles([article("007")], "mft", 100)
+    store.write_articles([article("007")], "mft", 100)
     asked = [*map(str, range(700)), *ODD_IDS, "expired", "never stored"]
-    assert store.deleted(asked) == set(ODD_IDS) - {"007"}
-    assert store.deleted([]) == set()
+    assert deleted(store, asked) == set(ODD_IDS) - {"007"}
+    assert deleted(store, []) == set()
 
 
 def test_a_deletion_is_remembered_as_long_as_an_article_and_at_least_a_year(store):
-    store.put_articles([article("a")], "mft", 0)
-    store.delete_article("a", 0)
+    store.write_articles([article("a")], "mft", 0)
+    store.write_articles([], "", 0, deleting=["a"])
     for kept, now, left in [(1, YEAR, {"a"}), (2 * YEAR, YEAR + 1, {"a"}), (1, YEAR + 1, set())]:
         prune(store, FOREVER._replace(articles=kept), now)
-        assert store.deleted(["a"]) == left
+        assert deleted(store, ["a"]) == left
 
 
 def test_a_newer_format_is_refused_by_name(store, either_store):

@@ -34,7 +34,7 @@ def test_storage_levels_off_over_a_month_at_a_steady_rate(either_store):
     for hour in range(30 * 24):
         now = 1_800_000_000 + 3600 * hour
         names = [f"{hour:03}-{number}" for number in range(4)]
-        store.put_articles(
+        store.write_articles(
             [Upload(name, b"x" * 200, name, b"v" * 1686) for name in names], "mft", now
         )
         events = [

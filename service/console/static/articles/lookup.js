@@ -14,8 +14,8 @@ export function listArticles({ q = "", ...rest }, signal) {
 /** A browser takes "." and ".." in a path for folders, however they are encoded. */
 export const hasPath = (id) => !/^\.\.?$/.test(id);
 
-export function pathOf(id) {
-  if (hasPath(id)) return `articles/${encodeURIComponent(id)}`;
+export function pathOf(id, routes = "articles") {
+  if (hasPath(id)) return `${routes}/${encodeURIComponent(id)}`;
   throw new Failure(`A browser cannot name the id “${id}”. Use the gateformer command.`, { status: 400 });
 }
 

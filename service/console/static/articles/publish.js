@@ -1,4 +1,4 @@
-// The dialogs that add, edit and delete an article.
+// The dialogs that add, edit, expire and delete an article.
 
 import { call, Failure, nullOn } from "../api.js";
 import { open, openForm } from "../dialog.js";
@@ -6,7 +6,19 @@ import { shortened, uniqueId } from "../dom.js";
 import { field, row } from "../fields.js";
 import { findArticle, pathOf } from "./lookup.js";
 
-const put = (article, options) => call("PUT", "articles", { body: { articles: [article] }, ...options });
+async function put(article, options) {
+  const { deleted } = await call("PUT", "articles", { body: { articles: [article] }, ...options });
+  if (deleted) throw Failure.of("id", "An editor deleted the article with this id. Choose another.");
+}
+
+/** By the service's clock, which a browser's may be ahead of. */
+const now = async () => (await call("GET", "healthz")).request.date;
+
+async function patch({ id }, body) {
+  const stored = await call("PATCH", pathOf(id), { body }).catch(nullOn(404));
+  if (!stored) throw Failure.of("", "This article has been deleted.");
+}
+
 export const quoted = ({ title = "" }) => `“${shortened(title)}”`;
 
 const fieldsOf = (article, { isNew }) => [
@@ -43,8 +55,7 @@ export function addArticle() {
     subject: () => quoted(typed),
     verb: "published",
     async act() {
-      // By the service's clock: a browser's that ran ahead would put the article under embargo.
-      const { date } = (await call("GET", "healthz")).request;
+      const date = await now();
       const article = { id: spareId, ...typed, published_at: date.toISOString() };
       await create(article, attempts);
       if (draft === element) draft = null;
@@ -74,29 +85,37 @@ export function editArticle(article) {
   const typed = { ...article };
   openForm({
     title: "Edit the article",
-    note: "A feed or an upload that sends this article again will write over your changes.",
+    note: "What you change stays, whatever a feed or an upload sends later, until you give it back.",
     fields: fieldsOf(typed, { isNew: false }),
     action: "Save",
     subject: () => quoted(typed),
     verb: "saved",
-    async act() {
-      // A PUT replaces an article whole, so what others changed meanwhile must be sent too.
-      const latest = await findArticle(article.id);
-      if (!latest) throw Failure.of("", "This article has been deleted.");
-      for (const key of Object.keys(article)) if (typed[key] !== article[key]) latest[key] = typed[key];
-      await put(latest);
+    act() {
+      const changed = Object.keys(article).filter((key) => JSON.stringify(typed[key]) !== JSON.stringify(article[key]));
+      return patch(article, Object.fromEntries(changed.map((key) => [key, typed[key] ?? null])));
     },
+  });
+}
+
+export function expireArticle(article) {
+  openForm({
+    title: "Expire the article?",
+    note: `${quoted(article)} leaves every list now, and stays out until you give its expiry back.`,
+    action: "Expire",
+    subject: () => quoted(article),
+    verb: "expired",
+    act: async () => patch(article, { expires_at: await now() }),
   });
 }
 
 export function deleteArticle(article) {
   openForm({
     title: "Delete the article?",
-    note: `${quoted(article)} leaves the catalogue and every list. This cannot be undone.`,
+    note: `${quoted(article)} leaves the catalogue and every list. No feed or upload brings it back.`,
     action: "Delete",
     danger: true,
     subject: () => quoted(article),
     verb: "deleted",
-    act: () => call("DELETE", pathOf(article.id)).catch(nullOn(404)),
+    act: () => call("DELETE", `${pathOf(article.id)}?hold=true`),
   });
 }

@@ -3,9 +3,10 @@
 import { call, Failure, newestOnly } from "../api.js";
 import { closer, dialog, open } from "../dialog.js";
 import { announce, fill, h } from "../dom.js";
+import { findEdits, heldFields } from "./edits.js";
 import { findArticle } from "./lookup.js";
 import { boostArticle, pinArticle, pinsAndBoosts } from "./pins_and_boosts.js";
-import { deleteArticle, editArticle } from "./publish.js";
+import { deleteArticle, editArticle, expireArticle } from "./publish.js";
 
 export const toolsButton = ({ id, title }) =>
   h(
@@ -15,7 +16,7 @@ export const toolsButton = ({ id, title }) =>
       "data-key": `manage ${id}`,
       "aria-label": `Manage ${title}`,
       "aria-haspopup": "dialog",
-      title: "Pin, boost, edit or delete",
+      title: "Pin, boost, edit, expire or delete",
       onclick: () => showTools(id, title),
     },
     "⋯",
@@ -41,11 +42,11 @@ function showTools(id, title) {
   const load = newestOnly(
     async (signal) => {
       const asked = [findArticle(id, signal), call("GET", "pins", { signal }), call("GET", "rails", { signal })];
-      const [article, { pins }, { rails }] = await Promise.all(asked);
+      const [article, { pins }, { rails }, edits] = await Promise.all([...asked, findEdits(id, signal)]);
       if (!article) throw new Failure("This article has been deleted.");
-      return { article, pins, rails };
+      return { article, pins, rails, edits };
     },
-    ({ article, pins, rails }) => {
+    ({ article, pins, rails, edits }) => {
       const button = (label, next, disabled) => {
         const onclick = () => {
           // Only once the focus is back in the list, which may have been drawn again meanwhile.
@@ -55,12 +56,13 @@ function showTools(id, title) {
         return h("button", { onclick, disabled: disabled ? "" : null, title: disabled || null }, label);
       };
       fill(fault);
-      fill(list, pinsAndBoosts(article, pins, rails, remove));
+      fill(list, heldFields(article, edits, remove), pinsAndBoosts(article, pins, rails, remove));
       fill(
         buttons,
         button("Pin", pinArticle),
         button("Boost", boostArticle, !rails.length && "A boost belongs to a rail, and there is none yet."),
         button("Edit", editArticle),
+        button("Expire", expireArticle),
         button("Delete", deleteArticle),
       );
       buttons.firstChild.focus();
