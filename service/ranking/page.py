@@ -75,7 +75,7 @@ class Page:
         directions = self._catalogue.directions(others if self._similarity else others[:0])
         cosines = directions[first:] @ directions.T
         np.fill_diagonal(cosines[:, first:], 0)
-        is_close = (cosines >= (self._similarity or 1)).any(1)
+        closest = cosines.max(1, initial=0).tolist()
         for index, row in enumerate(rows.tolist()):
             if not self.room:
                 return
@@ -83,7 +83,7 @@ class Page:
                 self.refused[row] = "max_per_category"
                 continue
             near = None
-            if self._similarity and is_close[index]:
+            if self._similarity and closest[index] >= self._similarity:
                 place = (theirs := cosines[index] * on_page).argmax()
                 near = int(others[place]) if theirs[place] >= self._similarity else None
             if why := self._objection(row, near):

@@ -60,7 +60,7 @@ def test_no_item_is_ineligible_repeated_or_missing(bundle, either_store):
             options = {"no_seed": True, "duplicate_similarity": 0.9999, "redis": url}
             options = Settings(model=bundle.path, state=Path(self.folder.name), **options)
             self.engine, self.other = (Engine(options, clock=self.clock) for _ in range(2))
-            self.articles, self.clicks = {}, []
+            self.articles, self.stored_at, self.clicks = {}, {}, []
 
         def teardown(self):
             self.check_feed(self.engine, {"k": 4, "history": ["a0"]})  # whatever state was reached
@@ -86,6 +86,7 @@ def test_no_item_is_ineligible_repeated_or_missing(bundle, either_store):
             }
             self.engine.put_articles(list(new.values()))
             self.articles |= new
+            self.stored_at |= dict.fromkeys(new, self.time(0))
 
         @initialize()
         def start_with_articles(self):
@@ -138,10 +139,10 @@ def test_no_item_is_ineligible_repeated_or_missing(bundle, either_store):
             collapsed = "candidates" not in body and "collapse_duplicates" not in body
             eligible, served, pinned, cursor = self.eligible(body), [], set(), None
 
-            def story(id_):
-                return (self.articles[id_].title, self.articles[id_].category) if collapsed else id_
+            def is_told(id_, others):
+                return any(id_ == b or (collapsed and self.are_one_story(id_, b)) for b in others)
 
-            read = {story(id_) for id_ in self.read(body) if collapsed and id_ in self.articles}
+            read = [id_ for id_ in self.read(body) if collapsed and id_ in self.articles]
             while True:
                 answer = engine.recommend(Query(**body, cursor=cursor))
                 page, cursor = answer["items"], answer["next_cursor"]
@@ -156,16 +157,24 @@ def test_no_item_is_ineligible_repeated_or_missing(bundle, either_store):
                 )
                 assert max(organic.values(), default=0) <= cap
                 if len(page) < body["k"]:  # short only when nothing else qualifies
-                    shown, told = Counter(i["category"] for i in page), set(map(story, served))
-                    waiting = [id_ for id_ in eligible if story(id_) not in told | read]
-                    assert all(shown[self.articles[id_].category] >= cap for id_ in waiting)
+                    shown = Counter(i["category"] for i in page)
+                    editions = {i["title"] for i in page if collapsed}
+                    waiting = [self.articles[a] for a in eligible if not is_told(a, served + read)]
+                    assert all(shown[a.category] >= cap or a.title in editions for a in waiting)
                 if not cursor:
                     break
             assert len(served) == len(set(served))
-            assert set(map(story, served)) - read == set(map(story, eligible)) - read
-            unpinned = [story(id_) for id_ in served if id_ not in pinned]
-            assert len(unpinned) == len(set(unpinned) - read)
+            assert all(is_told(id_, served + read) for id_ in eligible)
+            unpinned = [id_ for id_ in served if id_ not in pinned]
+            assert not any(is_told(id_, unpinned[:n] + read) for n, id_ in enumerate(unpinned))
             checked["items"] += len(served)
+
+        def are_one_story(self, *ids):
+            one, other = (self.articles[id_] for id_ in ids)
+            times = [self.articles[id_].published_at or self.stored_at[id_] for id_ in ids]
+            comparable = bool(one.published_at) == bool(other.published_at)
+            is_series = comparable and abs(times[0] - times[1]).total_seconds() >= 12 * HOUR
+            return one.title == other.title and not is_series
 
         def read(self, body):
             return {*body["history"], body.get("current"), *self.clicks * ("user_id" in body)}
