@@ -23,8 +23,9 @@ from service.runtimes.index import Rows
 
 TRIED = 5
 """Of the read articles, so many of the nearest to an item."""
-SAME_SECTION, SAME_SUBJECT, ALIKE = 0.1, 0.2, 0.55
-"""What each adds to the shared neighbours and words of a pair, and the sum that it must reach."""
+SAME_WORDS, SAME_SUBJECT, SAME_SECTION = 2, 0.2, 0.1
+ALIKE = 0.52
+"""What those and the shared neighbours of a pair must add up to."""
 MOST_WORDS = 2
 
 
@@ -116,7 +117,8 @@ class _Pairs:
         found: list[list[tuple[float, int]]] = [[] for _ in rows]
         if len(read := nearest[items, ranks]):
             likeness = sample.shared_neighbours(own[items], directions[read])
-            likeness += sample.shared_words(catalogue.gate_input(rows[items]), self._read[read])
+            words = sample.shared_words(catalogue.gate_input(rows[items]), self._read[read])
+            likeness += SAME_WORDS * words
             for item, index, value in zip(items, read.tolist(), likeness.tolist(), strict=True):
                 section = label_key(self._history.articles[index].category)
                 is_shared = catalogue.section_of.get(section) == catalogue.sections[rows[item]]

@@ -13,7 +13,7 @@ from service.runtimes.index import Rows
 
 SIZE, PAIRED = 4096, 256
 """Articles in a sample, and those of them whose cosines give the scale."""
-NEAR = 0.95
+NEAR = 0.96
 """The quantile of the site's cosines from which two articles are neighbours."""
 FULL = 0.3
 """A neighbour counts in full at this much more, as a share of the way from the median to 1."""

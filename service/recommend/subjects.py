@@ -15,10 +15,13 @@ READ, CHARACTERS, KEPT = 16, 300, 1024
 FEWEST_HOLDERS, TOPICAL = 4, 0.6
 """A topic is held by so many articles, and the mean of their cosines has this nearness."""
 _CAPITALISED = r"(?:\p{Lu}['’])?\p{Lu}[\p{L}\p{M}\p{N}]+(?:-\p{Lu}[\p{L}\p{M}]+)*"
-_RUN = regex.compile(rf"(?P<inner>(?<=[\w,] ))?\b(?P<name>{_CAPITALISED}(?: {_CAPITALISED})*)")
-_MODIFIED = regex.compile(r" \p{Ll}{4}")
-"""After a capitalised word, it may show an adjective, as in "Turkish troops"."""
+_RUN = regex.compile(
+    rf"(?P<inner>(?<=[\w,] )(?<!['’]s ))?\b(?P<name>{_CAPITALISED}(?: {_CAPITALISED})*)"
+)
+_MODIFIED = regex.compile(r" (?:\p{Ll}{4}|\d)")
+"""What comes before this may be no whole name, as in "Turkish troops" and "Week 9"."""
 _WORD = regex.compile(r"\p{L}{4,}")
+_CASELESS = regex.compile(r"\p{L}\p{M}*\p{L}")
 
 
 class Usage(NamedTuple):
@@ -28,6 +31,8 @@ class Usage(NamedTuple):
     """The first words of longer runs, such as given names."""
     lower_case: set[str]
     is_topic: bool = False
+    is_scattered: bool = False
+    """Over unrelated articles, as a weekday or the site's own country is."""
 
     @classmethod
     def of(cls, texts: list[str]) -> "Usage":
@@ -60,6 +65,8 @@ class Subjects:
             for name in site.names | own.names
             if word in phrase(name) and name.lower() not in site.lower_case | own.lower_case
         }
+        if site.is_scattered:
+            found = {name for name in found if phrase(name) != word}
         if site.is_topic:
             found.add(piece.word.lower())
         return sorted(found, key=lambda name: (-len(name), name))
@@ -72,13 +79,17 @@ class Subjects:
         }
         holders = [row for row, fields in texts.items() if word in phrase(" ".join(fields))]
         usage = Usage.of([text for row in holders for text in texts[row]])
-        has_case = piece.word.lower() != piece.word.upper()
-        is_plain = piece.word.lower() in usage.lower_case if has_case else len(piece.word) > 1
-        if len(holders) < FEWEST_HOLDERS or not is_plain or not piece.word[0].isalpha():
+        if len(holders) < FEWEST_HOLDERS:
             return usage
+        has_case = piece.word.lower() != piece.word.upper()
+        is_plain = (
+            piece.word.lower() in usage.lower_case if has_case else _CASELESS.match(piece.word)
+        )
         total, count = catalogue.directions(holders).sum(0), len(holders)
-        cosine = (total @ total - count) / (count * (count - 1))
-        return usage._replace(is_topic=bool(self._sample.nearness(cosine) >= TOPICAL))
+        nearness = float(self._sample.nearness((total @ total - count) / (count * (count - 1))))
+        return usage._replace(
+            is_topic=bool(is_plain) and nearness >= TOPICAL, is_scattered=not nearness
+        )
 
 
 def texts_of(article: dict[str, str]) -> list[str]:
