@@ -37,7 +37,7 @@ def fill_with_means(skip: SkipPath, corpus: Corpus) -> None:
     tokens = _column(corpus, corpus.gate_input.tokens)
     selectable = _column(corpus, corpus.gate_input.roles) == SELECTABLE
     articles = torch.arange(len(tokens), device=corpus.device)[:, None]
-    held, numbers = tokens.unique(return_inverse=True)
+    held, numbers = (tokens * selectable).unique(return_inverse=True)
     holders = _sparse(numbers, articles, selectable.float(), (len(held), len(tokens)))
     sums, counts = holders @ remainders, holders @ remainders.new_ones(len(remainders), 1)
     table = corpus.model.mft.words.weight
