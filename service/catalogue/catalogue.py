@@ -13,10 +13,11 @@ from model_store.config import label_key
 from model_store.feed.signals import Articles
 from model_store.feed.topics import cluster_centres, directions, topics_of
 from model_store.tokens import Floats, GateInput, encoding_type, encodings
-from model_store.words import phrase, unaccented
+from model_store.words import phrase
+from service.catalogue.concordance import Concordance, muted_words, searched_words
 from service.catalogue.cursor import key_of
 from service.catalogue.keywords import KeywordIndex
-from service.catalogue.titles import TitleIndex
+from service.catalogue.languages import SAMPLE, Guess, guess, spoken
 from service.runtimes.base import Runtime
 from service.runtimes.index import Mask, Rows
 from service.stores.base import StoredArticle
@@ -46,9 +47,9 @@ class Catalogue:
         self._bodies: list[bytes] = []
         self._cards: dict[int, dict[str, Any]] = {}
         self._card_bytes = 0
-        self._titles = TitleIndex()
-        self._texts: list[str] = []  # unaccented, once a request has searched
-        self._unsearched: set[int] = set()
+        self._titles, self._texts = Concordance(), Concordance()
+        self._languages: tuple[str, ...] | None = None
+        self._guesses: dict[bytes, Guess] = {}  # by body, of the last sample
         self._free: list[int] = []
 
         self.vectors = np.zeros((0, config.width), np.float32)
@@ -171,21 +172,40 @@ class Catalogue:
     def directions_of(self, vectors: Floats) -> Floats:
         return directions(vectors, np.arange(len(vectors)), self._origin)
 
-    def titled(self, words: str) -> Rows:
-        """The rows whose title holds this phrase."""
-        return self._titles.holding(words, self.title)
+    def languages(self) -> tuple[str, ...]:
+        """By the articles with the highest keys, which are the same sample in every worker."""
+        if self._languages is None:
+            rows = np.flatnonzero(self.present[: self.size])
+            if len(rows) > SAMPLE:
+                rows = rows[self.keys[rows].argpartition(-SAMPLE)[-SAMPLE:]]
+            bodies = {self._bodies[row]: row for row in rows[self.keys[rows].argsort()].tolist()}
+            self._guesses = {
+                body: self._guesses.get(body) or guess(self._text(row))
+                for body, row in bodies.items()
+            }
+            self._languages = spoken(self._guesses.values(), len(self.row_of))
+        return self._languages
 
-    def texts(self) -> list[str]:
-        """Each row's title and abstract, in one case and unaccented."""
-        stale = [row for row in self._unsearched if self.present[row]]
-        stale += range(len(self._texts), self.size)
-        self._texts += [""] * (self.size - len(self._texts))
-        for row in stale:
-            fields = orjson.loads(self._bodies[row] or b"{}")
-            text = f"{fields.get('title', '')}\n{fields.get('abstract', '')}"
-            self._texts[row] = unaccented(text)
-        self._unsearched = set()
-        return self._texts
+    def titled(self, phrases: Iterable[str]) -> Rows:
+        """The rows whose title holds any of these."""
+        self._titles.update(self.title, self.languages())
+        return np.concatenate([self._titles.holding(muted_words(each))[0] for each in phrases])
+
+    def matching(self, query: str) -> Mask:
+        """Whether each word begins a word of the title or the abstract, or is a form of one."""
+        self._texts.update(self._text, self.languages())
+        wanted = {tuple(words) for words in searched_words(query)}
+        matching = np.full(self.size, bool(wanted))
+        for words in wanted:
+            if matching.any():
+                found = np.zeros(self.size, bool)
+                found[self._texts.beginning(words)] = found[self._texts.holding(words)[0]] = True
+                matching &= found
+        return matching
+
+    def _text(self, row: int) -> str:
+        article = self.article(row)
+        return f"{article['title']}\n{article.get('abstract', '')}"
 
     def put(self, articles: Sequence[StoredArticle]) -> None:
         """Add or replace articles with distinct ids, each with its encoding."""
@@ -221,7 +241,7 @@ class Catalogue:
         self.sparse.update(self.tokens, self.roles, rows)
 
     def remove(self, ids: Iterable[str]) -> None:
-        self._articles = self._live = None
+        self._articles = self._live = self._languages = None
         rows = [self.row_of.pop(id_) for id_ in ids if id_ in self.row_of]
         for row in rows:
             for tag in set(map(label_key, self.article(row).get("tags", ()))):
@@ -232,6 +252,7 @@ class Catalogue:
             self._bodies[row] = b""
             self._cards.pop(row, None)
             self._titles.remove(row)
+            self._texts.remove(row)
         self._free += rows
         self.present[rows], self.roles[rows] = False, 0
         self.sparse.update(self.tokens, self.roles, np.array(rows, np.intp))
@@ -239,13 +260,13 @@ class Catalogue:
     def _place(self, article: StoredArticle, fields: dict[str, Any]) -> int:
         if self._free:
             row = self._free.pop()
-            self._unsearched.add(row)
         else:
             row = len(self._bodies)
             self._bodies.append(b"")
         self.row_of[article.id] = row
         self._bodies[row] = article.body
         self._titles.add(row)
+        self._texts.add(row)
         for tag in map(label_key, fields.get("tags", ())):
             self._tagged_rows.pop(tag, None)
             self._tagged[tag].add(row)

@@ -1,6 +1,5 @@
 """The catalogue as a list to browse and search, newest first. It runs on the inference thread."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ from pydantic import Field
 from gateformer.wire.article import BLANK, Article, Label
 from gateformer.wire.schemas import Strict
 from model_store.config import label_key
-from model_store.words import phrase, unaccented
 from service.catalogue.answers import MAX_ANSWER_BYTES
 from service.catalogue.catalogue import NO_SECTION, Catalogue
 from service.runtimes.index import Mask, top
@@ -18,7 +16,10 @@ PAGE_BYTES = MAX_ANSWER_BYTES // 2
 
 
 class Search(Strict):
-    q: Label = Field("", description="Each word must start a word of the title or the abstract.")
+    q: Label = Field(
+        "",
+        description="Each word must start a word of the title or abstract, or be a form of one.",
+    )
     category: Label = Field("", description="Only articles in this one.")
     limit: int = Field(20, ge=1, le=1000, description="The most articles to return.")
     cursor: str | None = Field(
@@ -32,9 +33,9 @@ def list_articles(catalogue: Catalogue, search: Search, until: float) -> dict[st
     if search.category:
         section = catalogue.section_of.get(label_key(search.category), -1)
         wanted &= catalogue.sections[: catalogue.size] == section
-    rows = np.flatnonzero(wanted)
     if search.q.strip():
-        rows = np.array(_matching(catalogue, rows.tolist(), search.q), np.intp)
+        wanted &= catalogue.matching(search.q)
+    rows = np.flatnonzero(wanted)
     total = len(rows)
     if search.cursor:
         time, key = np.frombuffer(bytes.fromhex(search.cursor), "<f8, <u8")[0]
@@ -71,15 +72,3 @@ def whole(stored: dict[str, Any]) -> dict[str, Any]:
 
 def _published(catalogue: Catalogue, until: float) -> Mask:
     return catalogue.present[: catalogue.size] & ~(catalogue.published[: catalogue.size] > until)
-
-
-def _matching(catalogue: Catalogue, rows: list[int], text: str) -> list[int]:
-    words = sorted(set(phrase(unaccented(text)).split()), key=len, reverse=True)
-    texts = catalogue.texts()
-    for word in words:
-        # Literal first, which is quick. A character of an unspaced script is a word anywhere.
-        unspaced = len(phrase(word * 2).split()) > 1
-        start = "" if unspaced else rf"(?<![^\W_].{{{len(word)}}})"
-        found = re.compile(re.escape(word) + start, re.DOTALL).search
-        rows = [row for row in rows if word in texts[row] and found(texts[row])]
-    return rows if words else []

@@ -66,7 +66,7 @@ class Rules:
         if query.exclude_tags:
             yield "excluded_tag", np.concatenate(catalogue.with_tags(query.exclude_tags))
         if query.mute:
-            yield "muted", np.concatenate([*map(catalogue.titled, query.mute)])
+            yield "muted", catalogue.titled(query.mute)
         # Last, so that no other reason depends on what is stored of the reader.
         if query.applies(query.exclude_read):
             yield "read", self.read

@@ -1,5 +1,6 @@
 """What a caller asks for: the body of `/recommend` and `/explain`."""
 
+import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
@@ -19,17 +20,16 @@ from pydantic import (
 
 from gateformer.wire.article import MAX_ID, Article, Id, Label, Moment, OptionalMoment
 from gateformer.wire.schemas import Language, Strict
-from model_store.words import phrase
 from service.catalogue import cursor
 
 MAX_WEIGHT = 10_000
 MAX_BOOSTED_IDS, MAX_BOOSTED_LABELS = 10_000, 1000
 
 
-def _as_phrase(text: str) -> str:
-    if not (words := phrase(text)).strip():
+def _holds_a_word(text: str) -> str:
+    if not any(unicodedata.category(each)[0] in "LNM" for each in text):
         raise ValueError("holds no word")
-    return words
+    return text
 
 
 class InlineArticle(Article):
@@ -90,8 +90,10 @@ class Filters(Strict):
     all_tags: list[Label] = Field([], max_length=1000, description="Only articles with all these.")
     exclude_categories: list[Label] = Field([], max_length=1000, description="No article in these.")
     exclude_tags: list[Label] = Field([], max_length=1000, description="None with any of these.")
-    mute: list[Annotated[Label, AfterValidator(_as_phrase)]] = Field(
-        [], max_length=100, description="Words or phrases that no keyword or title may hold."
+    mute: list[Annotated[Label, AfterValidator(_holds_a_word)]] = Field(
+        [],
+        max_length=100,
+        description="Words or phrases that no keyword or title may hold, in any form.",
     )
     max_age_hours: float | None = Field(None, gt=0, le=1e7)
     max_per_category: int | None = Field(None, ge=1, le=1000, description="On each page.")

@@ -12,13 +12,14 @@ import numpy as np
 from model_store.config import label_key
 from model_store.feed.signals import Articles
 from model_store.tokens import SELECTABLE, ArticleTokenizer, Floats, Piece
-from model_store.words import Phrases, phrase
+from model_store.words import phrase
 from service.catalogue.catalogue import Catalogue
 from service.ranking.scoring import Scorer
 from service.recommend.job import Job
 from service.recommend.likeness import PAIRED, Sample
+from service.recommend.muting import muted_characters
 from service.recommend.readers import ReaderState
-from service.recommend.subjects import Subjects, Usage, texts_of
+from service.recommend.subjects import CHARACTERS, Subjects, Usage, texts_of
 from service.runtimes.index import Rows
 
 TRIED = 5
@@ -103,7 +104,6 @@ class _Pairs:
         self._tokenizer, self._history = tokenizer, reader.history
         self._read = reader.gate_input or reader.history.gate_input(job.query.mute)
         self._keywords = reader.encoded and reader.encoded.keywords
-        self._muted = Phrases(job.query.mute)
 
     def candidates(
         self, sample: Sample, rows: Rows, directions: Floats
@@ -144,17 +144,23 @@ class _Pairs:
         """A reader is not shown what is withdrawn, or what they have asked not to see."""
         live, dismissed = self._catalogue.live(self._job.clock), set(self._job.dismissed)
         last = {row: index for index, row in enumerate(self._history.rows)}
+        muted = self._muted_headlines()
         return [
             (row is None or (live[row] and last[row] == index))
             and article.id not in dismissed
-            and not self._is_muted(article.title)
+            and index not in muted
             for index, (row, article) in enumerate(
                 zip(self._history.rows, self._history.articles, strict=True)
             )
         ]
 
-    def _is_muted(self, text: str) -> bool:
-        return bool(self._job.query.mute) and any(self._muted.spans(text, len(text)))
+    def _muted_headlines(self) -> set[int]:
+        """A subject stands in the item's headline or the cited one, so it is not muted either."""
+        if not (mute := self._job.query.mute):
+            return set()
+        titles = [(article.title, CHARACTERS) for article in self._history.articles]
+        found = muted_characters(titles, mute, self._catalogue.languages())
+        return {index for index, muted in enumerate(found) if muted.any()}
 
     def _shared_subjects(self, row: int, index: int, pieces: list[Piece]) -> dict[int, str]:
         """By a token's place in the read article: the name or topic that both are about."""
@@ -188,6 +194,6 @@ class _Pairs:
         words: list[str] = []
         for subject in (shared[place] for place in places if place in shared):
             parts = set(phrase(subject).split())
-            if not self._is_muted(subject) and parts.isdisjoint(phrase(" ".join(words)).split()):
+            if parts.isdisjoint(phrase(" ".join(words)).split()):
                 words.append(subject)
         return words[:MOST_WORDS]

@@ -11,8 +11,9 @@ from gateformer.wire.article import MAX_LABEL, Article
 from model_store.config import label_key
 from model_store.feed.topics import CLUSTERS
 from model_store.tokens import CONTEXT, SELECTABLE, ArticleTokenizer, Floats, GateInput, Span
-from model_store.words import Phrases, whole_words
+from model_store.words import whole_words
 from service.catalogue.catalogue import Catalogue
+from service.recommend.muting import muted_characters
 from service.runtimes.index import Rows
 
 
@@ -94,9 +95,7 @@ class History:
                 self._merged(rows.categories, given.categories),
             )
         if mute:
-            phrases = Phrases(mute)
-            for article, spans, roles in zip(self.articles, self.spans, rows.roles, strict=True):
-                self._mute(article, spans, roles, phrases)
+            self._mute(mute, rows.roles)
         return rows
 
     def vectors(self, encode: Callable[[list[Article]], Floats]) -> Floats:
@@ -107,22 +106,21 @@ class History:
         places = sorted(range(len(self)), key=self._inline.__contains__)
         return np.concatenate([stored, inline])[np.argsort(places)]
 
-    def _mute(
-        self, article: Article, spans: list[Span], roles: np.ndarray, phrases: Phrases
-    ) -> None:
+    def _mute(self, mute: Sequence[str], roles: np.ndarray) -> None:
         """A muted word is still read as context; it only cannot become a keyword."""
-        selectable = np.flatnonzero(roles == SELECTABLE).tolist()
-        for field in TEXT_FIELDS:
-            if not (places := [place for place in selectable if spans[place].field == field]):
-                continue
-            # A phrase may begin in the last token's word, and end well after it.
-            reach = max(spans[place].end for place in places) + 2 * MAX_LABEL
-            text = self._tokenizer.readable(article, field)[:reach]
-            tokens = [spans[place][1:] for place in places]
-            words = [w or t for w, t in zip(whole_words(text, tokens), tokens, strict=True)]
-            muted = np.zeros(len(text), bool)
-            for start, end in phrases.spans(text, before=max(end for _, end in words)):
-                muted[start:end] = True
-            for place, (start, end) in zip(places, words, strict=True):
-                if muted[start:end].any():
-                    roles[place] = CONTEXT
+        texts, keywords = [], []
+        for article, spans, row in zip(self.articles, self.spans, roles, strict=True):
+            selectable = np.flatnonzero(row == SELECTABLE).tolist()
+            for field in TEXT_FIELDS:
+                if not (places := [place for place in selectable if spans[place].field == field]):
+                    continue
+                tokens = [spans[place][1:] for place in places]
+                # A phrase may begin in the last token's word, and end well after it.
+                text = self._tokenizer.readable(article, field)[: tokens[-1][1] + 2 * MAX_LABEL]
+                words = [w or t for w, t in zip(whole_words(text, tokens), tokens, strict=True)]
+                texts.append((text, words[-1][1]))
+                keywords.append((row, places, words))
+        found = muted_characters(texts, mute, self._catalogue.languages())
+        for muted, (row, places, words) in zip(found, keywords, strict=True):
+            if muted.any():
+                row[places] = [CONTEXT if muted[slice(*w)].any() else SELECTABLE for w in words]

@@ -1,12 +1,9 @@
-import re
 import string
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
-from model_store.words import Phrases, phrase
-
-WORDS = st.lists(st.sampled_from(["a", "B", "ab", "É"]), min_size=1, max_size=3).map(" ".join)
+from model_store.words import phrase, whole_word
 
 
 @given(st.text(string.printable + "\x00\x1f\x7f"))
@@ -14,17 +11,19 @@ def test_plain_text_has_the_same_words_alone_as_beside_other_scripts(text):
     assert phrase(f"{text} E")[:-2] + "é " == phrase(f"{text} É")
 
 
-@settings(max_examples=200)
-@given(st.lists(WORDS, max_size=5).map(", ".join), st.lists(WORDS, max_size=4), st.integers(0, 30))
-def test_at_each_word_the_longest_phrase_that_begins_there_is_found(text, muted, before):
-    wanted, words = {*map(phrase, muted)}, [word.span() for word in re.finditer(r"\w+", text)]
-    expected = {
-        start: end
-        for start, _ in words
-        for _, end in words
-        if start < before and phrase(text[start:end]) in wanted
-    }
-    assert dict(Phrases(wanted).spans(text, before)) == expected
+def test_headlines_that_differ_only_in_how_they_are_typed_are_one_phrase():
+    assert phrase("KAPI İZMİR: ΟΔΟΣ, Straße") == phrase("kapı izmir οδός STRAS\xadSE")
+    assert phrase("ｶﾞｽ عـاجِل") == phrase("ガス عاجل") != phrase("カス عاجل")
+
+
+def test_a_token_belongs_to_the_word_that_a_reader_sees():
+    def word(text, token):
+        return text[slice(*whole_word(text, at := text.index(token), at + len(token)))]
+
+    assert word("😀東京の天気", "京") == "東京"
+    assert word("AIロボットを導入", "AI") == "AI"
+    assert word("เตือนน้ำท่วม", "ท") == "ท่วม"
+    assert word("Die Stadt\xadräte tagen", "räte") == "Stadt\xadräte"
 
 
 def test_a_letter_keeps_no_more_marks_than_can_be_ordered_quickly():

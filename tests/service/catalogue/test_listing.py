@@ -60,12 +60,43 @@ def test_a_search_ignores_accents_but_not_the_marks_that_spell_a_word(start):
     client = start(no_seed=True)
     same = [("Café", "cafe"), ("Cafe\u0301", "CAFÉ"), ("Łódź", "lodz"), ("İzmir", "izmir")]
     same += [("Việt", "viet"), ("Αθήνα", "ΑΘΗΝΑ")]
-    different = [("мой", "мои"), ("が", "か"), ("कुल", "कल"), ("ข้า", "ข่า")]
+    different = [("война", "воина"), ("が", "か"), ("कुल", "कल"), ("ข้า", "ข่า")]
     upload(client, *({"id": word, "title": word} for pair in same + different for word in pair))
     for one, other in same:
         assert found(client, one) == found(client, other) >= {one, other}
     for one, other in different:
         assert one in found(client, one) - found(client, other)
+
+
+def test_a_search_finds_other_forms_of_a_word_in_titles_and_abstracts(start):
+    client = start(no_seed=True)
+    upload(
+        client,
+        {"id": "title", "title": "Schwerer Unfall auf der Autobahn"},
+        {
+            "id": "abstract",
+            "title": "Stau am Morgen",
+            "abstract": "Nach dem Unfall stehen die Züge.",
+        },
+        {"id": "other", "title": "Die Ware ist unfair verteilt"},
+    )
+    assert found(client, "Unfälle") == {"title", "abstract"}
+    assert found(client, "zug unfällen") == {"abstract"}
+
+
+def test_a_search_knows_the_words_of_a_script_without_spaces(start):
+    client = start(no_seed=True)
+    titles = [
+        "東京都で大雪",
+        "京都の寺に大雪",
+        "新款iPad今天上市",
+        "特朗普访问北京",
+        "普通的朗读很特别",
+    ]
+    upload(client, *({"id": str(n), "title": title} for n, title in enumerate(titles)))
+    assert found(client, "京都") == found(client, "大雪京都") == {"1"}
+    assert found(client, "ipad") == found(client, "iPad上市") == {"2"}
+    assert found(client, "特朗普") == {"3"}
 
 
 def test_a_page_of_large_articles_ends_early_and_the_next_goes_on(client, monkeypatch):

@@ -107,6 +107,15 @@ def test_paging_neither_repeats_nor_skips_while_articles_and_clicks_arrive(clien
     assert {len(page) for page in found[:-1]} == {45}
 
 
+def test_a_muted_word_takes_its_other_forms_out_of_keywords_and_titles(client):
+    history = [{"title": "The strikers sign", "abstract": "Rovers paid"}]
+    upload(client, {"id": "a", "title": "Tenants withhold rent"}, {"id": "b", "title": "A renter"})
+    asked = {"history": history, "candidates": ["a", "b"]}
+    answer = post(client, "/explain", **asked, mute=["rents", "the striker signs", "pay"])
+    assert [keyword["word"] for keyword in answer["history"][0]["keywords"]] == ["Rovers"]
+    assert ids(answer) == ["b"]
+
+
 def test_a_muted_word_is_no_keyword_and_in_no_title(client):
     history = [{"title": "Rovers' striker signs", "abstract": "ROVERS paid"}]
     upload(client, {"id": "a", "title": "Drovers return"}, {"id": "b", "title": "“ROVERS’s” year"})
