@@ -15,6 +15,7 @@ from gateformer.errors import InputError, TooFewClicks, one_line_errors
 from service.engine.upkeep import yield_to_readers
 
 Result = TypeVar("Result")
+EXIT_SECONDS = 30
 
 
 def apart(name: str, work: Callable[[], Result], scratch: Path | None = None) -> Result:
@@ -27,6 +28,7 @@ def apart(name: str, work: Callable[[], Result], scratch: Path | None = None) ->
     try:
         with ours:
             outcome = ours.recv()
+        process.join(EXIT_SECONDS)
     except EOFError:
         process.join()
         if (status := process.exitcode or 0) in (-signal.SIGTERM, 128 + signal.SIGINT):

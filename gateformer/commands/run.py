@@ -34,7 +34,8 @@ from service.stores import open_existing_store
 DEFAULTS = """By default the model is in DIR/models and the store in DIR/state. --retrain-hours is
 24, and 0 turns retraining off. Keys that no variable gives are made, and kept in DIR/keys.env."""
 READY = """
-Ready. The console is at {url}/ and takes the write key, from {keys}.
+Ready. The console is at {url}/ and takes the write key.
+Keys that no variable gave are in {keys}.
 Put these two lines on your front page, and on articles with rail="after-article":
 
 <script type="module" src="{url}/widget.js"></script>
@@ -63,9 +64,8 @@ def main(argv: Sequence[str], prog: str) -> None:
         jobs = _jobs(args, settings, sources, client)
         # The retrains' own record tells the alerts what to expect.
         update = {"jobs": tuple(job.name for job in jobs), "retrain_hours": 0}
-        keys = args.dir / site.KEYS if (args.dir / site.KEYS).exists() else "the environment"
         origins = settings.cors_origins.replace(",", ", ") or "nowhere"
-        greeting = READY.format(url=url, keys=keys, origins=origins)
+        greeting = READY.format(url=url, keys=args.dir / site.KEYS, origins=origins)
         with redirect_stderr(sys.stdout):  # the sources' remarks would break up the JSON log
             server.serve(
                 settings.model_copy(update=update), _kept(jobs, settings, client, greeting)

@@ -1,7 +1,9 @@
 """A source as a job."""
 
+import httpx
 import pytest
 
+from gateformer.client import Client
 from gateformer.commands.following import Followed, note_stories
 from gateformer.commands.source import Outcome
 from gateformer.errors import InputError
@@ -55,3 +57,19 @@ def test_a_password_or_a_token_in_an_address_is_in_no_name_and_no_error(site):
     assert "sesame" not in f"{first.name} {raised.value}"
     assert first.name.startswith(f"{site.url}/rss")
     assert first.name != second.name
+
+
+def test_an_instance_that_reads_a_source_after_another_sends_all_of_it(client, tmp_path):
+    def forward(sent):
+        answer = client.request(
+            sent.method, str(sent.url), content=sent.content, headers=dict(sent.headers)
+        )
+        return httpx.Response(answer.status_code, content=answer.content)
+
+    file, ours = tmp_path / "a.csv", Client(transport=httpx.MockTransport(forward))
+    first, second = (Followed(str(file), FileOptions(), "test") for _ in range(2))
+    for runs, (source, title) in enumerate([(first, "Tide"), (second, "Typo"), (first, "Tide")], 1):
+        file.write_text(f"id,title\n1,{title}\n")
+        source.load(ours, JobRecord(runs=runs))
+        assert client.get("/articles/1").json()["title"] == title
+    assert first.load(ours, JobRecord(runs=4)).startswith("0 stored")
