@@ -72,7 +72,7 @@ def _parser(prog: str, description: str | None) -> argparse.ArgumentParser:
         add(flag, action="append", dest=field, metavar="NAME", help=meaning)
     add("--encoder", choices=("gateformer", "pooled"))
     add("--ranker", choices=("feed", "relevance", "most_read", "newest"), help="(feed)")
-    add("--current", metavar="ID", help="the article that is being read")
+    add("--current", metavar="ID", help="the article that is being read, by its id or address")
     add("--variety", type=float, metavar="X", help="0 to 1: how far to cover their interests")
     add("--language", metavar="TAG", help="of the reasons, such as da or pt-BR (en)")
     add("--query", default="{}", metavar="JSON", help="other fields of /recommend")

@@ -177,6 +177,9 @@ class Recommendations(Strict):
     unknown_ids: list[str]
     dropped: list[Dropped] = Field(description="The candidates that a rule left out.")
     items: list[Item]
+    current: str | None = Field(
+        None, description="The id that `current` matched.", exclude_if=lambda id_: id_ is None
+    )
     rail: str | None = Field(
         None, description="Only through a rail.", exclude_if=lambda rail: rail is None
     )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import orjson
 
+from gateformer.files.addresses import Addresses
 from model_store.bundle import ENCODINGS
 from model_store.config import label_key
 from model_store.feed.signals import Articles
@@ -18,6 +19,7 @@ from service.catalogue.concordance import Concordance, muted_words, searched_wor
 from service.catalogue.cursor import key_of
 from service.catalogue.keywords import KeywordIndex
 from service.catalogue.languages import SAMPLE, Guess, guess, spoken
+from service.catalogue.pages import page_keys, rows_near
 from service.runtimes.base import Runtime
 from service.runtimes.index import Mask, Rows
 from service.stores.base import StoredArticle
@@ -60,6 +62,8 @@ class Catalogue:
         self.topics = np.zeros(0, np.intp)
         self.keys = np.zeros(0, np.uint64)
         self.headlines = np.zeros(0, np.uint64)
+        self.paths = np.zeros((0, 2), np.uint64)  # of the id and the URL, as addresses
+        self.queries = np.zeros((0, 2), np.uint64)
         self.present = np.zeros(0, bool)
         self.published = np.zeros(0)  # NaN where there is no date
         self.expires = np.zeros(0)
@@ -127,6 +131,14 @@ class Catalogue:
     def find(self, article_id: str, until: float = np.inf) -> dict[str, Any] | None:
         (row,) = self.rows([article_id], until)
         return None if row is None else self.article(row)
+
+    def match(self, name: str, until: float) -> str | None:
+        """The id of the article that has this id, or else is at this address."""
+        if self.rows([name], until) != [None]:
+            return name
+        rows = rows_near(self.paths[: self.size], self.queries[: self.size], name)
+        near = map(self.article, rows[~(self.published[rows] > until)].tolist())
+        return Addresses((article["id"], article.get("url")) for article in near).find(name)
 
     def stored(self, rows: list[int]) -> list[StoredArticle]:
         """These rows as `put` was given them."""
@@ -231,6 +243,8 @@ class Catalogue:
         )
         self.keys[rows] = np.array([key_of(article.id) for article in articles], np.uint64)
         self.headlines[rows] = np.array([headline_key(a["title"]) for a in fields], np.uint64)
+        pages = [page_keys(s.id, a.get("url", "")) for s, a in zip(articles, fields, strict=True)]
+        self.paths[rows], self.queries[rows] = np.moveaxis(np.array(pages, np.uint64), 2, 0)
         self.present[rows] = True
         self.revised[rows] = [article.get(REVISED, -np.inf) for article in fields]
         self.published[rows] = published = _times(fields, "published_at")
@@ -254,7 +268,7 @@ class Catalogue:
             self._titles.remove(row)
             self._texts.remove(row)
         self._free += rows
-        self.present[rows], self.roles[rows] = False, 0
+        self.present[rows], self.roles[rows], self.paths[rows] = False, 0, 0
         self.sparse.update(self.tokens, self.roles, np.array(rows, np.intp))
 
     def _place(self, article: StoredArticle, fields: dict[str, Any]) -> int:

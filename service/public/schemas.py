@@ -28,7 +28,7 @@ class Join(ReaderToken):
 class RailRequest(Strict):
     rail: Label
     token: Token | None = Field(None, description="A passer-by has none.")
-    current: Id | None = Field(None, description="The article that is being read.")
+    current: Id | None = Field(None, description="The id or address of what is being read.")
     cursor: str | None = Field(None, description="The last page's `next_cursor`.")
     exclude: list[Id] = Field([], max_length=MAX_EXCLUDED, description="Already on the page.")
     language: Language | None = Field(None, description="Of the reasons; by default the rail's.")
@@ -49,6 +49,7 @@ class PublicPage(BaseModel):
     request_id: str
     rail: str
     variant: str | None
+    current: str | None = Field(None, description="The id that `current` matched, if any.")
     degraded: list[str]
     next_cursor: str | None
     items: list[PublicItem]

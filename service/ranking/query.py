@@ -119,7 +119,7 @@ class Query(Filters):
         None, description="Rank only these."
     )
     current: Id | None = Field(
-        None, description="The article being read: the newest of the history, and never returned."
+        None, description="By id or address: the newest of the history, and never returned."
     )
     ranker: Literal["feed", "relevance", "most_read", "newest"] = "feed"
     variety: float | None = Field(

@@ -75,6 +75,8 @@ class Recommender:
                 ranking = discreet(site.catalogue, ranking, reader.history, builder.read)
             job.degraded += reader.degraded
             answer = self._respond(job, scorer, ranking, reader.history.unknown, candidates)
+            if job.query.current is not None:
+                answer["current"] = job.query.current
             if "appeal" in scorer.ranker.names:
                 _keep(site, job, scorer, ranking, [item["id"] for item in answer["items"]])
             reader.cost.seconds |= {"queue": began - job.queued_at}
@@ -106,11 +108,13 @@ class Recommender:
         return answer | {"encoder": "mft", "items": items}
 
     def _resolve(self, site: Site, job: Job) -> ReaderState:
+        unmatched = _match_current(site, job)
         times = [click.at for click in job.clicks]
         history = History(site.catalogue, self._bundle.tokenizer, job.history, job.until, times)
         if job.clicks and not job.trusted:
-            given = {i for i in (*job.query.history, job.query.current) if isinstance(i, str)}
+            given = {i for i in job.query.history if isinstance(i, str)}
             history.unknown = [id_ for id_ in history.unknown if id_ in given]
+        history.unknown += unmatched
         return ReaderState(job.query, history, job.explain, job.explain and job.contributions)
 
     def _scorer(self, site: Site, job: Job, state: ReaderState) -> Scorer:
@@ -212,6 +216,15 @@ class Recommender:
         cost.seconds["scoring"], cost.flops["scoring"] = scoring_seconds, scorer.flops
         cost.ungated_flops += scorer.flops
         self._metrics.record(cost)
+
+
+def _match_current(site: Site, job: Job) -> list[str]:
+    """Put its id in its place. One that matches nothing, as on a front page, is taken out."""
+    if (given := job.query.current) is None:
+        return []
+    if (found := site.catalogue.match(given, job.until)) != given:
+        job.query = job.query.model_copy(update={"current": found})
+    return [] if found else [given]
 
 
 def _keep(site: Site, job: Job, scorer: Scorer, ranking: Ranking, ids: list[str]) -> None:

@@ -6,6 +6,17 @@ import { rails, reader } from "./reader.js";
 
 const SEEN_MS = 1000;
 const ADDRESS = location.href;
+const LONGEST_ID = 2048;
+let page;
+
+/** This page's address as a `current`, and when it was `opened`. A fragment may hold a secret. */
+function thisPage() {
+  const canonical = document.querySelector("link[rel~=canonical i]")?.href;
+  const address = (canonical || location.href).replace(/#(?![/!]).*/, "");
+  const opened = !page && location.href === ADDRESS ? performance.timeOrigin : Date.now();
+  if (address !== page?.address) page = { address, opened };
+  return { current: address.length > LONGEST_ID ? undefined : address, opened: page.opened };
+}
 
 export class Rail extends HTMLElement {
   static observedAttributes = ["rail", "current", "exclude"];
@@ -15,6 +26,7 @@ export class Rail extends HTMLElement {
   #dismissed = [];
   #asked = 0;
   #opened;
+  #article;
   #onScreen = new IntersectionObserver((changes) => this.#time(changes), { threshold: 0.5 });
 
   constructor() {
@@ -58,14 +70,18 @@ export class Rail extends HTMLElement {
     const stale = () => asked !== this.#asked || !this.isConnected;
     return reader.inTurn(async () => {
       if (stale()) return;
-      const [rail, current] = ["rail", "current"].map((name) => this.getAttribute(name) || undefined);
+      const [rail, given] = ["rail", "current"].map((name) => this.getAttribute(name) || undefined);
+      const { current, opened } = this.hasAttribute("current") ? { current: given, opened: this.#opened } : thisPage();
       const others = rails().filter((other) => other !== this && #cards in other);
       const listed = this.getAttribute("exclude")?.match(/\S+/g) ?? [];
       const exclude = [...listed, ...this.#dismissed, ...others.flatMap((other) => other.#taken)];
       try {
         const signal = AbortSignal.timeout(+this.getAttribute("timeout") || PATIENCE_MS);
         const query = { rail, current, exclude, language: languageOf(this) };
-        const answer = await reader.recommend(query, this.#opened, signal, this.hasAttribute("cached"));
+        const answer = await reader.recommend(query, opened, signal, this.hasAttribute("cached"));
+        if (current && !answer.current && (given || document.querySelector('[property="og:type"][content=article]'))) {
+          warn({ message: `current "${current}" is no article's id or url, so this rail is a general one` });
+        }
         if (!stale()) this.#show(answer);
       } catch (error) {
         warn(error);
@@ -76,10 +92,11 @@ export class Rail extends HTMLElement {
 
   get #taken() {
     const shown = [...this.#cards.values()].map(({ id }) => id);
-    return [...shown, ...this.#dismissed, this.getAttribute("current")].filter(Boolean);
+    return [...shown, ...this.#dismissed, this.#article ?? this.getAttribute("current")].filter(Boolean);
   }
 
-  #show({ items, request_id, servedTo }, state = items.length ? "ready" : "empty") {
+  #show({ items, request_id, servedTo, current }, state = items.length ? "ready" : "empty") {
+    this.#article = this.hasAttribute("current") ? current : null;
     for (const card of this.#cards.keys()) this.#remove(card);
     const template = this.querySelector(":scope > template");
     const pictured = items.some((item) => webAddress(item.metadata.image));

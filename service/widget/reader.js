@@ -26,6 +26,8 @@ class Reader {
   #sent;
   #viewed;
   #passed;
+  /** For each `current` that was asked about, its article's id, if any. */
+  #matched = new Map();
   /** Tells this page's events from those of others who got the same answer from a cache. */
   #pageView;
   #served = {};
@@ -118,7 +120,8 @@ class Reader {
 
   /** `opened` is when the page came to show `query.current`. */
   async recommend(query, opened, signal, cached) {
-    if (query.current && query.current !== this.#viewed) this.#orphaned = false;
+    const article = this.#matched.has(query.current) ? this.#matched.get(query.current) : query.current;
+    if (article && article !== this.#viewed) this.#orphaned = false;
     const who = await this.#prepare(signal);
     const [{ key, token }, id] = [who, nameOf(who)];
     const shared = cached && !token && !query.exclude.length && (await getShared(query, signal));
@@ -129,9 +132,10 @@ class Reader {
       if (error.status === 401) this.#reject(key, token);
       throw error;
     });
+    this.#matched.set(query.current, answer.current);
     if (nameOf(this.#check()) === id) {
-      if (token) this.#view(id, query.current, opened);
-      else this.#pass(query.current, opened);
+      if (token) this.#view(id, answer.current, opened);
+      else this.#pass(answer.current, opened);
       this.#remember(query.rail, answer.request_id);
     }
     return { ...answer, servedTo: id };

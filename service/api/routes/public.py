@@ -134,7 +134,7 @@ async def _page(request: Request, body: RailRequest, user_id: str | None) -> dic
         answer = await ranked(request, query, trusted=False, explain=True, contributions=False)
     finally:
         rail = _public_rail(request, body.rail)  # if it has just gone, the error would list others
-    page = {name: answer[name] for name in PublicPage.model_fields}
+    page = {name: answer[name] for name in PublicPage.model_fields if name in answer}
     page["items"] = [_for_browsers(item, rail.stored.metadata) for item in page["items"]]
     first, ids = len(read_cursor(body.cursor)) + 1, [item["id"] for item in page["items"]]
     page["request_id"] = _callers(request).proofs.attach(page["request_id"], user_id, first, ids)

@@ -279,6 +279,26 @@ def test_a_site_can_report_with_send_beacon(visit):
     eventually(lambda: stored_ids(visit, member) == [FIRST])
 
 
+def test_a_rail_finds_its_article_by_an_address_and_says_when_it_cannot(visit, site):
+    canonical = f'<link rel="canonical" href="/stories/{FIRST}/?utm_source=x#top">'
+    reader = visit.open(canonical + rail() + rail("more"), consent="yes").reader
+    assert FIRST not in visit.ids()
+    eventually(lambda: stored_ids(visit, reader) == [FIRST])
+    assert len(visit.events("click")) == 1
+    visit.open(canonical + rail(current=f"{site.url}/stories/{SECOND}"), consent="yes")
+    eventually(lambda: stored_ids(visit, reader) == [FIRST, SECOND])
+
+    for body in (rail(), canonical + rail(current="")):
+        assert visit.open(body).ids()
+        assert visit.events("click") == visit.warnings == []
+    visit.open(rail(current="no-such-story"))
+    visit.open('<meta property="og:type" content="article">' + rail())
+    assert visit.events("click") == []
+    named, unnamed = visit.warnings
+    assert "no-such-story" in named
+    assert visit.page.url in unnamed
+
+
 # Who is reading
 
 
@@ -289,7 +309,7 @@ def test_nothing_is_stored_and_nobody_is_named_until_the_page_says_yes(visit):
     visit.items.last.get_by_role("button").click()
     visit.call("goal('subscribe')")
     asked = {"route": "recommend", "rail": "home", "current": FIRST, "exclude": []}
-    assert visit.sent("recommend") == [asked]
+    assert visit.sent("recommend") == [asked | {"language": "en"}]
     assert visit.sent("readers") == visit.named_events() == []
     assert visit.kept() == []
 

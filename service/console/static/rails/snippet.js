@@ -15,7 +15,7 @@ export function snippet({ name }) {
     h(
       "p",
       { class: "faint" },
-      "On an article’s page, add ", h("code", {}, 'current="its id"'), ". The service needs ",
+      "It finds a page’s article by its address. The service needs ",
       h("code", {}, "GATEFORMER_TOKEN_SECRET"), ", and your site in ", h("code", {}, "--cors-origins"), ".",
     ),
     h("button", { type: "button", class: "button", onclick: ({ target }) => copyText(text, target, () => lines) }, "Copy the snippet"),

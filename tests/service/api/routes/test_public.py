@@ -113,6 +113,7 @@ def test_a_member_gets_what_the_backend_would_explain_and_no_more(browser):
     page = browser.rail(browser.member("ada"), current="wine-2")
     full = post(backend, "/explain", rail="home", user_id="ada", current="wine-2")
     PublicPage.model_validate(page)
+    assert page.pop("current") == full["current"] == "wine-2"
     assert set(page) == {"request_id", "rail", "variant", "degraded", "next_cursor", "items"}
     assert (page["rail"], page["variant"]) == ("home", full["variant"])
     shown = ("id", "title", "category", "url", "published_at", "metadata", "reason", "reasons")
