@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from urllib.parse import unquote
 
+from gateformer.wire.article import Article
+
 URL = re.compile(r"https?://|/|[\w.-]+\.[a-z]+/", re.I)
 TRACKING = (
     r"(utm|mc|pk|mtm|at|ns|wt)_\w+|_hs\w+|\w*clid|[gw]braid|_ga|_gl|igshid|mkt_tok|ocid|cmpid|smid"
@@ -79,3 +81,18 @@ def _parts(page: str) -> tuple[str, str, dict[str, str]]:
     place, _, query = page.partition("?")
     host, _, path = place.partition("/")
     return host, f"/{path}", {pair.partition("=")[0]: pair for pair in query.split("&") if pair}
+
+
+def story_names(article: Article) -> list[str]:
+    """Two articles that share one of these are one story, whatever their ids. The surest is first.
+
+    A link's fragment counts, since it names a post of a live blog, and a front page names nothing.
+    """
+    url, title = article.url or "", " ".join(article.title.casefold().split())
+    page, time = address(url), article.published_at and article.published_at.isoformat()
+    if page.endswith("/") or not page:
+        return [address(article.id)] if address(article.id) and "#" not in article.id else []
+    place = f"{page}#{url.partition('#')[2] if '=' not in url.partition('#')[2] else ''}"
+    names = [(place, title), (place, address(article.id)), (place, time)]
+    names.append((f"{page.partition('/')[0]} {title}", time))
+    return [f"{where} {what}" for where, what in names if what]

@@ -8,10 +8,13 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import orjson
+import xxhash
 
+from gateformer.files.addresses import story_names
 from gateformer.wire.article import BLANK, Article, ArticlePatch, Edits, HeldField, moment
 from gateformer.wire.schemas import ArticlesStored
 from service.catalogue.catalogue import REVISED, headline_key
@@ -49,10 +52,16 @@ class ArticleWriter:
     def put(
         self, articles: Sequence[Article], only_new: bool, keep_deleted: bool
     ) -> ArticlesStored:
+        marks = {article.id: _marks(article) for article in articles if keep_deleted}
+        records = self._store.records([*chain.from_iterable(marks.values())]) if marks else {}
+
         def sent(article: Article, entry: Entry) -> Entry | None:
             if only_new and entry.article:
                 raise AlreadyExists(f"an article has the id {article.id!r} already")
-            if keep_deleted and entry.was_deleted and not entry.held_deleted:
+            is_twin = not entry.source and any(
+                records[mark].deleted_at is not None for mark in marks.get(article.id, ())
+            )
+            if keep_deleted and (entry.was_deleted or is_twin) and not entry.held_deleted:
                 return None
             return replace(entry, source=article.model_dump(mode="json"))
 
@@ -97,12 +106,13 @@ class ArticleWriter:
             records, now = self._store.records([*changes]), self._clock()
             entries = {id_: changes[id_](_entry(record)) for id_, record in records.items()}
             written = {id_: entry for id_, entry in entries.items() if entry}
-            bodies, deleting, edits = [], [], {}
+            bodies, deleting, edits = [], list[str](), {}
             for id_, entry in written.items():
                 if article := entry.article:
                     bodies.append(_body(article, orjson.loads(records[id_].body or b"{}"), now))
                 elif records[id_].body:
-                    deleting.append(id_)
+                    source = _entry(records[id_]).source
+                    deleting += id_, *_marks(Article.model_validate(source))
                 if (document := _document(entry, now)) or records[id_].edits:
                     edits[id_] = document
             uploads = self._encodings.uploads(bodies, encoded)
@@ -123,6 +133,11 @@ def expire_edits(store: Store, before: float, now: float) -> None:
             over = store.records([id_])
             if over[id_].edits == body:
                 store.write_articles([], "", now, edits={id_: b""}, over=over)
+
+
+def _marks(article: Article) -> list[str]:
+    """They count as deleted with it, so that a feed cannot bring it back under another id."""
+    return [f"story:{xxhash.xxh3_128_hexdigest(name.encode())}" for name in story_names(article)]
 
 
 def _entry(record: Record) -> Entry:
