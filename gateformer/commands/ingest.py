@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from gateformer.client import Client, ServiceError
+from gateformer.client import Client
 from gateformer.commands.connection import URL_HELP, WRITE_KEY, advising, connection
+from gateformer.commands.held import Held
 from gateformer.commands.past_clicks import load_clicks
 from gateformer.commands.source import Source
 from gateformer.errors import InputError
-from gateformer.files.feeds.feed import USER_AGENT
+from gateformer.files.feeds.web import USER_AGENT
 from gateformer.files.flags import add_file_flags, file_options
 from gateformer.wire.article import Article, moment
 from gateformer.wire.times import DAY, read_time
@@ -48,7 +49,7 @@ def main(argv: Sequence[str], prog: str) -> None:
 
 def add_source_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("sources", nargs="*", metavar="URL-or-FILE", help="a feed, or a file of articles")
+    add("sources", nargs="*", metavar="URL-or-FILE", help="a feed, a sitemap or a file of articles")
     past = "a click log as fit reads it, loaded once and after the articles"
     add("--clicks", type=Path, action="extend", nargs="+", metavar="FILE", help=past)
     add("--user-agent", type=header, default=USER_AGENT, metavar="TEXT", help="for fetching feeds")
@@ -83,20 +84,10 @@ def _load(source: Source, args: argparse.Namespace, client: Client) -> bool:
 
 def _mark_seen(articles: list[Article], until: datetime, client: Client) -> None:
     """The service knows these stories by other ids, so it must take their own for deleted."""
-    for article in articles:
-        if article.published_at and article.published_at > until:
-            continue
-        with advising(WRITE_KEY):
-            if not _is_held(article.id, client):
+    held = Held(client)
+    with advising(WRITE_KEY):
+        for article in articles:
+            if (article.published_at or until) <= until and not held.get(article.id):
                 expired = article.model_copy(update={"expires_at": moment(2 * DAY)})
                 if client.put_articles([expired], only_new=True).stored:
                     client.delete_article(article.id)
-
-
-def _is_held(article_id: str, client: Client) -> bool:
-    try:
-        return bool(client.article(article_id))
-    except ServiceError as error:
-        if error.status != 404:
-            raise
-    return False

@@ -15,9 +15,10 @@ import xxhash
 from tqdm import tqdm
 
 from gateformer.client import Client
+from gateformer.commands.held import catalogue
 from gateformer.files.click_rows import clicks_in_order
 from gateformer.files.tables import FileOptions
-from gateformer.wire.article import MAX_ID, Article, moment
+from gateformer.wire.article import MAX_ID, moment
 from gateformer.wire.schemas import EventsStored
 
 BATCH = 8000
@@ -26,7 +27,7 @@ MOST_BYTES = 7 * 2**20
 
 
 def load_clicks(paths: Sequence[Path], options: FileOptions, client: Client) -> None:
-    articles = [(article.id, article.url) for article in _catalogue(client)]
+    articles = [(article.id, article.url) for article in catalogue(client)]
     if not articles:
         print("warning: the service holds no articles to match the ids with", file=sys.stderr)
     stored = duplicates = 0
@@ -66,12 +67,6 @@ def _reported(calls: Iterable[list[dict[str, Any]]], client: Client) -> Iterator
                 yield sending.popleft()[1].result()
             sending.append((readers, threads.submit(client.report, events)))
         yield from (answer.result() for _, answer in sending)
-
-
-def _catalogue(client: Client) -> Iterator[Article]:
-    yield from (page := client.articles(limit=1000)).articles
-    while page.next_cursor:
-        yield from (page := client.articles(limit=1000, cursor=page.next_cursor)).articles
 
 
 def _is_sound(click: tuple[str, str, float], options: FileOptions) -> bool:

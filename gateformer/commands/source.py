@@ -1,28 +1,38 @@
 """One source of articles, and the service kept in step with it."""
 
 import json
-import re
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from gateformer.client import Client
 from gateformer.commands.connection import WRITE_KEY, advising
-from gateformer.files.articles import read_articles
+from gateformer.commands.held import Held
+from gateformer.commands.takedowns import (
+    PAGE_GONE,
+    WHY,
+    PageChecks,
+    has_ended,
+    is_page_gone,
+    is_withdrawn,
+    restored,
+    withdrawn,
+)
+from gateformer.errors import warn
+from gateformer.files.articles import read_table
 from gateformer.files.feeds.entries import is_url
-from gateformer.files.feeds.feed import MAX_FEED_BYTES, USER_AGENT, Feed
-from gateformer.files.feeds.json_feed import is_json_feed
-from gateformer.files.formats import READERS
-from gateformer.files.paths import UNPACKERS
+from gateformer.files.feeds.feed import Feed, is_feed
+from gateformer.files.feeds.web import USER_AGENT
+from gateformer.files.listing import Listing
 from gateformer.files.tables import FileOptions
 from gateformer.wire.article import Article
 
 BATCH_ARTICLES, BATCH_BYTES = 250, 4 * 2**20
-FEED_ENDINGS = (".xml", ".rss", ".atom")
-OPENING_TAG = re.compile(rb"[^!-~]*<")
+DETAILS = ("abstract", "category", "tags", "authors", "metadata", "published_at")
 
 
 @dataclass
@@ -51,8 +61,10 @@ class Source:
     ) -> None:
         self.name, self._options = name, options or FileOptions()
         self._feed = Feed(name, user_agent)
-        self._listed: list[Article] = []
-        self._sent: dict[str, Article] = {}
+        self._checks = PageChecks(self._feed.web)
+        self._sent = Listing(name)
+        self._stored_as: dict[str, str] = {}
+        """For the id of a story in a feed, the one that the service has it under."""
 
     @property
     def site(self) -> str:
@@ -62,51 +74,99 @@ class Source:
     @property
     def not_before(self) -> float:
         """When its server may be asked again, in seconds since 1970. Until then a read fails."""
-        return self._feed.not_before
+        return self._feed.web.not_before
 
     def read(self) -> list[Article]:
         """The stories that it lists now. This needs no service."""
-        if _is_feed(self.name):
-            self._listed = self._feed.read() or self._listed
-            return self._listed
-        options = replace(self._options, skipped=Counter(), ignored_columns=[])
-        articles = read_articles(Path(self.name), options)
-        if +options.skipped or options.ignored_columns:
-            print(f"{self.name}: {json.dumps(options.passed_over())}", file=sys.stderr)
-        return articles
+        listing = self._feed.listing() if is_feed(self.name) else self._read_table()
+        return [listing.dated(article) for article in listing.articles.values()]
 
     def load(self, client: Client, polled: bool = True) -> Outcome:
         """Read it, and send what changed. A file that is not `polled` restores deleted articles."""
-        articles, keep_deleted = self.read(), polled or _is_feed(self.name)
-        changed = [article for article in articles if self._sent.get(article.id) != article]
-        now = datetime.now(UTC)
-        times = (a.published_at for a in articles if a.published_at and a.published_at <= now)
-        outcome = Outcome(published=tuple(times))
-        with advising(WRITE_KEY):
-            for batch in _batches(changed):
-                answer = client.put_articles(batch, keep_deleted=keep_deleted)
-                outcome.stored += answer.stored
+        held, sent, outcome = Held(client), self._sent.articles, Outcome()
+        from_feed = is_feed(self.name)
+
+        def send(articles: Iterable[Article]) -> None:
+            for batch in _batches(articles):
+                answer = client.put_articles(batch, keep_deleted=polled or from_feed)
+                outcome.withdrawn += (ended := sum(map(is_withdrawn, batch)))
+                outcome.stored += max(answer.stored - ended, 0)
                 outcome.encoded += answer.encoded
                 outcome.deleted += answer.deleted
-        self._sent = {article.id: article for article in articles}
+
+        with advising(WRITE_KEY):
+            if from_feed:
+                listing = self._feed.listing(lambda name: sent.get(name) or held.find(name))
+            else:
+                listing = self._read_table()
+            changed = [a for a in listing.articles.values() if sent.get(a.id) != a]
+            send([self._to_send(article, listing, held, from_feed) for article in changed])
+            send(self._taken_back(listing, held, from_feed))
+            left = sent.keys() - listing.articles.keys()
+            self._checks.urgent |= {self._stored_as.pop(id_, id_) for id_ in left}
+            self._sent = listing
+            links = [self._feed.site] * self._feed.is_sitemap
+            links += [article.url or "" for article in listing.articles.values()]
+            if any(map(self._feed.web.owns, links)):
+                send(self._checks.changes(Held(client), self._ids(listing)))
+            elif is_url(self.name) and changed and not sent:
+                warn(f"{self.name}: no story is on its own site, so none is checked for a 404")
+        now = datetime.now(UTC)
+        times = (article.published_at for article in listing.articles.values())
+        outcome.published = tuple(time for time in times if time and time <= now)
         return outcome
 
+    def _read_table(self) -> Listing:
+        options = replace(self._options, skipped=Counter(), ignored_columns=[])
+        listing = read_table(Path(self.name), options)
+        if +options.skipped or options.ignored_columns:
+            print(f"{self.name}: {json.dumps(options.passed_over())}", file=sys.stderr)
+        return listing
 
-def _is_feed(name: str) -> bool:
-    """Where the ending does not tell, a feed opens with a tag or names JSON Feed's version."""
-    if is_url(name):
-        return True
-    path, ending = Path(name), Path(name).suffix.lower()
-    if not path.exists() or path.is_dir() or ending in {*READERS, *UNPACKERS} - {".json"}:
-        return False
-    if ending in FEED_ENDINGS or not path.is_file():  # a pipe can be read only once
-        return True
-    with path.open("rb") as file:
-        content = file.read(MAX_FEED_BYTES)
-    return bool(OPENING_TAG.match(content)) or is_json_feed(content)
+    def _to_send(self, article: Article, listing: Listing, held: Held, from_feed: bool) -> Article:
+        """A feed's story keeps the id that it was first stored under. A file's ids are final."""
+        if not from_feed:
+            is_loose = article.id in listing.leeway
+            return listing.dated(article, held.get(article.id)) if is_loose else article
+        if self._stored_as.get(article.id) in listing.articles:
+            del self._stored_as[article.id]
+        stored = held.get(self._stored_as.get(article.id, article.id))
+        if not stored and (twin := held.twin(article)):
+            is_taken = twin.id in listing.articles or twin.id in self._stored_as.values()
+            stored = None if is_taken else twin
+        article = listing.dated(article, stored)
+        if not stored:
+            return article
+        if stored.id != article.id:
+            self._stored_as[article.id] = stored.id
+        kept: dict[str, Any] = {"id": stored.id}
+        # A sitemap says little, so it must not blank what a feed has said.
+        lacking = [name for name in DETAILS if getattr(stored, name) and not getattr(article, name)]
+        if self._feed.is_sitemap and lacking and (earlier := held.as_sent(stored.id)):
+            kept |= {name: getattr(restored(earlier), name) for name in lacking}
+        article = article.model_copy(update=kept)
+        if is_page_gone(stored) and stored.url == article.url and self._feed.web.owns(article.url):
+            self._checks.urgent.add(stored.id)
+            return withdrawn(article, PAGE_GONE)
+        if self._feed.is_sitemap and is_withdrawn(stored) and not is_page_gone(stored):
+            return withdrawn(article, stored.metadata[WHY])
+        return article
+
+    def _ids(self, listing: Listing) -> set[str]:
+        return {self._stored_as.get(id_, id_) for id_ in listing.articles}
+
+    def _taken_back(self, listing: Listing, held: Held, from_feed: bool) -> Iterator[Article]:
+        settled = self._ids(listing)
+        for id_ in listing.withdrawn.keys() - self._sent.withdrawn.keys():
+            stored = (held.find if from_feed else held.get)(self._stored_as.get(id_, id_))
+            if stored and stored.id not in settled:
+                settled.add(stored.id)
+                sent = held.as_sent(stored.id)
+                if sent and (is_page_gone(sent) or not has_ended(sent)):
+                    yield withdrawn(sent, listing.withdrawn[id_])
 
 
-def _batches(articles: list[Article]) -> Iterator[list[Article]]:
+def _batches(articles: Iterable[Article]) -> Iterator[list[Article]]:
     batch, size = list[Article](), 0
     for article in articles:
         batch.append(article)

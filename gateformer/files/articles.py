@@ -9,16 +9,19 @@ import orjson
 from pydantic import ValidationError
 
 from gateformer.errors import InputError, describe, warn
+from gateformer.files.bylines import authors_of
 from gateformer.files.columns import key_of
+from gateformer.files.feeds.feed import Feed, is_feed
+from gateformer.files.listing import Listing
 from gateformer.files.markup import without_markup
-from gateformer.files.paths import Paths
+from gateformer.files.paths import Paths, files_of
 from gateformer.files.tables import ODD, FileOptions, table_of
 from gateformer.files.times import parse_times
-from gateformer.wire.article import MAX_ABSTRACT, MAX_TAGS, Article, moment
+from gateformer.files.unpublished import NO_STORY, SIGN_COLUMNS, UNPUBLISHED, skip_unpublished
+from gateformer.wire.article import MAX_ABSTRACT, MAX_ID, MAX_TAGS, Article, moment
 from model_store.config import label_key
 
-ARTICLE_COLUMNS = [*Article.model_fields, "status"]
-UNPUBLISHED = "(auto-)?draft|pending|private|future|scheduled|inherit|trash|deleted|unpublished"
+ARTICLE_COLUMNS = [*Article.model_fields, *SIGN_COLUMNS]
 # As Python, NumPy, R, Spark and PostgreSQL write a list.
 QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|c\((.*)\)|\((['\"].*)\)", re.S)
@@ -27,19 +30,33 @@ LABEL_KEYS = ("name", "title", "label", "term", "slug")
 
 
 def read_articles(paths: Paths, options: FileOptions) -> list[Article]:
-    """Of the rows that share an id, the last is kept."""
+    """From tables, and from saved feeds and sitemaps. Of two with one id, a table's is kept."""
+    files = files_of(paths)
+    feeds = [file for file in files if is_feed(str(file))]
+    articles = {article.id: article for file in feeds for article in Feed(str(file)).read()}
+    name = str(files[0])
+    if tables := [file for file in files if file not in feeds]:
+        listing = read_table(tables, options)
+        name = listing.name
+        articles |= {id_: listing.dated(article) for id_, article in listing.articles.items()}
+    if not articles:
+        raise InputError(f"{name} holds no articles")
+    return list(articles.values())
+
+
+def read_table(paths: Paths, options: FileOptions) -> Listing:
+    """Of the rows that share an id, the last counts, also where it takes the story back."""
     names = list(Article.model_fields)
     with table_of(paths, ARTICLE_COLUMNS[:2], ARTICLE_COLUMNS[2:], options) as table:
-        withheld = f"regexp_full_match(lower(status), '{UNPUBLISHED}')"
-        table.skip("unpublished articles", withheld, "'its status is ' || status")
+        skip_unpublished(table)
         for name in names[:2]:
             table.skip(ODD, f"{name} IS NULL", f"'{name} is empty'")
         for name in ("published_at", "updated_at", "expires_at"):
             parse_times(table, name)
         # Zero, for "never", may have been written in any zone's local time.
         rows = table.run(
-            f"""SELECT kept.row, {", ".join(names)} FROM (
-                SELECT kept.* REPLACE (
+            f"""SELECT kept.row, written_time, {", ".join(names)} FROM (
+                SELECT published.text AS written_time, kept.* REPLACE (
                     if(abs(published.seconds) < 86400, NULL, published.seconds) AS published_at,
                     if(updated.seconds < 86400, NULL, updated.seconds) AS updated_at,
                     if(expires.seconds < 86400, NULL, expires.seconds) AS expires_at)
@@ -48,25 +65,36 @@ def read_articles(paths: Paths, options: FileOptions) -> list[Article]:
                     LEFT JOIN expires_at_times expires ON expires_at = expires.text) kept
             ORDER BY 1"""
         )
-        articles: dict[str, Article] = {}
-        row_of: dict[str, int] = {}
+        listing, row_of = Listing(table.name), dict[str, int]()
+        is_utc = re.search("gmt|utc", table.headers.get("published_at", ""), re.I)
         odd, replaced = {}, {}
-        for row, *cells in rows:
+        for row, written_time, *cells in rows:
             try:
                 article = _article(dict(zip(names, cells, strict=True)))
             except ValidationError as error:
                 odd[row] = describe(error)
                 continue
-            if article.id in articles:
+            if article.id in row_of:
                 replaced[row_of[article.id]] = f"a later row has the id {article.id!r} too"
-            articles[article.id], row_of[article.id] = article, row
+            listing.articles[article.id], row_of[article.id] = article, row
+            if not is_utc:
+                listing.note_time(article, written_time)
+        # A page may have a story's number, so only a status takes back what an earlier row gave.
+        for row, id_, why in table.run(
+            f"""SELECT if(skipped = '{UNPUBLISHED}', rowid, -1), id, cause FROM rows
+            WHERE skipped IN ('{UNPUBLISHED}', '{NO_STORY}') AND len(id) <= {MAX_ID}"""
+        ):
+            if row >= row_of.get(id_, -1):
+                listing.withdrawn[id_] = why
+                if listing.articles.pop(id_, None):
+                    replaced[row_of[id_]] = f"a later row has the id {id_!r} too"
         table.skip_rows(ODD, odd)
         table.skip_rows("repeated articles", replaced)
         table.tally()
-    if not articles:
+    if not (listing.articles or listing.withdrawn):
         raise InputError(f"{table.name} holds no articles")
-    _warn_of_twin_categories(table.name, articles.values())
-    return list(articles.values())
+    _warn_of_twin_categories(table.name, listing.articles.values())
+    return listing
 
 
 def _warn_of_twin_categories(name: str, articles: Iterable[Article]) -> None:
@@ -94,6 +122,12 @@ def _tags(cell: str) -> list[Any]:
     if labels is None:
         labels = [tag for part in re.split("[,;|]", without_markup(cell)) if (tag := part.strip())]
     return labels[:MAX_TAGS]
+
+
+def _authors(cell: str) -> list[str]:
+    listed = _listed(cell)
+    bylines = [without_markup(cell)] if listed is None else listed
+    return authors_of(byline for byline in bylines if isinstance(byline, str))
 
 
 def _listed(cell: str) -> list[Any] | None:
@@ -133,7 +167,7 @@ FIELDS: dict[str, Any] = {
     "abstract": lambda cell: without_markup(cell)[:MAX_ABSTRACT],
     "category": _category,
     "tags": _tags,
-    "authors": _tags,
+    "authors": _authors,
     "published_at": moment,
     "updated_at": moment,
     "expires_at": moment,

@@ -145,6 +145,13 @@ def _match(table: Table, articles: Sequence[tuple[str, str | None]] | None) -> s
         ids=[id_ for id_, _ in articles],
     )
     table.run("UPDATE matches SET id = text WHERE text IN (SELECT id FROM known)")
+    table.run(  # a feed's id that is no URI has its site in front, which a log's has not
+        r"""UPDATE matches SET id = found.id FROM (
+            SELECT regexp_extract(id, '^([\w.-]+\.\w+|[0-9a-f]{16}):([^:]+)$', 2) AS own,
+                min(id) AS id
+            FROM known GROUP BY 1 HAVING count(*) = 1 AND own != '') found
+        WHERE matches.id IS NULL AND text = own"""
+    )
     addresses = cache(partial(Addresses, articles))
     _name_by_address(table, "id IS NULL", lambda text: addresses().find(text))
     table.run("UPDATE matches SET article = known.article FROM known WHERE matches.id = known.id")

@@ -82,10 +82,7 @@ def _delimited(source: Source) -> Iterator[Sheet]:
     skip, mark = max(readings, key=lambda reading: _likeness(source, readings[reading]))
     if not source.columns.are_among(readings[skip, mark]):
         if opening[0] == "<":
-            raise InputError(
-                f"{source.path} is XML or HTML, not a table; `gateformer ingest` loads an RSS or"
-                " Atom feed, and `gateformer export` then writes its articles as one"
-            )
+            raise InputError(f"{source.path} is XML or HTML, not a table")
         if ACCESS_LOG.search(top[0]):
             raise InputError(
                 f"{source.path} is a web server's access log, which names no columns; convert it,"

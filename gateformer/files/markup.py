@@ -6,7 +6,7 @@ import re
 from selectolax.lexbor import LexborHTMLParser
 
 INLINE = "a,abbr,b,cite,code,del,em,font,i,ins,mark,q,s,small,span,strong,sub,sup,time,u,wbr"
-UNSEEN = ["script", "style", "template", "noscript", "iframe"]
+UNSEEN = ["script", "style", "template", "noscript", "iframe", "figcaption"]
 # A comment, a closing tag, a tag with a value, or one that needs no closing. So `a < b` and
 # `List<String>`, of which a parser would drop a part, stay text.
 TAG = re.compile(
@@ -28,6 +28,8 @@ def plain_text(text: str) -> str:
     if TAG.search(text):
         tree = LexborHTMLParser(f"<body>{text}")
         tree.strip_tags(UNSEEN)
+        for caption in tree.css(".wp-caption-text"):
+            caption.remove()
         for block in tree.css(f"body :not({INLINE})"):
             block.insert_before(" ")
             block.insert_after(" ")

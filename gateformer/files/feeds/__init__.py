@@ -1,1 +1,1 @@
-"""A feed as articles: fetching it, its formats, its entries and their dates."""
+"""A feed or a sitemap as articles: fetching it, its formats, its entries and their dates."""

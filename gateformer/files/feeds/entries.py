@@ -2,16 +2,27 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import partial
 from urllib.parse import urljoin, urlsplit
 
 import httpx
+from pydantic import ValidationError
 
+from gateformer.errors import describe, harmless
+from gateformer.files.addresses import story_names
+from gateformer.files.bylines import authors_of
 from gateformer.files.feeds.dates import read_date
+from gateformer.files.listing import Listing
 from gateformer.wire.article import MAX_ABSTRACT, MAX_LABEL, MAX_METADATA_BYTES, MAX_TAGS, Article
+
+TOMBSTONE = "deleted entry"
+LONGEST_IMAGE = MAX_METADATA_BYTES - 100
 
 
 @dataclass(frozen=True)
@@ -20,12 +31,16 @@ class Entry:
 
     id: str = ""
     link: str = ""
+    original: str = ""
+    """The story's own address, where the link leads to a counter of clicks."""
     title: str = ""
     abstract: str = ""
     image: str = ""
     terms: list[str] = field(default_factory=list)
-    dates: list[str] = field(default_factory=list)
-    """The first that is set is the time of publication."""
+    authors: list[str] = field(default_factory=list)
+    published: list[str] = field(default_factory=list)
+    updated: list[str] = field(default_factory=list)
+    """Of each list of dates, the first that is set counts."""
     withheld: str = ""
     """Why it is no published story, as in "draft"."""
 
@@ -35,31 +50,74 @@ class Channel:
     title: str
     link: str
     entries: list[Entry]
-    broken_line: int | None = None
-    """Where the XML stopped being well formed."""
+    older: str = ""
+    """The feed's next page."""
+    is_wordpress: bool = False
+    """It has further pages, though it links to none."""
+    is_sitemap: bool = False
+    untitled: list[Entry] = field(default_factory=list)
+    """The pages that a sitemap says nothing of but when they changed."""
+    sitemaps: list[Entry] = field(default_factory=list)
+    """Those that an index names."""
 
 
 def is_url(source: str) -> bool:
     return source.lower().startswith(("http://", "https://"))
 
 
-def as_article(
-    entry: Entry, channel: Channel, address: str, warn: Callable[[str], None]
-) -> Article:
-    """`address` is where the feed was fetched from. It may complete a link, and never an id."""
-    site = host(channel.link) or host(entry.link) or digest(channel.title or entry.title)
-    own = entry.id or entry.link or digest(entry.title)
-    terms = [term[:MAX_LABEL] for term in dict.fromkeys(entry.terms) if term]
-    return Article(
-        id=own if ":" in own else f"{site}:{own}",
-        title=entry.title,
-        abstract=entry.abstract[:MAX_ABSTRACT],
-        category=terms[0] if terms else "",
-        tags=terms[:MAX_TAGS],
-        url=_url(entry.link, channel.link, address, warn),
-        published_at=_published(entry.dates, warn),
-        metadata={"image": entry.image} if _is_image_address(entry.image) else {},
-    )
+def listing_of(name: str, channel: Channel, fetched_from: str) -> Listing:
+    """Each entry passed over is reported. `fetched_from` may complete a link, and never an id."""
+    listing, stories = Listing(name), set[str]()
+    for row, (entry, id_) in enumerate(zip(channel.entries, _ids(channel), strict=True), 1):
+        warn = partial(report, name, f"entry {row}")
+        if entry.withheld:
+            if id_ not in listing.articles or _ends(entry, listing.articles[id_]):
+                listing.articles.pop(id_, None)
+                listing.withdrawn[id_] = entry.withheld
+            continue
+        (published, text), (updated, _) = (
+            time_of(entry.published, warn),
+            time_of(entry.updated, warn),
+        )
+        try:
+            article = _article(id_, entry, partial(_url, channel.link, fetched_from), warn)
+        except ValidationError as error:
+            warn(f"skipped: {describe(error)}")
+            continue
+        article = article.model_copy(
+            update={"published_at": published or updated, "updated_at": updated}
+        )
+        story = story_names(article)[:1]
+        if id_ in listing.articles or stories.intersection(story):
+            if listing.articles.get(id_) != article:
+                warn("skipped: its id, or its link and title, are repeated")
+            continue
+        listing.articles[id_] = article
+        listing.withdrawn.pop(id_, None)
+        stories.update(story)
+        if published:
+            listing.note_time(article, text)
+        elif updated:
+            listing.leeway[id_] = timedelta.max
+    if withheld := Counter(listing.withdrawn.values()):
+        kinds = ", ".join(f"{count} {kind}" for kind, count in withheld.items())
+        report(name, "skipped what is no published story:", kinds)
+    return listing
+
+
+def report(name: str, where: str, what: str) -> None:
+    print(harmless(f"{name}, {where} {what}"), file=sys.stderr)
+
+
+def time_of(dates: list[str], warn: Callable[[str], object] = str) -> tuple[datetime | None, str]:
+    """The first of them that is set, and its text."""
+    for text in filter(None, dates):
+        try:
+            if time := read_date(text):
+                return time, text
+        except ValueError as error:
+            warn(f"has a date that was not read, {text[:60]!r}: {error}")
+    return None, ""
 
 
 def host(link: str) -> str:
@@ -80,28 +138,54 @@ def digest(text: str) -> str:
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()
 
 
-def _url(link: str, site: str, address: str, warn: Callable[[str], None]) -> str | None:
+def _ids(channel: Channel) -> Iterator[str]:
+    """An id that several stories share names none, and nor does a link to the front page."""
+    links, titles = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
+    for entry in channel.entries:
+        if not entry.withheld:
+            links[entry.id].add(entry.link)
+            titles[entry.id].add(entry.title)
+    for entry in channel.entries:
+        is_shared = len(links[entry.id]) > 1 and len(titles[entry.id]) > 1
+        is_front = entry.link.rstrip("/") == channel.link.rstrip("/")
+        own = ("" if is_shared else entry.id) or ("" if is_front else entry.link)
+        own = own or digest(entry.title)
+        site = host(channel.link) or host(entry.link) or digest(channel.title or entry.title)
+        yield own if ":" in own else f"{site}:{own}"
+
+
+def _ends(entry: Entry, article: Article) -> bool:
+    """A draft may copy a story's id. A story that is newer than its tombstone is back."""
+    changed, (deleted, _) = article.updated_at or article.published_at, time_of(entry.updated)
+    return entry.withheld == TOMBSTONE and not (changed and deleted and changed > deleted)
+
+
+def _article(
+    id_: str, entry: Entry, url_of: Callable[[str], str | None], warn: Callable[[str], None]
+) -> Article:
+    terms = [term[:MAX_LABEL] for term in dict.fromkeys(entry.terms) if term]
+    url, image = url_of(entry.original or entry.link), url_of(entry.image)
+    if entry.link and not url:
+        warn(f"has no url: its link {entry.link[:60]!r} leads to no web page")
+    return Article(
+        id=id_,
+        title=entry.title,
+        abstract=entry.abstract[:MAX_ABSTRACT],
+        category=terms[0] if terms else "",
+        tags=terms[:MAX_TAGS],
+        authors=authors_of(entry.authors),
+        url=url,
+        # One that is too long for the metadata must not cost the article its place.
+        metadata={"image": image} if image and len(json.dumps(image)) <= LONGEST_IMAGE else {},
+    )
+
+
+def _url(site: str, fetched_from: str, link: str) -> str | None:
     """A relative link belongs to the site, whose feed may be served from another host."""
     if not link or is_url(link):
         return link or None
     with suppress(ValueError):
-        url = urljoin(urljoin(address or "https://", site if host(site) else ""), link)
+        url = urljoin(urljoin(fetched_from or "https://", site if host(site) else ""), link)
         if is_url(url) and host(url):
             return url
-    warn(f"has no url: its link {link[:60]!r} leads to no web page")
-    return None
-
-
-def _is_image_address(text: str) -> bool:
-    """One that is too long for the metadata must not cost the article its place."""
-    return is_url(text) and len(json.dumps({"image": text})) <= MAX_METADATA_BYTES
-
-
-def _published(dates: list[str], warn: Callable[[str], None]) -> datetime | None:
-    for text in filter(None, dates):
-        try:
-            if time := read_date(text):
-                return time
-        except ValueError as error:
-            warn(f"has a date that was not read, {text[:60]!r}: {error}")
     return None

@@ -17,10 +17,12 @@ def is_json_feed(content: bytes) -> bool:
 def read_json(content: bytes) -> Channel:
     feed = json.loads(content)
     items = [item if isinstance(item, dict) else {} for item in _list(feed, "items")]
-    return Channel(_text(feed, "title"), _field(feed, "home_page_url"), list(map(_entry, items)))
+    entries = [_entry(item, _authors(feed)) for item in items]
+    home, older = _field(feed, "home_page_url"), _field(feed, "next_url")
+    return Channel(_text(feed, "title"), home, entries, older=older)
 
 
-def _entry(item: dict[str, Any]) -> Entry:
+def _entry(item: dict[str, Any], authors: list[str]) -> Entry:
     id_, html = _field(item, "id"), _field(item, "content_html")
     return Entry(
         id=id_,
@@ -31,8 +33,15 @@ def _entry(item: dict[str, Any]) -> Entry:
         or plain_text(html),
         image=_field(item, "image") or _field(item, "banner_image"),
         terms=[plain_text(tag) for tag in _list(item, "tags") if isinstance(tag, str)],
-        dates=[_field(item, "date_published"), _field(item, "date_modified")],
+        authors=_authors(item) or authors,
+        published=[_field(item, "date_published")],
+        updated=[_field(item, "date_modified")],
     )
+
+
+def _authors(fields: dict[str, Any]) -> list[str]:
+    people = _list(fields, "authors") or [fields.get("author")]
+    return [_text(person, "name") for person in people if isinstance(person, dict)]
 
 
 def _text(fields: dict[str, Any], name: str) -> str:

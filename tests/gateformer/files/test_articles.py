@@ -1,10 +1,11 @@
 import csv
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from gateformer.errors import InputError
-from gateformer.files.articles import read_articles
+from gateformer.files.articles import read_articles, read_table
 from gateformer.files.tables import FileOptions
 from gateformer.wire.article import MAX_ABSTRACT, MAX_TAGS, Article
 
@@ -62,6 +63,12 @@ CELLS = {
         "[]": [],
         "a|" * (MAX_TAGS + 1): ["a"] * MAX_TAGS,
     },
+    "authors": {
+        "Ann Lee, Bo Ek": ["Ann Lee", "Bo Ek"],
+        "Lee, Ann; Ek, Bo": ["Lee, Ann", "Ek, Bo"],
+        '[{"name": "Bo"}, {"id": 3}]': ["Bo"],
+        "12": [],
+    },
     "url": {"https://a.example/?p=1&amp;q=2&#038;r=3": "https://a.example/?p=1&q=2&r=3", "-": None},
     "metadata": {'{"value": "NULL"}': {"value": "NULL"}, "\\N": {}},
 }
@@ -105,6 +112,38 @@ def test_what_was_never_published_is_left_out(tmp_path, capsys, header):
     assert [article.id for article in articles] == ["1", "3", "5"]
     assert passed["skipped"] == {"unpublished articles": 2}
     assert "line 3: its status is Draft" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("header", "out", "withheld"),
+    [
+        ("is_published", "true", "false"),
+        ("published", "2024-04-03", "no"),
+        ("draft", "0", "1"),
+        ("status", "1", "0"),
+        ("deleted_at", "", "2024-04-03"),
+        ("visibility", "members", "private"),
+        ("post_password", "", "x"),
+        ("excerpt", '"{""protected"": false}"', '"{""protected"": true}"'),
+        ("type", "post", "page"),
+    ],
+)
+def test_any_sign_that_a_row_is_no_story_takes_it_back(tmp_path, header, out, withheld):
+    (tmp_path / "a.csv").write_text(f"id,title,{header}\n1,a,{out}\n2,b,{withheld}\n")
+    listing = read_table(tmp_path / "a.csv", FileOptions())
+    assert ([*listing.articles], [*listing.withdrawn]) == (["1"], ["2"])
+
+
+def test_a_later_row_takes_a_story_back_or_publishes_it(tmp_path):
+    articles, _ = read(tmp_path, "id,title,status\n1,a,\n2,b,draft\n1,a,trash\n2,b,publish\n")
+    assert [article.id for article in articles] == ["2"]
+
+
+@pytest.mark.parametrize(("header", "is_embargoed"), [("post_date", False), ("date_gmt", True)])
+def test_a_local_time_embargoes_no_story_that_may_be_out(tmp_path, header, is_embargoed):
+    text = f"id,title,{header}\n1,a,{datetime.now(UTC) + timedelta(hours=8):%F %T}\n"
+    (article,), _ = read(tmp_path, text, renamed={"published_at": header})
+    assert (article.published_at > datetime.now(UTC)) == is_embargoed
 
 
 def test_categories_that_differ_by_a_slip_are_pointed_out(tmp_path, capsys):

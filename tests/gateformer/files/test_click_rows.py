@@ -171,6 +171,12 @@ def test_where_nothing_matches_an_id_from_each_side_is_shown(tmp_path):
         clicks(write(tmp_path / "c.csv", HEADER, ("a", "story-1", START)), ["S1"])
 
 
+def test_a_feeds_own_id_finds_its_article_unless_two_sites_have_it(tmp_path):
+    path = write(tmp_path / "c.csv", HEADER, *[("u", n, START) for n in (1, 2, 3)])
+    ids = ["a.example:1", "a.example:2", "b.example:2", "video:3"]
+    assert clicks(path, ids) == [("u", "a.example:1", START)]
+
+
 def test_a_list_of_ids_is_a_click_on_each(tmp_path):
     duckdb.sql(
         f"""FROM (VALUES ('a', [1, 2], {START}), ('b', [], {START}), ('c', [9, 3], {START + 1}))

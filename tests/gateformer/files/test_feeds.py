@@ -1,8 +1,13 @@
 """Feeds as sites really write and serve them."""
 
+import gzip
 import json
+import math
 import socketserver
 import threading
+import time
+from datetime import UTC, datetime, timedelta
+from email.utils import formatdate
 
 import pytest
 from hypothesis import given
@@ -70,6 +75,7 @@ def test_rss_gives_plain_text_and_the_same_ids_from_a_url_or_a_file(
 def test_atom_is_read_and_what_is_no_feed_is_refused(site):
     site.pages |= {"/atom": ATOM, "/page": b"<html><body>Hello</body></html>"}
     fields = {"abstract": "One two", "published_at": "2024-04-03T09:30:00Z"}
+    fields["updated_at"] = fields["published_at"]
     assert Feed(f"{site.url}/atom").read() == [
         Article(id="tag:courier.example,2024:9", title="Why 1 < 2", **fields)
     ]
@@ -252,6 +258,7 @@ def test_a_json_feed_is_read_past_its_odd_items(read, capsys):
         "summary": None,
         "content_html": "<p>Back in <em>May</em></p>",
         "tags": ["Travel", 3],
+        "authors": [{"name": "Ann Lee"}, None],
         "date_modified": "2024-04-03T11:30:00+02:00",
     }
     feed = {"items": [None, {"id": "x"}, story], "home_page_url": "https://courier.example"}
@@ -263,6 +270,8 @@ def test_a_json_feed_is_read_past_its_odd_items(read, capsys):
             abstract="Back in May",
             category="Travel",
             tags=["Travel"],
+            authors=["Ann Lee"],
+            updated_at="2024-04-03T09:30:00Z",
             published_at="2024-04-03T09:30:00Z",
         )
     ]
@@ -330,10 +339,147 @@ def test_a_proxy_that_cannot_be_used_is_an_error_and_loopback_needs_none(
         ('<m:thumbnail url="javascript:alert(1)"/>', False),
         (f'<m:thumbnail url="https://a.example/{"x" * 5000}"/>', False),
         ("<m:thumbnail/><m:content/><enclosure/>", False),
+        ('<m:group><m:content url="https://a.example/1.jpg"/></m:group>', True),
+        ('<m:content url="https://a.example/1.mp4"/>', False),
+        ('<m:thumbnail url="https://gravatar.com/a"/><image>https://a.example/1.jpg</image>', True),
+        ('<m:content url="https://a.example/count.gif" width="1"/>', False),
     ],
-    ids=["thumbnail", "content", "enclosure", "podcast", "script", "too long", "empty"],
+    ids=lambda value: str(value)[:50],
 )
 def test_an_entrys_picture_is_kept_for_the_widget(read, inside, found):
     entry = item(inside).replace("<item>", '<item xmlns:m="http://search.yahoo.com/mrss/">')
     (article,) = read(rss(entry))
     assert article.metadata == ({"image": "https://a.example/1.jpg"} if found else {})
+
+
+SPACES = (
+    'xmlns:m="http://search.yahoo.com/mrss/" xmlns:a="http://www.w3.org/2005/Atom"'
+    ' xmlns:dc="http://purl.org/dc/elements/1.1/"'
+)
+
+
+@pytest.mark.parametrize(
+    "aside",
+    [
+        "<m:title>Quay</m:title><m:keywords>boat</m:keywords><m:category>photo</m:category>",
+        "<m:content><m:description>Dusk</m:description><m:credit>Bo Ek</m:credit></m:content>",
+        "<image><title>Quay</title><link>https://b.example</link><author>Bo</author></image>",
+        "<a:source><a:title>Wire</a:title><a:id>urn:wire</a:id></a:source>",
+        '<a:link rel="alternate" hreflang="fr" href="https://courier.example/fr"/>',
+        "<description><![CDATA[<figure><figcaption>Dusk</figcaption></figure>]]></description>",
+    ],
+)
+def test_what_an_entry_says_of_something_else_is_not_the_storys(read, aside):
+    own = '<title>Ferry</title><link uri="at://x">https://courier.example/a</link>'
+    url = "https://courier.example/a"
+    for inside in (aside + own, own + aside):
+        assert read(rss(f"<item {SPACES}>{inside}</item>")) == [
+            Article(id=url, title="Ferry", url=url)
+        ]
+
+
+@pytest.mark.parametrize(
+    ("inside", "field", "value"),
+    [
+        ("<author>ann@c.example (Ann Lee)</author>", "authors", ["Ann Lee"]),
+        ("<author>desk@c.example</author>", "authors", []),
+        ("<dc:creator>By Ann Lee and Bo Ek</dc:creator>", "authors", ["Ann Lee", "Bo Ek"]),
+        (
+            "<dc:creator>Lee, Ann</dc:creator><dc:creator>Bo</dc:creator>",
+            "authors",
+            ["Lee, Ann", "Bo"],
+        ),
+        ("<a:author><a:name>Bo</a:name><a:uri>/bo</a:uri></a:author>", "authors", ["Bo"]),
+        (
+            '<a:category term="4" label="Sea"/><category domain="author">Bo</category>',
+            "tags",
+            ["Sea"],
+        ),
+        ("<a:updated>2024-04-03</a:updated>", "updated_at", datetime(2024, 4, 3, tzinfo=UTC)),
+        (
+            "<pubDate>13 Jul 2024 09:00 ET</pubDate>",
+            "published_at",
+            datetime(2024, 7, 13, 13, tzinfo=UTC),
+        ),
+        ("<description>R&D&nbsp;1 < 2<br>in<p>May</description>", "abstract", "R&D 1 < 2 in May"),
+        ("<description>It&#146;s cafÃ©</description>", "abstract", "It’s cafÃ©"),
+        ("<description>cafÃ©</description>", "abstract", "café"),
+    ],
+)
+def test_an_entrys_fields_are_read_as_they_are_meant(read, inside, field, value):
+    (article,) = read(rss(f"<item {SPACES}>{inside}<title>Ferry</title></item>"))
+    assert getattr(article, field) == value
+
+
+def test_a_protected_post_is_no_story(read):
+    form = '<form action="/wp-login.php?action=postpass">Password</form>'
+    bodies = [f"<![CDATA[{form}]]>", "The form has action=postpass."]
+    items = (item(f"<description>{body}</description>", n) for n, body in enumerate(bodies))
+    assert [article.title for article in read(rss(*items))] == ["1"]
+
+
+def test_a_feed_reads_no_file_that_its_dtd_names(read, tmp_path):
+    (tmp_path / "secret").write_text("hidden")
+    dtd = f'<!DOCTYPE rss [<!ENTITY x SYSTEM "{(tmp_path / "secret").as_uri()}">]><rss'
+    assert read(rss(item("", "a &x;")).replace(b"<rss", dtd.encode()))[0].title == "a &x;"
+
+
+@pytest.mark.parametrize(("encoding", "title"), [("shift_jis", "港の船"), ("utf-16", "Færge")])
+def test_a_packed_feed_in_another_encoding_is_read(read, encoding, title):
+    assert read(gzip.compress(rss(item("", title), encoding=encoding)))[0].title == title
+
+
+def test_stories_that_share_an_id_stay_apart_and_one_that_has_two_is_one(read):
+    def story(title, guid, path):
+        return item(f"<guid>{guid}</guid><link>https://courier.example/{path}</link>", title)
+
+    shared = [story("A", "urn:0", "a"), story("B", "urn:0", "b")]
+    front = [story("C", "", ""), story("D", "", "")]
+    twice = [story("E", "urn:1", "e"), story("E", "urn:2", "e?utm_source=x")]
+    assert [article.title for article in read(rss(*shared, *front, *twice))] == [*"ABCDE"]
+
+
+@pytest.mark.parametrize(
+    ("hours", "form", "is_embargoed"),
+    [(8, "%Y-%m-%d %H:%M", False), (8, "%Y-%m-%dT%H:%M:%SZ", True), (30, "%Y-%m-%d %H:%M", True)],
+)
+def test_a_time_with_no_zone_embargoes_no_story_that_may_be_out(read, hours, form, is_embargoed):
+    time = datetime.now(UTC) + timedelta(hours=hours)
+    (article,) = read(rss(item(f"<pubDate>{time:{form}}</pubDate>")))
+    assert (article.published_at > datetime.now(UTC)) == is_embargoed
+
+
+@pytest.mark.parametrize("form", ["seconds", "date", "gone"])
+def test_a_server_is_not_asked_again_before_it_allows(site, form):
+    later = {"seconds": "600", "date": formatdate(time.time() + 600, usegmt=True)}.get(form)
+    site.pages["/rss"] = (429, {"Retry-After": later}) if later else (410, {})
+    feed = Feed(f"{site.url}/rss")
+    for _ in range(2):
+        with pytest.raises(InputError, match="Retry-After" if later else "410"):
+            feed.read()
+    assert site.asked == ["/rss"]
+    assert feed.web.not_before == (pytest.approx(time.time() + 600, abs=120) if later else math.inf)
+
+
+def paged(number, link):
+    older = f'<a:link {SPACES} rel="next" href="{link}"/>'
+    return rss(older, item(f"<guid>urn:{number}</guid>", number))
+
+
+def test_further_pages_are_read_back_to_a_known_story_and_within_a_bound(site, capsys):
+    site.pages |= {f"/{n}": paged(n, n + 1) for n in range(20)}
+    feed, known = Feed(f"{site.url}/0"), {"urn:3": Article(id="urn:3", title="3")}
+    site.pages["/2"] = 500, {}
+    assert len(feed.listing(known.get).articles) == 2
+    site.pages["/2"] = paged(2, 3)
+    known["urn:0"] = known["urn:3"]
+    assert [*feed.listing(known.get).articles] == ["urn:0", "urn:2", "urn:3"]
+    assert len(feed.read()) == 11
+    assert "only 10 further pages" in capsys.readouterr().err
+
+
+def test_a_further_page_is_found_for_wordpress_and_never_on_another_site(site):
+    site.pages["/feed"] = rss("<generator>https://wordpress.org/?v=6</generator>", item("", "A"))
+    site.pages["/feed?paged=2"] = paged(1, f"http://localhost:{site.server_port}/next")
+    assert len(Feed(f"{site.url}/feed").read()) == 2
+    assert site.asked == ["/feed", "/feed?paged=2"]

@@ -176,7 +176,7 @@ def test_a_bare_quote_in_a_tsv_is_text(tmp_path):
         ("a.parquet", "not parquet", "a.parquet"),
         ("a.xlsx", "PK", "cannot be read as a workbook"),
         ("a.zip", "PK", "unpack it"),
-        ("a.xml", "<rss><channel/></rss>", "is XML.*gateformer ingest"),
+        ("a.xml", "<html></html>", "not an RSS or Atom feed"),
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
 )

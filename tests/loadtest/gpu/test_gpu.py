@@ -19,7 +19,7 @@ from model_store.config import Architecture
 from training.recipe import Recipe, load_recipe
 
 ABSENT = """
-    cachetools fastapi feedparser httpx numba numkong onnx onnxruntime orjson
+    cachetools fastapi httpx lxml numba numkong onnx onnxruntime orjson
     prometheus_client pydantic pydantic_settings redis simsimd threadpoolctl usearch uvicorn xxhash
 """
 

@@ -1,0 +1,115 @@
+"""Sitemaps, their indexes, and the pages of which a sitemap gives only the address."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+import orjson
+from selectolax.lexbor import LexborHTMLParser
+
+from gateformer.files.addresses import address
+from gateformer.files.feeds.entries import Channel, Entry, origin, time_of
+from gateformer.files.feeds.xml_tree import Element, text_of
+from gateformer.files.markup import plain_text
+from gateformer.wire.times import EPOCH
+
+NO_STORIES = re.compile(
+    r"(?<![a-z])(tags?|category|categories|authors?|users|taxonomies|attachment)(?![a-z])"
+    "|/page-sitemap|posts-page",
+    re.I,
+)
+"""In the name of a sitemap."""
+LISTS = re.compile(r"/(tags?|category|authors?|page)/[^/]+$|/$")
+MOST_PAGES = 1000
+
+
+def read_sitemap(root: Element) -> Channel:
+    entries = [_entry(url) for url in root.iterfind("url") if text_of(url, "loc")]
+    untitled = [e for e in entries if not e.title and not LISTS.search(address(e.link))]
+    named = [_entry(sitemap) for sitemap in root.iterfind("sitemap")]
+    sitemaps = [each for each in named if not NO_STORIES.search(_path(each))]
+    return Channel(
+        "",
+        origin(text_of(root, "*/loc")),
+        [entry for entry in entries if entry.title],
+        is_sitemap=True,
+        untitled=newest_first(untitled)[:MOST_PAGES],
+        # Where an index gives no dates, its last sitemap is as a rule the newest.
+        sitemaps=sorted(newest_first(sitemaps[::-1]), key=lambda each: "news" not in _path(each)),
+    )
+
+
+def changed_at(entry: Entry) -> datetime:
+    return time_of(entry.updated)[0] or EPOCH
+
+
+def newest_first(entries: list[Entry]) -> list[Entry]:
+    return sorted(entries, key=changed_at, reverse=True)
+
+
+def read_page(listed: Entry, html: str) -> tuple[Entry, bool]:
+    """What a page tells search engines of itself, and whether it says that it is an article."""
+    tree, tags = LexborHTMLParser(html), dict[str, list[str]]()
+    for meta in tree.css("meta[content]"):
+        given = meta.attributes
+        name = (given.get("property") or given.get("name") or given.get("itemprop") or "").lower()
+        tags.setdefault(name, []).append(plain_text(given["content"] or ""))
+    data = next(_described(tree), {})
+    for name, value in data.items():
+        items = value if isinstance(value, list) else [value]
+        texts = (item.get("name") if isinstance(item, dict) else item for item in items)
+        tags.setdefault(name.lower(), []).extend(plain_text(t) for t in texts if isinstance(t, str))
+    for name in ("h1", "title"):
+        tags[name] = [" ".join(node.text().split()) for node in tree.css(name)]
+    if len(tags["h1"]) > 1:  # one is the site's name
+        del tags["h1"]
+
+    def said(*names: str) -> list[str]:
+        return [text for name in names for text in tags.get(name, []) if text]
+
+    def first(*names: str) -> str:
+        return next(iter(said(*names)), "")
+
+    site = re.escape(first("og:site_name"))
+    published = said("article:published_time", "datepublished")
+    entry = Entry(
+        link=listed.link,
+        title=re.sub(rf" [-|–—·] {site}$", "", first("headline", "og:title", "h1", "title")),
+        abstract=first("og:description", "description"),
+        image=first("og:image") or listed.image,
+        terms=said("article:section", "articlesection", "article:tag"),
+        authors=said("author") or said("article:author"),
+        published=published,
+        updated=[*listed.updated, *said("article:modified_time", "datemodified")],
+    )
+    return entry, bool(data or published or first("og:type") == "article")
+
+
+def _entry(url: Element) -> Entry:
+    return Entry(
+        link=text_of(url, "loc"),
+        title=plain_text(text_of(url, "news_news/news_title")),
+        image=text_of(url, "image_image/image_loc"),
+        terms=[plain_text(term) for term in text_of(url, "news_news/news_keywords").split(",")],
+        published=[text_of(url, "news_news/news_publication_date")],
+        updated=[text_of(url, "lastmod")],
+    )
+
+
+def _path(entry: Entry) -> str:
+    return "/" + address(entry.link).partition("/")[2]
+
+
+def _described(tree: LexborHTMLParser) -> Iterator[dict[str, Any]]:
+    """The articles in a page's JSON-LD."""
+    for script in tree.css('script[type="application/ld+json"]'):
+        with suppress(orjson.JSONDecodeError):
+            data = orjson.loads(script.text())
+            things = data.get("@graph", [data]) if isinstance(data, dict) else data
+            for thing in things if isinstance(things, list) else []:
+                if isinstance(thing, dict) and re.search(
+                    "Article|BlogPost", str(thing.get("@type"))
+                ):
+                    yield thing
