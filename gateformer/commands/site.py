@@ -15,7 +15,9 @@ from dotenv import dotenv_values
 from gateformer.commands.apart import apart, command
 from gateformer.commands.following import Followed
 from gateformer.errors import InputError, TooFewClicks, warn
+from gateformer.files.addresses import story_names
 from gateformer.files.feeds.entries import origin
+from gateformer.files.feeds.feed import is_feed
 from gateformer.scratch import scratch_folder
 from gateformer.wire.article import Article
 from model_store.files import written_whole
@@ -73,9 +75,19 @@ def _sites(source: Followed, articles: list[Article]) -> list[str]:
     return sorted(sites - {""})
 
 
+def each_story_once(listed: Mapping[str, list[Article]]) -> dict[str, Article]:
+    """By id. Files come first, whose ids are final, and a feed adds the stories that they lack."""
+    articles, told = dict[str, Article](), set[str]()
+    for name in sorted(listed, key=is_feed):
+        known = told if is_feed(name) else set()
+        articles |= {a.id: a for a in listed[name] if known.isdisjoint(story_names(a))}
+        told.update(*map(story_names, listed[name]))
+    return articles
+
+
 def train(models: Path, listed: Mapping[str, list[Article]], flags: Mapping[str, Any]) -> None:
-    """`flags` are for `fit`. Of two articles with one id, the later source's wins."""
-    if not (articles := {article.id: article for some in listed.values() for article in some}):
+    """`flags` are for `fit`."""
+    if not (articles := each_story_once(listed)):
         raise InputError(f"{models} holds no model, and no source gave articles to train one on")
     print(f"Training a first model on {len(articles)} articles. This takes minutes.", flush=True)
     with scratch_folder() as folder:

@@ -8,6 +8,7 @@ from gateformer.commands import backup, site
 from gateformer.commands.following import Followed
 from gateformer.errors import InputError
 from gateformer.files.tables import FileOptions
+from gateformer.wire.article import Article
 from service.settings import StoreSettings
 from tests.servers import report
 
@@ -50,6 +51,13 @@ def test_a_feed_and_a_file_allow_their_own_sites_even_once_they_are_down(request
     asked = len(server.answered)
     file.unlink()
     assert (origins(), len(server.answered)) == (expected, asked)
+
+
+def test_the_first_model_has_a_story_once_though_several_sources_list_it():
+    ids = {"https://c.example/rss": "urn:7", "https://c.example/map": "/7", "a.csv": "7"}
+    story = {"title": "Tide", "url": "https://c.example/7"}
+    listed = {name: [Article(id=id_, **story)] for name, id_ in ids.items()}
+    assert [*site.each_story_once(listed)] == ["7"]
 
 
 def test_old_backups_go_but_never_for_one_of_a_store_that_has_lost_its_data(start, tmp_path):
