@@ -31,12 +31,16 @@ _WHOLE = regex.compile(rf"(?V1){_run(_LETTER)}(?:(?:['’.]|(?<=\d),(?=\d)){_run
 _UNSPACED_RUN = regex.compile(rf"(?V1){_run(_UNSPACED)}")
 _HAS_SUFFIX = regex.compile(r".{2,}\p{Han}|.{3,}ー")
 _ASCII_WORDS = bytes(c if chr(c).isalnum() else ord(" ") for c in range(256))
+_is_plain = re.compile(r"[\0-\xac\xae-\u02af\u0386-\u0482\u2010-\u2027]*").fullmatch
+"""Latin, Greek and Cyrillic with no separate marks, which simpler and quicker patterns can read."""
+_PLAIN_WORD = re.compile(r"[^\W_]+")
 
 _SURPLUS_MARKS = regex.compile(rf"({_MARK}{{30}}){_MARK}+")
 _LIGATURE = r"[\u3200-\u33ff\ufdf0-\ufdfc]"
 """Signs that stand for up to eighteen characters. A text has only its first 30 spelled out."""
 _FIRST_LIGATURES = re.compile(rf"(?>.*?{_LIGATURE}){{30}}", re.DOTALL)
 _LIGATURES = re.compile(f"{_LIGATURE}+")
+_SPLIT_VOWEL = re.compile("([\u0e4d\u0ecd]) ?[\u0e32\u0eb2]")
 _OPTIONAL = regex.compile(
     rf"(?V1)[{_UNSEEN}\p{{Default_Ignorable_Code_Point}}"
     r"[\p{Mn}&&[\u0591-\u06ff]--[\u0653-\u0655]]]"  # the vowels of Hebrew and Arabic
@@ -74,7 +78,7 @@ def whole_words(text: str, tokens: Sequence[tuple[int, int]]) -> Iterator[tuple[
     """`whole_word` for tokens in the text's order, and None for one that is part of no word."""
     reach = tokens[-1][1] if tokens else 0
     spans = [*_before(_WHOLE, text, reach)]
-    if not text.isascii():
+    if not _is_plain(text):
         spans = sorted([*spans, *_unspaced_words(text[: reach + 32])])
     starts, ends = [start for start, _ in spans], [end for _, end in spans]
     for start, end in tokens:
@@ -84,7 +88,7 @@ def whole_words(text: str, tokens: Sequence[tuple[int, int]]) -> Iterator[tuple[
 
 def parts(text: str) -> tuple[list[str], bytes]:
     """Each `PART` as it is written, and whether it begins a word, goes on or is a suffix."""
-    if not text.isascii() and (words := [*_unspaced_words(text)]):
+    if not _is_plain(text) and (words := [*_unspaced_words(text)]):
         roles = bytearray(len(text))
         for start, end in words:
             roles[start + 1 : end] = [GOES_ON] * (end - start - 1)
@@ -99,7 +103,7 @@ def split(text: str) -> list[str]:
     """Each `PART`."""
     if text.isascii():  # the same, several times faster
         return text.encode().translate(_ASCII_WORDS).decode().split()
-    return PART.findall(text)
+    return (_PLAIN_WORD if _is_plain(text) else PART).findall(text)
 
 
 def phrase(text: str) -> str:
@@ -116,8 +120,10 @@ def spelled(text: str) -> str:
             text = first[0] + _LIGATURES.sub(" ", text[first.end() :])
         # Ordering a letter's marks takes quadratic time. No language needs over 30 (UAX #15).
         text = unicodedata.normalize("NFKC", _SURPLUS_MARKS.sub(r"\1", text))
+    if _is_plain(text):
+        return text
     # NFKC takes a vowel of Thai and of Lao apart, and ICU then knows no word that has it.
-    text = re.sub("([\u0e4d\u0ecd]) ?[\u0e32\u0eb2]", lambda m: chr(ord(m[1]) - 0x1A), text)
+    text = _SPLIT_VOWEL.sub(lambda match: chr(ord(match[1]) - 0x1A), text)
     return _OPTIONAL.sub("", text)
 
 

@@ -30,7 +30,7 @@ ATTACHED = {"ar": ("[وف]", "[بكل]", "ال"), "he": ("ו", "כש|ש", "[בכ
 """What may be written on to the front of a word, in order. The last is the article."""
 PARTICLES = re.compile(
     "([가-힣])(?:[은는을를에]|에[서게]|으로)"
-    "|([가-힣]{2,}?)[들님씨]?(?:에게서?|에서|한테|께서?|으?로[서써]?|이?라[고는]|[에와과]|이랑)?"
+    "|([가-힣]{2,}?)[들님씨시측]?(?:에게서?|에서|한테|께서?|으?로[서써]?|이?라[고는]|[에와과]|이랑)?"
     "(?:부터|까지|처럼|보다|마저|조차|마다|밖에)?(?:[이가은는을를의도만]|이다|였다|이었다)?"
 )
 """Korean. After one syllable, only those that end few other words."""

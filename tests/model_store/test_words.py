@@ -11,6 +11,11 @@ def test_plain_text_has_the_same_words_alone_as_beside_other_scripts(text):
     assert phrase(f"{text} E")[:-2] + "é " == phrase(f"{text} É")
 
 
+@given(st.text(st.characters(max_codepoint=0x52F) | st.sampled_from("‑’…"), max_size=8))
+def test_the_quick_ways_to_read_european_text_agree_with_the_general_one(text):
+    assert phrase(text).split() == phrase(f"{text} 語").split()[:-1]
+
+
 def test_headlines_that_differ_only_in_how_they_are_typed_are_one_phrase():
     assert phrase("KAPI İZMİR: ΟΔΟΣ, Straße") == phrase("kapı izmir οδός STRAS\xadSE")
     assert phrase("ｶﾞｽ عـاجِل") == phrase("ガス عاجل") != phrase("カス عاجل")

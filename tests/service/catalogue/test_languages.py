@@ -1,9 +1,15 @@
 """Each case is what is muted, the headlines that must go, and those that must stay."""
 
+import numpy as np
+import orjson
 import pytest
 
+from model_store.tokens import encoding_type
+from service.catalogue import catalogue
 from service.catalogue.concordance import Concordance, muted_words
 from service.catalogue.languages import guess, spoken
+from service.runtimes import load_runtime
+from service.stores.base import StoredArticle
 
 CASES = {
     "English": [
@@ -83,6 +89,7 @@ CASES = {
     "Vietnamese": [("bão", ["Bão lớn đổ bộ miền Trung"], ["Giá bao gạo và tờ báo tăng"])],
     "Korean": [
         ("대통령", ["대통령은 시장을 찾았다", "대통령에게도 알렸다"], []),
+        ("서울", ["서울시가 계획을 발표했다"], []),
         ("AI", ["AI가 바꾼 학교"], []),
         ("고양이", ["고양이가 돌아왔다"], []),
         ("물", ["물을 아껴 쓰자"], ["물가 또 올랐다"]),
@@ -149,3 +156,23 @@ def test_a_stray_article_costs_a_large_site_no_dictionary():
     assert spoken([english] * 99 + [german], articles=100) == ("en", "de")
     assert spoken([english] * 999 + [german], articles=50_000) == ("en",)
     assert spoken([english] * 970 + [german] * 30, articles=10**6) == ("en", "de")
+
+
+def test_workers_agree_on_the_languages_whatever_order_the_articles_came_in(bundle, monkeypatch):
+    monkeypatch.setattr(catalogue, "SAMPLE", 1)
+    titles = "The ferry is back in the harbour", "Die Fähre fährt wieder in den Hafen"
+    encoding = np.ones(1, encoding_type(bundle.config)).tobytes()
+    articles = [
+        StoredArticle(str(n), orjson.dumps({"title": title}), 0, encoding)
+        for n, title in enumerate(titles)
+    ]
+    runtime = load_runtime(bundle, "onnx")
+    one, other = catalogue.Catalogue(runtime), catalogue.Catalogue(runtime)
+    one.put(articles)
+    for article in reversed(articles):
+        other.put([article])
+        other.languages()
+    assert one.languages() == other.languages()
+    one.remove(["0"])
+    other.remove(["1"])
+    assert (one.languages(), other.languages()) == (("de",), ("en",))
