@@ -6,6 +6,7 @@ import numpy as np
 
 from model_store.bundle import Bundle
 from model_store.networks.gateformer import SkipPath
+from model_store.networks.networks import round_to_half
 from training.corpus import Corpus
 from training.data.dataset import Rows
 from training.recipe import Recipe
@@ -98,3 +99,4 @@ class Stages:
         with self.run.stage("gateformer"):
             task = end_to_end_task(self.corpus, self.recipe.gateformer, self.fitted, self.valid)
             self.learn("gateformer", task)
+            round_to_half(self.corpus.model.mft.words.weight)
