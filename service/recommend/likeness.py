@@ -17,8 +17,10 @@ NEAR = 0.96
 """The quantile of the site's cosines from which two articles are neighbours."""
 FULL = 0.3
 """A neighbour counts in full at this much more, as a share of the way from the median to 1."""
-COMMON = 0.135
-"""A token that this share of the sample holds says nothing."""
+ENOUGH = 1000
+"""In a smaller sample, unrelated articles share neighbours for want of better ones."""
+COMMON, PADDING = 0.135, 100
+"""A token says nothing if this share holds it, of the sample and so many more articles."""
 KEPT, ROUNDING = 512, 1e-4
 
 
@@ -53,7 +55,9 @@ class Sample:
         mutual = self.nearness((ones * others).sum(1))
         a, b = np.split(self._neighbours_of(np.vstack([ones, others])), 2)
         squares = [(each * each).sum(1) + 1 + mutual**2 for each in (a, b)]
-        return ((a * b).sum(1) + 2 * mutual) / np.sqrt(squares[0] * squares[1])
+        shared = ((a * b).sum(1) + 2 * mutual) / np.sqrt(squares[0] * squares[1])
+        trust = min(len(self.rows) / ENOUGH, 1) ** 0.5
+        return trust * shared + (1 - trust) * mutual**2
 
     def shared_words(self, ones: GateInput, others: GateInput) -> Floats:
         """For pairs of articles, the cosine of their tokens, each weighed by its rarity."""
@@ -64,7 +68,7 @@ class Sample:
 
     def _rarity(self, tokens: Ints) -> Floats:
         holders = self._holders[tokens.clip(max=len(self._holders) - 1)]
-        return (tokens >= 0) * np.log(COMMON * len(self.rows) / (1 + holders)).clip(0)
+        return (tokens >= 0) * np.log(COMMON * (len(self.rows) + PADDING) / (1 + holders)).clip(0)
 
     def _neighbours_of(self, directions: Floats) -> Floats:
         """[directions, sample]: how much of a neighbour each is, from 0 to 1."""

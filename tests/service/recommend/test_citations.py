@@ -5,6 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from model_store.tokens import GateInput
+from service.recommend.citations import ALIKE
 from service.recommend.likeness import Sample
 from service.recommend.subjects import Usage
 from tests.servers import post, report, upload
@@ -88,16 +90,30 @@ def test_nothing_is_cited_in_a_script_that_the_model_cannot_read(client):
     assert cited(client, "b", history=["a"]) == []
 
 
-@pytest.mark.parametrize("shared", [0, 3, 30])
-def test_likeness_is_the_same_however_much_all_of_a_models_vectors_share(client, shared):
-    rng, catalogue = np.random.default_rng(0), client.engine._memory.site.catalogue
-    subjects = rng.normal(size=(50, 256))[np.arange(catalogue.size) % 50]
-    vectors = subjects + rng.normal(size=subjects.shape) + shared * rng.normal(size=256)
+def sample_of(vectors):
+    """Also scales the vectors to a length of 1."""
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    same = {name: getattr(catalogue, name) for name in ("articles", "keys", "gate_input")}
-    sample = Sample(SimpleNamespace(**same, directions=vectors.__getitem__))
+    keys, tokens = np.arange(len(vectors)), np.zeros((len(vectors), 1), int)
+    columns = {"directions": vectors.__getitem__, "keys": keys}
+    columns["gate_input"] = GateInput(tokens, tokens, keys).__getitem__
+    return Sample(SimpleNamespace(articles=SimpleNamespace(present=keys >= 0), **columns))
+
+
+@pytest.mark.parametrize("shared", [0, 3, 30])
+def test_likeness_is_the_same_however_much_all_of_a_models_vectors_share(shared):
+    rng = np.random.default_rng(0)
+    subjects = rng.normal(size=(50, 256))[np.arange(1000) % 50]
+    sample = sample_of(vectors := subjects + rng.normal(size=(1000, 256)) + shared)
     assert sample.shared_neighbours(vectors[:50], vectors[50:100]).min() > 0.8
     assert sample.shared_neighbours(vectors[:50], vectors[1:51]).max() < 0.2
+
+
+def test_among_a_few_articles_only_a_close_pair_is_alike_and_not_merely_the_closest():
+    vectors = np.random.default_rng(0).normal(size=(30, 100))
+    vectors[1] += 1.5 * vectors[0]
+    sample, (ones, others) = sample_of(vectors), np.triu_indices(30, 1)
+    alike = sample.shared_neighbours(vectors[ones], vectors[others]) > ALIKE
+    assert [*zip(ones[alike], others[alike], strict=True)] == [(0, 1)]
 
 
 def test_a_model_that_finds_everything_alike_finds_no_neighbours(client):
