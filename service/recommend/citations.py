@@ -4,6 +4,7 @@ This needs the reader's keywords, and not the split of relevance among them.
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -104,6 +105,7 @@ class _Pairs:
         self._tokenizer, self._history = tokenizer, reader.history
         self._read = reader.gate_input or reader.history.gate_input(job.query.mute)
         self._keywords = reader.encoded and reader.encoded.keywords
+        self._pieces = cache(lambda index: tokenizer.pieces(reader.history.articles[index]))
 
     def candidates(
         self, sample: Sample, rows: Rows, directions: Floats
@@ -132,8 +134,7 @@ class _Pairs:
         for likeness, index in sorted(candidates, reverse=True):
             if likeness + SAME_SUBJECT <= highest:
                 break
-            pieces = self._tokenizer.pieces(self._history.articles[index])
-            if self._tokenizer.reads_badly(pieces):
+            if self._tokenizer.reads_badly(pieces := self._pieces(index)):
                 continue
             shared = self._shared_subjects(row, index, pieces)
             if (likeness := likeness + SAME_SUBJECT * bool(shared)) > highest:
@@ -172,10 +173,9 @@ class _Pairs:
         tags = sorted({*item.get("tags", ())} & {*read.tags})
         shared = {}
         for place, piece in enumerate(pieces):
-            word = phrase(piece.word)
             if self._read.roles[index, place] != SELECTABLE or piece.field == "category":
                 continue
-            if word not in both[0]:
+            if (word := phrase(piece.word)) not in both[0]:
                 continue
             tagged = [tag for tag in tags if word in phrase(tag)]
             for subject in [*self._subjects.around(piece, self._catalogue, usage), *tagged]:
