@@ -28,6 +28,8 @@ TRIED = 5
 SAME_WORDS, SAME_SUBJECT, SAME_SECTION = 2, 0.2, 0.1
 ALIKE = 0.52
 """What those and the shared neighbours of a pair must add up to."""
+BY_CHANCE = 0.25
+"""So much more for an item with an abstract, which some article of a full history will resemble."""
 MOST_WORDS = 2
 
 
@@ -130,7 +132,8 @@ class _Pairs:
     def best(self, row: int, candidates: list[tuple[float, int]]) -> tuple[int | None, list[str]]:
         """The read article that is most like this one, if any is, and the words that name it."""
         best: tuple[int | None, list[str]] = None, []
-        highest = ALIKE
+        fullness = len(self._history) / self._catalogue.config.history
+        highest = ALIKE + BY_CHANCE * fullness * bool(self._catalogue.article(row).get("abstract"))
         for likeness, index in sorted(candidates, reverse=True):
             if likeness + SAME_SUBJECT <= highest:
                 break

@@ -56,6 +56,15 @@ def test_a_keyword_whose_articles_are_all_alike_is_a_topic(start, bundle):
     assert reasons(client, "f1", history=["f0"])[0]["words"] == ["ferry"]
 
 
+def test_a_full_history_must_match_an_item_with_an_abstract_more_closely(client, monkeypatch):
+    monkeypatch.setattr("service.recommend.citations.BY_CHANCE", 5)
+    full = ["wine-1"] * 49 + ["read"]
+    assert cited(client, history=full) == ["read"]
+    upload(client, ITEM | {"abstract": "A header."})
+    assert cited(client, history=["read"]) == ["read"]
+    assert cited(client, history=full) == []
+
+
 def test_an_article_given_inline_is_cited(client):
     assert cited(client, history=[READ | {"id": None}]) == [None]
 
