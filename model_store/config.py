@@ -90,6 +90,8 @@ class ModelConfig(Architecture):
     common_words: tuple[str, ...] | None = None
     """Case-folded words that are no keywords. Bundles of format 1 have None: they judge a token
     by its spelling in the vocabulary alone, and their stored encodings depend on that."""
+    pools_category: bool = False
+    """Whether the MFT pools the category's word vectors too, as it does from format 3 on."""
 
     @property
     def width(self) -> int:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from tqdm import tqdm
 
+from gateformer.wire import TEXT_FIELDS
 from model_store.networks.gateformer import Histories
 from model_store.networks.networks import Networks
 from model_store.tokens import SELECTABLE, ArticleTokenizer, Floats, pad
@@ -21,6 +22,8 @@ from training.projection import fit_projection
 
 INFERENCE_BATCH = 32
 REPORT_CHUNK = 4096
+CATEGORY_WEIGHT = 0.7
+"""In an article's vector, times the share of all tokens that are in abstracts."""
 
 ReaderEncoder = Callable[[Sequence[Rows]], Tensor]
 
@@ -100,7 +103,9 @@ class Corpus:
         pooled = torch.cat([mft.pool(*self.document_batch(batch)) for batch in bar])
         if recentre:
             if mft.normalise:
-                fit_projection(mft, pooled, self.model.config.middle_weight)
+                abstracts = np.mean(self.document_fields.values == TEXT_FIELDS.index("abstract"))
+                weights = 1, self.model.config.middle_weight, CATEGORY_WEIGHT * float(abstracts)
+                fit_projection(mft, pooled, weights)
             mft.centre.copy_(mft.projection @ pooled.mean(0))
         self.vectors[rows] = mft.finish(pooled)
 

@@ -23,7 +23,8 @@ def main(argv: Sequence[str] | None = None, prog: str = "python -m training.eval
     add_data_flags(parser)
     what = parser.add_mutually_exclusive_group()
     what.add_argument("--feed", action="store_true", help="replay the log over the whole catalogue")
-    what.add_argument("--encoder", choices=("gateformer", "pooled", "mean"), default="gateformer")
+    encoders = "gateformer", "pooled", "mean", "simple", "sections"
+    what.add_argument("--encoder", choices=encoders, default="gateformer")
     add("--device", metavar="D", help="cpu or cuda; by default a GPU where there is one")
     add("--json", action="store_true")
     args = parser.parse_args(argv)
@@ -35,11 +36,13 @@ def main(argv: Sequence[str] | None = None, prog: str = "python -m training.eval
             return
         if not data.rankable().any():
             raise InputError("no impression has both a clicked and an unclicked article")
+        from training.baseline import baselines
         from training.runner.devices import choose_device
         from training.stages.frozen import encoded_corpus
 
         corpus = encoded_corpus(bundle, data, choose_device(args.device))
-        figures = corpus.report(getattr(corpus, args.encoder), np.arange(len(data)))
+        encoder, rows = getattr(corpus, args.encoder, None), np.arange(len(data))
+        figures = corpus.report(encoder, rows) if encoder else baselines(corpus, rows)[args.encoder]
     if args.json:
         print(json.dumps(figures | {"encoder": args.encoder, "data": data.summary()}))
     else:

@@ -18,8 +18,8 @@ from training.runner.carbon import Footprint
 
 VALIDATED_ON = {
     "shown": "impressions",
-    "live": "clicks, each against articles drawn from those then live",
-    "mixed": "impressions, and lone clicks against articles drawn from those then live",
+    "live": "clicks, each against what others read at the time",
+    "mixed": "impressions, and lone clicks against what others read at the time",
     "batch": "clicks, each against other readers' clicks",
     "none": "impressions",
 }

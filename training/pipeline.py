@@ -16,6 +16,7 @@ from model_store.feed.weights import Weights
 from model_store.networks.networks import Networks
 from model_store.tokens import encodings
 from model_store.writer import write_bundle
+from training.baseline import baselines
 from training.corpus import Corpus
 from training.data.dataset import Dataset, Rows
 from training.feed.pages import Comparison, is_behind, judge
@@ -30,6 +31,9 @@ from training.stages.choice import Choice, choose_backbone
 from training.stages.frozen import encode_unseen
 from training.stages.stages import Stages
 from training.stages.vocabulary import backbone_warning
+
+MOST_HELD_OUT = 40_000
+"""Enough to span days on most sites, so that validation meets new articles and every hour."""
 
 
 @dataclass(frozen=True)
@@ -77,11 +81,7 @@ def fit(plan: Plan, models: Path, device: torch.device) -> Bundle | None:
             weights, feed = _fit_feed(plan, corpus, before, valid)
         # A split that was given is never learned, since it may be scored again.
         late_appeal = [] if plan.held_out else stages.catch_up()
-        held_back = None if plan.promote else "--no-promote was given"
-        if plan.previous and validation and _validates_worse(validation, choice):
-            held_back = "it validates worse than the previous model"
-        elif is_behind(feed, "previous"):
-            held_back = "its feed is clearly worse than the previous model's"
+        held_back = _held_back(plan, choice, validation, feed)
         record = {
             "recipe": asdict(recipe),
             "backbone": choice.name,
@@ -115,8 +115,9 @@ def split(corpus: Corpus, recipe: Recipe, own: int) -> tuple[Rows, Rows]:
     if own < len(data):
         fitted, valid = usable[usable < own], usable[usable >= own]
     else:
-        held = min(math.ceil(recipe.validation_share * len(usable)), recipe.validation_limit)
-        fitted, valid = usable[: len(usable) - held], usable[len(usable) - held :]
+        held = min(math.ceil(recipe.validation_share * len(usable)), MOST_HELD_OUT)
+        fitted, valid = np.split(usable, [len(usable) - held])
+        valid = spread(valid, recipe.validation_limit)
     if not len(fitted) or not len(valid):
         raise TooFewClicks(
             f"too little data: {len(fitted)} impressions to train on and {len(valid)} to validate"
@@ -169,15 +170,27 @@ def _validate(corpus: Corpus, before: Corpus | None, valid: Rows) -> dict[str, A
         return {}
     encoders = {"gateformer": corpus.gateformer, "pooled": corpus.pooled, "mean": corpus.mean}
     validation = {name: corpus.report(encoder, valid) for name, encoder in encoders.items()}
+    validation |= baselines(corpus, valid)
     if before:
         validation["previous"] = before.report(before.gateformer, valid)
     return validation
 
 
-def _validates_worse(validation: dict[str, Any], choice: Choice) -> bool:
-    """A new backbone must lose by more than the interval, or chance would undo each move."""
-    new = validation["gateformer"]
-    return new["auc"] + (0 if choice.kept else new["auc_ci95"]) < validation["previous"]["auc"]
+def _held_back(
+    plan: Plan, choice: Choice, validation: dict[str, Any], feed: Comparison
+) -> str | None:
+    """Every reason not to promote the model, the one that readers would feel first."""
+    reasons = []
+    if is_behind(feed, "previous"):
+        reasons.append("its feed is clearly worse than the previous model's")
+    if plan.previous and validation:
+        # A new backbone must lose by more than the interval, or chance would undo each move.
+        new = validation["gateformer"]
+        if new["auc"] + (0 if choice.kept else new["auc_ci95"]) < validation["previous"]["auc"]:
+            reasons.append("it validates worse than the previous model")
+    if not plan.promote:
+        reasons.append("--no-promote was given")
+    return ", and ".join(reasons) or None
 
 
 def _fit_feed(

@@ -5,8 +5,10 @@ from pathlib import Path
 import numpy as np
 from onnx import TensorProto
 
+from gateformer.wire import TEXT_FIELDS
 from model_store.export.graph import Graph
 from model_store.networks.gateformer import TOPIC_GAIN
+from model_store.networks.mft import CATEGORY
 from model_store.networks.networks import Networks
 
 
@@ -21,7 +23,14 @@ def export_mft(model: Networks, path: Path) -> None:
     vector = graph.weighted_sum(weights, depths[-1])
     if mft.normalise:
         middle = graph.weighted_sum(weights, graph.op("Sum", *depths[mft.middle]))
-        vector = graph.op("Concat", vector, middle, axis=-1)
+        parts = [vector, middle]
+        if mft.pools_category:
+            logits = np.where(np.arange(len(TEXT_FIELDS)) == CATEGORY, 0, -1e4).astype(np.float32)
+            shares = graph.op(
+                "Softmax", graph.op("Gather", graph.constant(logits), fields), axis=-1
+            )
+            parts.append(graph.weighted_sum(shares, words))
+        vector = graph.op("Concat", *parts, axis=-1)
         vector = graph.op("Gemm", vector, graph.weight(mft.projection), transB=1)
         vector = graph.op("Sub", vector, graph.weight(mft.centre))
         vector = graph.op("Div", vector, graph.length(vector))

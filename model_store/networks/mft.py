@@ -4,9 +4,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from gateformer.wire import TEXT_FIELDS
 from model_store.config import ModelConfig
 from model_store.networks.pooling import masked_softmax, weighted_sum
 from model_store.networks.transformer import Transformer
+
+CATEGORY = TEXT_FIELDS.index("category")
 
 
 class MFT(nn.Module):
@@ -16,13 +19,15 @@ class MFT(nn.Module):
     def __init__(self, config: ModelConfig, words: nn.Embedding) -> None:
         super().__init__()
         self.normalise = not config.end_to_end
+        self.pools_category = config.pools_category and self.normalise
         self.middle = slice(config.backbone.layers // 2, -1)
         self.words = words
         self.transformer = Transformer(config.backbone, config.backbone.layers)
         # A zero query is OLEO's mean pooling. Trained end to end, it is GateFormer's eq. 9.
         self.query = nn.Parameter(torch.zeros(config.width), requires_grad=config.end_to_end)
         self.register_buffer("centre", torch.zeros(config.width))
-        self.register_buffer("projection", torch.eye(config.width, config.features))
+        pooled = config.features + self.pools_category * config.width
+        self.register_buffer("projection", torch.eye(config.width, pooled))
 
     def forward(self, tokens: Tensor, fields: Tensor, mask: Tensor) -> Tensor:
         """tokens, fields and mask [B, T] → article vectors [B, d]."""
@@ -34,15 +39,20 @@ class MFT(nn.Module):
         return self.transformer.depths(self.words(tokens), positions, fields, mask)
 
     def pool(self, tokens: Tensor, fields: Tensor, mask: Tensor) -> Tensor:
-        """The last layer and, unless end to end, the middle layers' sum beside it → [B, F].
+        """The last layer and, unless end to end, the middle layers and the category → [B, F].
 
-        A sentence encoder's last layer drops much of a headline's manner, which readers go by.
+        A sentence encoder's last layer drops much of a headline's manner, which readers go by. And
+        an abstract drowns the category's few tokens, so their word vectors are pooled alone.
         """
         depths = self.depths(tokens, fields, mask)
         states, weights = depths[-1], masked_softmax(depths[-1] @ self.query, mask)
         if self.normalise:
             states = torch.cat([states, torch.stack(depths[self.middle]).sum(0)], dim=-1)
-        return weighted_sum(weights, states)
+        pooled = weighted_sum(weights, states)
+        if self.pools_category:
+            shares = masked_softmax(torch.zeros_like(weights), mask & (fields == CATEGORY))
+            pooled = torch.cat([pooled, weighted_sum(shares, self.words(tokens))], dim=-1)
+        return pooled
 
     def finish(self, pooled: Tensor) -> Tensor:
         """Take away what all articles share, so that inner products tell them apart → [B, d]."""

@@ -62,7 +62,8 @@ def test_the_kept_checkpoints_are_those_that_validate_best(either_bundle):
     for stage in ("gateformer", "pooled"):
         best = max(record["checkpoints"][stage].values())
         assert record["validation"][stage]["auc"] == pytest.approx(best, abs=0.01)
-    assert len(record["checkpoints"]["mft"]) == (0 if either_bundle.config.end_to_end else 2)
+    assert ("0" in record["checkpoints"]["mft"]) != either_bundle.config.end_to_end
+    assert {"mean", "simple", "sections"} < record["validation"].keys()
 
 
 def test_training_learns_more_than_chance(bundle, split, capsys):

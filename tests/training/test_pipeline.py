@@ -17,3 +17,12 @@ def test_validation_is_the_latest_impressions_and_none_of_them_is_fitted(bundle,
     assert sorted([*fitted, *valid]) == usable.tolist()
     assert len(valid) == np.ceil(0.2 * len(usable))
     assert data.times[fitted].max() < data.times[valid].min()
+
+
+def test_a_limited_validation_spans_all_the_days_that_are_held_out(bundle, split):
+    corpus = encoded_corpus(bundle, data := read_split(split))
+    (fitted, whole), (same, few) = (
+        split_impressions(corpus, Recipe(validation_limit=limit), len(data)) for limit in (2000, 5)
+    )
+    assert same.tolist() == fitted.tolist()
+    assert (len(few), few[0], few[-1]) == (5, whole[0], whole[-1])

@@ -14,8 +14,8 @@ from training.data.event_log import EventLog
 
 Rows = NDArray[np.integer[Any]]
 Negatives = Literal["shown", "live", "mixed", "batch", "none"]
-"""A slate's unclicked articles were shown, or drawn from those that were live, or either, or drawn
-from other clicks. With `none`, the histories are simulated and the slates are empty."""
+"""A slate's unclicked articles were shown, or drawn from others' clicks of that time, or either, or
+from those of any time. With `none`, the histories are simulated and the slates are empty."""
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def add_data_flags(parser: argparse.ArgumentParser, several: bool = True) -> Non
     parser.add_argument(
         "--negatives",
         choices=("shown", "live", "batch"),
-        help="for --clicks: what was shown, what was live, or other clicks, which needs no times",
+        help="for --clicks: what was shown, what others read then, or what they read at any time",
     )
     add_file_flags(parser)
 

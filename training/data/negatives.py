@@ -8,17 +8,18 @@ from numpy.typing import NDArray
 
 from gateformer.wire.article import Article
 from model_store.config import label_key
-from model_store.feed.counts import HOUR
+from model_store.feed.counts import DAY
 from training.data.click_log import ClickLog
 from training.data.dataset import Dataset, Negatives, Ragged, Rows
 
 DRAWN = 20
-LIFETIME = 48 * HOUR
+NEAR = 100
+"""A click's rivals come from this many clicks on either side of it, and from within a day."""
 CHUNK = 100_000
 
 
 def with_negatives(log: ClickLog, kind: Negatives | None) -> Dataset:
-    """By default a click stands against what was shown with it or, if nothing, what was live."""
+    """By default a click stands against what was shown with it or else what others then read."""
     shown = log.impressions
     if kind == "shown" or (kind is None and not log.alone.any()):
         return shown
@@ -35,7 +36,7 @@ def _drawn(clicks: Dataset, rows: Rows, kind: Negatives) -> Dataset:
     slates = np.empty((len(rows), 1 + DRAWN), np.int32)
     slates[:, 0] = chosen.slates.values
     if kind == "live":
-        _draw_live(clicks, chosen.times, slates, rng)
+        _draw_near(clicks, chosen.times, slates, rng)
     else:  # other readers' clicks, as a training batch would supply them
         slates[:, 1:] = rng.choice(slates[:, 0], (len(slates), DRAWN))
 
@@ -66,28 +67,26 @@ def _drawn(clicks: Dataset, rows: Rows, kind: Negatives) -> Dataset:
     )
 
 
-def _draw_live(
+def _draw_near(
     clicks: Dataset, moments: NDArray[Any], slates: NDArray[Any], rng: np.random.Generator
 ) -> None:
-    """Draw evenly from the articles that were live at each moment; -1 where a draw was not.
+    """Draw from the clicks around each moment; -1 where that article was not live then.
 
-    An article is live from its publication or, if undated, its first click, until two days after
-    the later of that and its last click, or until it expires.
+    Such a rival is about as new and as popular as the click, so the reader's taste is what is left
+    to learn. An undated article is live from its first click.
     """
-    published, expires = clicks.dates("published_at"), clicks.dates("expires_at")
-    first, last = np.full((2, len(published)), np.nan)
-    np.fmin.at(first, clicks.slates.values, clicks.times)
-    np.fmax.at(last, clicks.slates.values, clicks.times)
-    starts = np.where(np.isnan(published), first, published)
-    ends = np.fmin(np.fmax(starts, last) + LIFETIME, expires)
-
-    slates[:, 1:] = -1
-    order = moments.argsort(kind="stable")
-    for hour in np.split(order, 1 + np.flatnonzero(np.diff(moments[order] // HOUR))):
-        times = moments[hour, None]
-        if len(pool := np.flatnonzero((starts <= times[-1]) & (ends > times[0]))):
-            drawn = rng.choice(pool, (len(hour), DRAWN))
-            slates[hour, 1:] = np.where((starts[drawn] <= times) & (ends[drawn] > times), drawn, -1)
+    order = clicks.times.argsort(kind="stable")
+    times, read = clicks.times[order], clicks.slates.values[order]
+    starts, ends = clicks.dates("published_at"), clicks.dates("expires_at")
+    distinct, first = np.unique(read, return_index=True)
+    starts[distinct] = np.where(np.isnan(starts[distinct]), times[first], starts[distinct])
+    for start in range(0, len(slates), CHUNK):
+        now = moments[start : start + CHUNK, None]
+        earliest = np.maximum(times.searchsorted(now) - NEAR, times.searchsorted(now - DAY))
+        latest = np.minimum(times.searchsorted(now, "right") + NEAR, times.searchsorted(now + DAY))
+        drawn = read[rng.integers(earliest, latest, (len(now), DRAWN))]
+        live = (starts[drawn] <= now) & ~(ends[drawn] <= now)
+        slates[start : start + CHUNK, 1:] = np.where(live, drawn, -1)
 
 
 def simulated(articles: list[Article]) -> Dataset:

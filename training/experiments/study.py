@@ -128,7 +128,7 @@ class Study:
             run.reseed("mft")
             task = mft_task(known, own, self.valid, alignment=kind == "mft")
             # Unlike `fit`, keep an adapted checkpoint even if it is worse: it is what is studied.
-            train(replace(task, may_stay_untrained=False), self.recipe.mft, run)
+            train(replace(task, may_stay_untrained=False, stops_early=False), self.recipe.mft, run)
         known.encode(own, recentre=True, progress=True)
         whole.encode(np.arange(len(own), len(whole.vectors)), progress=True)
         with written_whole(self.folder / "pretraining" / f"{kind}.json") as file:

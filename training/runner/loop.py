@@ -33,6 +33,8 @@ class Task:
     metric: str = "AUC"
     may_stay_untrained: bool = True
     """Whether the starting point is one of the checkpoints."""
+    stops_early: bool = False
+    """Whether to stop at the first checkpoint that is not the best so far."""
 
 
 class Objective(nn.Module):
@@ -56,22 +58,23 @@ def train(task: Task, schedule: Schedule, run: Run) -> dict[int, float]:
     parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
     objective = accelerator.prepare_model(Objective(task, parameters))
     state: dict[str, Any] = {"step": 0, "scores": {}, "best": _copy(parameters)}
-    start = state["best"]
     if saved := run.saved(task.name):
         state = saved
         run.say(f"{task.name}: resuming at step {state['step']} of {steps}")
-        if state["step"] < steps:
+        if "parameters" in state:
             _restore(parameters, state.pop("parameters"))
             optimiser.load_state_dict(state.pop("optimiser"))
 
     @torch.no_grad()
-    def check(step: int) -> None:
+    def check(step: int) -> bool:
+        """Whether this checkpoint is the best so far."""
         score = torch.tensor(task.validate(), dtype=torch.float32, device=accelerator.device)
         score = round(broadcast(score).item(), 5)  # one process decides for all
-        if score > max(state["scores"].values(), default=-math.inf):
+        if best := score >= max(state["scores"].values(), default=-math.inf):
             state["best"] = _copy(parameters)
             bar.set_postfix_str(f"best validation {task.metric} {score:.4g}")
         state["scores"][step] = score
+        return best
 
     checks = {math.ceil(steps * (n + 1) / schedule.checks) for n in range(schedule.checks)}
     batches = _batches(task, schedule.batch, np.random.default_rng(run.seed_for(task.name)))
@@ -80,6 +83,8 @@ def train(task: Task, schedule: Schedule, run: Run) -> dict[int, float]:
     with tqdm(
         desc=task.name, total=steps, initial=state["step"], mininterval=1, disable=quiet
     ) as bar:
+        if task.may_stay_untrained and not saved:
+            check(0)
         for step, batch in islice(enumerate(batches, 1), state["step"], steps):
             run.reseed(task.name, step, accelerator.process_index)
             share = np.array_split(batch, accelerator.num_processes)[accelerator.process_index]
@@ -94,20 +99,17 @@ def train(task: Task, schedule: Schedule, run: Run) -> dict[int, float]:
             optimiser.zero_grad()
             bar.update()
             state["step"] = step
-            if step in checks:
-                check(step)
-            if step == steps:
-                if task.may_stay_untrained:
-                    _restore(parameters, start)
-                    check(0)
-                run.save(task.name, state)
-            elif time.monotonic() - last_saved >= run.save_seconds:
+            stalled = step in checks and not check(step)
+            if step == steps or (stalled and task.stops_early):
+                run.save(task.name, state | {"step": steps})
+                break
+            if time.monotonic() - last_saved >= run.save_seconds:
                 unfinished = {"parameters": _copy(parameters), "optimiser": optimiser.state_dict()}
                 run.save(task.name, state | unfinished)
                 last_saved = time.monotonic()
     _restore(parameters, state["best"])
     accelerator.free_memory()
-    return dict(sorted(state["scores"].items()))
+    return state["scores"]
 
 
 def unfrozen(network: nn.Module) -> list[nn.Parameter]:

@@ -101,7 +101,8 @@ def with_frozen_mft(
         if getattr(architecture, name) != getattr(bundle.config, name):
             raise InputError(f"--from keeps the MFT, so model.{name} cannot change")
     common = renewed_common_words(bundle.tokenizer, articles)
-    model = new_model(architecture, bundle.config.backbone, categories, common)
+    shape, pools_category = bundle.config.backbone, bundle.config.pools_category
+    model = new_model(architecture, shape, categories, common, pools_category)
     stored = model.stored(bundle.path / WEIGHTS)
     model.mft.load_state_dict({name: stored[f"mft.{name}"] for name in model.mft.state_dict()})
     return model, ArticleTokenizer(Tokenizer.from_file(str(bundle.path / TOKENIZER)), model.config)
@@ -112,9 +113,14 @@ def new_model(
     shape: Backbone,
     categories: tuple[str, ...],
     common: tuple[str, ...] = (),
+    pools_category: bool = True,
 ) -> Networks:
     config = ModelConfig(
-        **asdict(architecture), backbone=shape, categories=categories, common_words=common
+        **asdict(architecture),
+        backbone=shape,
+        categories=categories,
+        common_words=common,
+        pools_category=pools_category,
     )
     if max(config.history * config.keywords, config.document_tokens) > shape.positions:
         raise InputError(

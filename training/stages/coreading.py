@@ -8,11 +8,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
 from training.corpus import Corpus
-from training.data.dataset import Rows
+from training.data.dataset import Dataset, Rows
 
 MOST_HISTORIES = 50_000
 RIDGE = 3.0
@@ -55,9 +56,7 @@ def learn_metric(corpus: Corpus, impressions: Rows) -> CoReadingMetric:
     """Regularised linear discriminant analysis, with each history as a class."""
     vectors, data = corpus.vectors, corpus.data
     sample = impressions[:: -(-len(impressions) // MOST_HISTORIES)]
-    offered = np.concatenate([data.slates[impression] for impression in sample])
-    shares = np.bincount(offered, minlength=len(vectors)) / len(offered)
-    origin = vectors.new_tensor(shares) @ vectors
+    origin = vectors.new_tensor(_offered(data, sample)) @ vectors
     histories = _distinct_histories(corpus, sample)
     if not histories:
         return CoReadingMetric(CoReadingMetric.neutral(vectors).axes, origin)
@@ -72,6 +71,20 @@ def learn_metric(corpus: Corpus, impressions: Rows) -> CoReadingMetric:
     # Scaled so that a history's mean keeps its length, which the learning rates assume.
     gain = (between @ (axes @ axes.T).double()).norm() / between.norm().clamp_min(1e-12)
     return CoReadingMetric(axes / gain.clamp_min(1e-6).sqrt().float(), origin)
+
+
+def _offered(data: Dataset, impressions: Rows) -> NDArray[np.float64]:
+    """Each article's share of what was on offer.
+
+    Drawn rivals are what readers chose, not what they were offered, so those articles count alike.
+    """
+    were_drawn = data.were_drawn()[impressions]
+    shown, drawn = (
+        np.bincount(data.slates.only(rows).repacked().values, minlength=len(data.articles))
+        for rows in (impressions[~were_drawn], impressions[were_drawn])
+    )
+    counts = shown + (drawn > 0) * drawn.sum() / max(np.count_nonzero(drawn), 1)
+    return counts / counts.sum()
 
 
 def _distinct_histories(corpus: Corpus, impressions: Rows) -> list[Rows]:

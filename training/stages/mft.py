@@ -1,5 +1,7 @@
 """Adapt the MFT by masked token prediction and field alignment (OLEO §3.3)."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -13,6 +15,8 @@ from training.runner.loop import Task
 
 MASKED_SHARE = 0.15
 SWAPPED_SHARE = 0.5
+CHECKED_TOKENS, CHECKED_HISTORY = 20_000, 5
+"""A check encodes articles anew, so it reads only the end of each history, and so many tokens."""
 
 
 def mft_task(corpus: Corpus, articles: Rows, valid: Rows, alignment: bool = True) -> Task:
@@ -22,7 +26,10 @@ def mft_task(corpus: Corpus, articles: Rows, valid: Rows, alignment: bool = True
     token_head = nn.Sequential(nn.Linear(shape.width, shape.width), nn.LayerNorm(shape.width))
     alignment_head = nn.Linear(shape.width, 2)
     heads = nn.ModuleList([token_head, alignment_head]).to(corpus.device)
-    valid_articles = corpus.data.articles_of(valid, corpus.model.config.history)
+    valid, valid_articles = _affordable(corpus, valid)
+    # Only the catalogue's own tokens compete, which spares most of a multilingual vocabulary.
+    known = torch.as_tensor(np.unique(corpus.documents.values), device=corpus.device).long()
+    decoder = mft.words.weight[known]
 
     def fields_of(rows: Rows) -> list[Fields]:
         return [tokenizer.fields(corpus.data.articles[row]) for row in rows]
@@ -37,21 +44,35 @@ def mft_task(corpus: Corpus, articles: Rows, valid: Rows, alignment: bool = True
         fields, _ = corpus.padded([document[1] for document in documents])
 
         corrupted, chosen = mask_tokens(tokens, mask, shape)
+        chosen &= torch.isin(tokens, known)  # a swap can bring in what no document had room for
         states = mft.depths(corrupted, fields, mask)[-1]
-        logits = token_head(states[chosen]) @ mft.words.weight.T
-        prediction = functional.cross_entropy(logits, tokens[chosen], reduction="sum")  # eq. 8
+        logits = token_head(states[chosen]) @ decoder.T
+        hidden = torch.searchsorted(known, tokens[chosen])
+        prediction = functional.cross_entropy(logits, hidden, reduction="sum")  # eq. 8
         labels = torch.tensor(aligned, dtype=torch.long, device=corpus.device)
         misaligned = functional.cross_entropy(alignment_head(states[:, 0]), labels)  # eq. 10
         return prediction / chosen.sum().clamp_min(1) + alignment * misaligned  # eq. 12
 
+    def newest_mean(histories: Sequence[Rows]) -> Tensor:
+        return corpus.mean([history[-CHECKED_HISTORY:] for history in histories])
+
     def validate() -> float:
         """What the vectors are for, and not the loss: how well their mean ranks clicks."""
         corpus.encode(valid_articles, recentre=True)
-        return corpus.report(corpus.mean, valid)["auc"]
+        return corpus.report(newest_mean, valid)["auc"]
 
     parameters = {1.0: mft.transformer.parameters(), 20.0: heads.parameters()}
     sizes = corpus.documents.lengths[articles]
-    return Task("adapt MFT", articles, loss, validate, parameters, sizes)
+    return Task("adapt MFT", articles, loss, validate, parameters, sizes, stops_early=True)
+
+
+def _affordable(corpus: Corpus, impressions: Rows) -> tuple[Rows, Rows]:
+    """The latest of them, and the articles that scoring those reads."""
+    while True:
+        articles = corpus.data.articles_of(impressions, CHECKED_HISTORY)
+        if len(impressions) < 4 or corpus.documents.lengths[articles].sum() <= CHECKED_TOKENS:
+            return impressions, articles
+        impressions = impressions[len(impressions) // 4 :]
 
 
 def swap_a_field(fields: Fields, donor: Fields) -> Fields:

@@ -13,20 +13,24 @@ from training.stages.clicks import catalogue_loss, click_loss
 from training.stages.coreading import CoReadingMetric
 
 CATALOGUE = 0.3
-"""The weight of rivals from the whole catalogue, beside those of the slate."""
+"""The weight of rivals from the whole catalogue, beside those of a slate that was shown.
+
+Beside drawn ones, they would bring back what those leave out: which articles are old or unread."""
 
 
 def pooled_task(corpus: Corpus, metric: CoReadingMetric, train: Rows, valid: Rows) -> Task:
     """The head starts by comparing a history with a candidate under the co-reading metric."""
-    encoder = corpus.model.pooled
+    encoder, were_shown = corpus.model.pooled, ~corpus.data.were_drawn()
     with torch.no_grad():
         encoder.head.weight.copy_(metric.axes @ metric.axes.T)
         encoder.head.bias.copy_(appeal(corpus, train) - encoder.head.weight @ metric.origin)
 
     def loss(batch: Rows) -> Tensor:
         readers = corpus.pooled([corpus.history(row) for row in batch])
-        wide = catalogue_loss(corpus, readers, batch)
-        return click_loss(corpus, readers, batch) + CATALOGUE * wide
+        total = click_loss(corpus, readers, batch)
+        if (shown := were_shown[batch]).any():
+            total += CATALOGUE * shown.mean() * catalogue_loss(corpus, readers[shown], batch[shown])
+        return total
 
     parameters: dict[float, list[Any]] = {
         1.0: [encoder.head.weight, encoder.head.bias],

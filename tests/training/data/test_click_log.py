@@ -90,6 +90,22 @@ def test_negatives_were_live_at_the_click_and_never_clicked_by_that_reader(tmp_p
         assert len(set(negatives)) == len(negatives)
 
 
+def test_negatives_are_what_others_read_then_and_not_what_is_old_or_unread(tmp_path):
+    # Each day, everyone reads one of that day's four articles. The last eight are never read.
+    rows = [
+        (f"r{reader}", f"{4 * day + reader % 4:02}", START + day * DAY + reader)
+        for day in range(8)
+        for reader in range(400)
+    ]
+    articles = [Article(id=f"{n:02}", title="t", published_at=START) for n in range(40)]
+    data = with_negatives(read(tmp_path, "user_id,article_id,timestamp", rows, articles), None)
+    pairs = [(click, other) for _, (click, *others), _ in lists(data) for other in others]
+    assert len(pairs) > 2 * len(rows)
+    assert max(other for _, other in pairs) == 31
+    assert {other // 4 - click // 4 for click, other in pairs} == {-1, 0, 1}
+    assert sum(other // 4 == click // 4 for click, other in pairs) > 0.7 * len(pairs)
+
+
 def test_in_batch_negatives_need_no_times_and_the_rows_order_stands_for_them(tmp_path):
     rows = [("a", "05"), ("b", "01"), ("a", "02"), ("b", "09")]
     with pytest.raises(InputError, match="no column 'timestamp'"):

@@ -84,7 +84,6 @@ def test_a_model_whose_feed_is_clearly_worse_is_not_promoted(
     manifest = unfitted.manifest.model_copy(update={"weights": by_date})
     (models / unfitted.path.name / MANIFEST).write_text(manifest.model_dump_json())
     monkeypatch.setattr(pipeline, "fit_weights", lambda *_: (blind, blind))
-    monkeypatch.setattr(pipeline, "_validates_worse", lambda *_: False)  # here, a matter of chance
     printed = run(fit, capsys, *fast_site.flags, "--from", models, "--out", models)
     assert "Not promoted: its feed is clearly worse" in printed
     assert printed.splitlines()[-1].startswith("The feed lost to a box")

@@ -56,6 +56,15 @@ def test_repeats_of_one_story_count_less_and_padding_not_at_all():
 def test_the_projection_keeps_every_dimension_however_few_the_articles(bundle, articles):
     torch.manual_seed(0)
     mft = Networks.load(bundle.config, bundle.path / WEIGHTS).mft
-    fit_projection(mft, torch.randn(articles, 128), 0.7)
+    fit_projection(mft, torch.randn(articles, 192), [1, 0.7, 0.7])
     spread = torch.linalg.svdvals(mft.projection)
     assert spread.min() > 0.5 * spread.max()
+
+
+def test_a_first_category_does_not_outweigh_the_text_of_a_site_that_had_none(bundle):
+    torch.manual_seed(0)
+    mft = Networks.load(bundle.config, bundle.path / WEIGHTS).mft
+    pooled = torch.cat([torch.randn(20, 128), 1 + 1e-7 * torch.randn(20, 64)], 1)
+    fit_projection(mft, pooled, [1, 0.7, 0.7])
+    other = torch.cat([pooled[:, :128], torch.randn(20, 64)], 1)
+    assert torch.cosine_similarity(mft.finish(pooled), mft.finish(other)).min() > 0.9

@@ -2,12 +2,15 @@
 
 import dataclasses
 
+import numpy as np
 import pytest
 import torch
 
 from model_store.bundle import Bundle
 from training import fit
-from training.runner.loop import train
+from training.recipe import Schedule
+from training.runner.loop import Task, train
+from training.runner.run import Run, new_accelerator
 from training.stages import stages
 
 
@@ -31,3 +34,22 @@ def test_every_stages_steps_lower_its_loss(split, recipe, tmp_path, monkeypatch,
     checkpoints = Bundle.open(tmp_path).manifest.training["checkpoints"]
     scores = {stage: list(by_step.values()) for stage, by_step in checkpoints.items() if by_step}
     assert {stage for stage, (first, *_, last) in scores.items() if last > first} == trained
+
+
+@pytest.mark.parametrize(
+    ("scores", "checked", "kept"),
+    [([5, 4, 9, 9], 2, 0), ([5, 6, 4, 9], 3, 1), ([5, 6, 7, 8], 4, 3)],
+)
+def test_a_stage_that_does_not_help_stops_and_stays_stopped(tmp_path, scores, checked, kept):
+    weight, seen = torch.nn.Parameter(torch.zeros(())), []
+
+    def validate():
+        seen.append(weight.item())
+        return scores[len(seen) - 1]
+
+    task = Task("t", np.arange(9), lambda _: -weight, validate, {1.0: [weight]}, stops_early=True)
+    schedule = Schedule(epochs=1, batch=1, learning_rate=1, checks=3)
+    run = Run(new_accelerator(torch.device("cpu")), tmp_path, 0, 30)
+    for _ in range(2):
+        assert train(task, schedule, run) == dict(zip((0, 3, 6, 9), scores[:checked], strict=False))
+        assert (len(seen), weight.item()) == (checked, seen[kept])
