@@ -11,14 +11,21 @@ import threading
 import time
 from collections.abc import Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
+
+import xxhash
 
 from gateformer.client import Client, ServiceError
 from gateformer.commands.apart import apart, command
+from gateformer.commands.site import train
+from gateformer.commands.source import Source
 from gateformer.demo.courier.website import Website
 from gateformer.demo.live import LiveSite
 from gateformer.demo.simulation import Simulation
 from gateformer.extras import require
+from gateformer.files.feeds.web import USER_AGENT
+from gateformer.files.tables import FileOptions
 from model_store.bundle import CURRENT, Bundle
 from service import server
 from service.settings import ApiSettings
@@ -39,21 +46,33 @@ def main(argv: Sequence[str], prog: str) -> None:
     add = parser.add_argument
     add("--dir", type=Path, default=Path(".demo"), help="for the data, model and store (.demo)")
     add("--port", type=int, default=8000, help="to serve on (8000)")
+    add("--feed", metavar="URL", help="train on this RSS or Atom feed instead, with no clicks")
     add("--config", metavar="FILE", help="TOML for fit")
     add("--device", default="cpu", metavar="D", help="to train on: cpu or cuda (cpu)")
     args = parser.parse_args(argv)
 
-    folder, models = args.dir, args.dir / "models"
+    folder, history = args.dir, HISTORY
+    if args.feed:
+        folder = args.dir / f"feed-{xxhash.xxh3_64_hexdigest(args.feed.encode())}"
+    models = folder / "models"
     if (models / CURRENT).exists():
         print(f"Using the model in {models}; remove {folder} to train again.", flush=True)
         require("onnxruntime")
     else:
         require("onnxruntime", "torch")
-        flags = {"out": models, "device": args.device, "config": args.config}
-        apart("fit", partial(command, "fit", _newspaper_data(folder) | flags))
-        print(ABOUT_THE_FIGURES, flush=True)
-    url = f"http://127.0.0.1:{args.port}"
-    site = url, Bundle.open(models).manifest.version, _open_website(url, args.port + 1, folder)
+        flags = {"out": models, "device": args.device, "config": args.config, "encoding": None}
+        if args.feed:
+            train(models, {args.feed: Source(args.feed, FileOptions(), USER_AGENT).read()}, flags)
+        else:
+            apart("fit", partial(command, "fit", _newspaper_data(folder) | flags))
+            print(ABOUT_THE_FIGURES, flush=True)
+    bundle, url = Bundle.open(models), f"http://127.0.0.1:{args.port}"
+    website = ""
+    if args.feed:
+        history = [article.id for article in islice(bundle.articles(), 2)]
+    else:
+        website = _open_website(url, args.port + 1, folder)
+    site = url, bundle.manifest.version, history, website
     threading.Thread(target=_host, args=site, daemon=True).start()
     where = [f"--model={models}", f"--state={folder / 'state'}", f"--port={args.port}"]
     server.main([*where, "--workers=1", "--no-access-log"])
@@ -84,7 +103,7 @@ def _open_website(service: str, port: int, folder: Path) -> str:
     return website.url
 
 
-def _host(url: str, version: str, website: str) -> None:
+def _host(url: str, version: str, history: list[str], website: str) -> None:
     keys = ApiSettings().keys
     with Client(url, key=keys.get("write") or keys.get("events")) as client:
         while True:
@@ -93,10 +112,11 @@ def _host(url: str, version: str, website: str) -> None:
                 # Not some other service that holds the port, which must get none of our events.
                 if client.ready().model_version == version:
                     break
-        site = LiveSite(client, website=website)
-        site.catch_up()
-        print(f"{ABOUT_THE_TRAFFIC}\n\nRead the Courier at {website}/")
-        body = shlex.quote(json.dumps({"history": HISTORY, "k": 3}))
+        if site := LiveSite(client, website=website) if website else None:
+            site.catch_up()
+            print(f"{ABOUT_THE_TRAFFIC}\n\nRead the Courier at {website}/")
+        body = shlex.quote(json.dumps({"history": history, "k": 3}))
         line = f"curl -s {url}/explain -H 'Content-Type: application/json' -d {body}"
         print(f"\nReady. Open the console at {url}/ or ask the API:\n\n{line}\n", flush=True)
-        site.keep_up()
+        if site:
+            site.keep_up()

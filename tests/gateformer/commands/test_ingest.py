@@ -6,12 +6,14 @@ import subprocess
 import sys
 import zipfile
 from itertools import takewhile
+from xml.sax.saxutils import escape
 
 import httpx
 import pytest
 
 from gateformer import cli
 from gateformer.commands.past_clicks import BATCH
+from gateformer.demo.newspaper import stories
 from tests.gateformer.files.test_feeds import FERRY, rss
 from tests.servers import eventually, free_port, post, report, running, served, upload
 
@@ -145,21 +147,32 @@ def test_ingest_sends_the_write_key_and_names_it_when_it_is_missing(
     assert "set GATEFORMER_WRITE_KEY" in capsys.readouterr().err
 
 
-def test_the_demo_trains_serves_and_prints_a_request_that_works(recipe, tmp_path):
+@pytest.mark.parametrize("from_feed", [False, True], ids=["newspaper", "feed"])
+def test_the_demo_trains_serves_and_prints_a_request_that_works(site, recipe, tmp_path, from_feed):
+    site.pages["/rss"] = rss(
+        *(f"<item><title>{escape(s.title)}</title></item>" for s in stories()[::40])
+    )
     flags = ["--dir", tmp_path, "--port", port := free_port(), "--config", recipe]
-    command = [sys.executable, "-m", "gateformer", "demo", *flags]
+    command = [
+        sys.executable,
+        "-m",
+        "gateformer",
+        "demo",
+        *flags,
+        *["--feed", f"{site.url}/rss"] * from_feed,
+    ]
     with running(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as demo:
         said = "".join(takewhile(lambda line: not line.startswith("Ready."), demo.stdout))
         curl = shlex.split(next(line for line in demo.stdout if line.startswith("curl ")))
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as client:
             answer = client.post(curl[2], content=curl[-1]).json()
-            assert post(client, k=1000, collapse_duplicates=False)["items"][399]
+            assert post(client, k=1000, collapse_duplicates=False)["items"][9 if from_feed else 399]
     assert answer["unknown_ids"] == []
     assert all(article["keywords"] for article in answer["history"])
     assert answer["items"][0]["source"] == "personal"
     for caveat in ("say nothing of a real site", "traffic are simulated"):
-        assert caveat in said
-    assert "simulated_traffic" in answer["items"][0]["metadata"]
+        assert (caveat in said) != from_feed
+    assert ("simulated_traffic" in answer["items"][0]["metadata"]) != from_feed
 
 
 def test_fetch_shows_the_licence_and_keeps_only_whole_zips(site, tmp_path, capsys, monkeypatch):
