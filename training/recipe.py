@@ -67,7 +67,7 @@ class Recipe(Section):
     """Grams of CO₂E per kWh. The default is the OLEO paper's."""
     model: Architecture = field(default_factory=Architecture)
     mft: Schedule = Schedule(epochs=1, max_steps=50, learning_rate=2e-5, checks=3)
-    pooled: Schedule = Schedule(epochs=3, max_steps=1000, batch=128, learning_rate=3e-4, checks=3)
+    pooled: Schedule = Schedule(epochs=3, max_steps=1000, batch=128, learning_rate=1e-3, checks=3)
     gate: Schedule = Schedule(
         epochs=5, min_steps=300, max_steps=2000, batch=128, learning_rate=3e-3
     )

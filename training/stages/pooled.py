@@ -12,6 +12,7 @@ from training.stages.appeal import appeal
 from training.stages.clicks import catalogue_loss, click_loss
 from training.stages.coreading import CoReadingMetric
 
+MANY_CLICKS = 30_000
 CATALOGUE = 0.3
 """The weight of rivals from the whole catalogue, beside those of a slate that was shown.
 
@@ -19,10 +20,16 @@ Beside drawn ones, they would bring back what those leave out: which articles ar
 
 
 def pooled_task(corpus: Corpus, metric: CoReadingMetric, train: Rows, valid: Rows) -> Task:
-    """The head starts by comparing a history with a candidate under the co-reading metric."""
+    """The head starts by comparing a history with a candidate under the co-reading metric.
+
+    A history's articles share their days as well as their reader, so that metric also stretches
+    the stories of the week. With many clicks to learn from, a plain start lasts better.
+    """
     encoder, were_shown = corpus.model.pooled, ~corpus.data.were_drawn()
     with torch.no_grad():
-        encoder.head.weight.copy_(metric.axes @ metric.axes.T)
+        trust = 1 / (1 + (len(train) / MANY_CLICKS) ** 2)
+        plain = CoReadingMetric.neutral(corpus.vectors).axes
+        encoder.head.weight.copy_(plain.lerp(metric.axes @ metric.axes.T, trust))
         encoder.head.bias.copy_(appeal(corpus, train) - encoder.head.weight @ metric.origin)
 
     def loss(batch: Rows) -> Tensor:
