@@ -13,6 +13,7 @@ from model_store.config import Architecture, Section, bounded
 
 ENGLISH_BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_BACKBONE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MANY_CLICKS = 30_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +44,8 @@ class Schedule(Section):
 class ReaderSchedule(Schedule):
     negatives: int | None = bounded(None, ge=1)
     """Unclicked articles drawn per click; unset takes the whole slate."""
-    clicks: float = bounded(0.0, ge=0)
+    clicks: float | None = bounded(None, ge=0)
+    """The weight of the paper's loss. Unset, it is 1 with `MANY_CLICKS`; fewer would overfit."""
     distillation: float = bounded(1.0, ge=0)
     supervision: float = bounded(0.0, ge=0)
     """Unless end to end, 0 leaves the gate as its own stage made it."""

@@ -8,7 +8,7 @@ from torch.nn import functional
 from model_store.networks.pooling import Pooled
 from training.corpus import Corpus
 from training.data.dataset import Rows
-from training.recipe import ReaderSchedule
+from training.recipe import MANY_CLICKS, ReaderSchedule
 from training.runner.loop import Task, unfrozen
 from training.stages.clicks import click_loss
 from training.stages.coreading import CoReadingMetric
@@ -73,6 +73,7 @@ def distilled_task(
     model, teacher = corpus.model, Teacher(corpus, metric)
     reader, articles = model.gateformer, corpus.shuffled_articles()
     copy_pruned(model.mft.transformer, reader.transformer)
+    clicks = len(train) >= MANY_CLICKS if schedule.clicks is None else schedule.clicks
     worth = worth if schedule.supervision else None
     reader.gate.requires_grad_(bool(worth))
     with torch.no_grad():
@@ -103,8 +104,8 @@ def distilled_task(
         )
         if worth:
             total += schedule.supervision * gate_loss(corpus, worth, histories)
-        if schedule.clicks and corpus.is_labelled(batch):
-            total += schedule.clicks * click_loss(corpus, ours.vector, batch, schedule.negatives)
+        if clicks and corpus.is_labelled(batch):
+            total += clicks * click_loss(corpus, ours.vector, batch, schedule.negatives)
         return total
 
     def validate() -> float:

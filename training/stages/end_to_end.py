@@ -23,7 +23,7 @@ def end_to_end_task(corpus: Corpus, schedule: ReaderSchedule, train: Rows, valid
 
     def loss(batch: Rows) -> Tensor:
         readers = corpus.gateformer([corpus.history(impression) for impression in batch])
-        return schedule.clicks * click_loss(corpus, readers, batch, schedule.negatives, encode)
+        return click_loss(corpus, readers, batch, schedule.negatives, encode)
 
     def validate() -> float:
         if not frozen:

@@ -7,12 +7,12 @@ from torch import Tensor
 
 from training.corpus import Corpus
 from training.data.dataset import Rows
+from training.recipe import MANY_CLICKS
 from training.runner.loop import Task
 from training.stages.appeal import appeal
 from training.stages.clicks import catalogue_loss, click_loss
 from training.stages.coreading import CoReadingMetric
 
-MANY_CLICKS = 30_000
 CATALOGUE = 0.3
 """The weight of rivals from the whole catalogue, beside those of a slate that was shown.
 
