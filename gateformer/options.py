@@ -41,6 +41,7 @@ class QueryOptions(FilterOptions, total=False):
     current: str | int | None
     variety: float | None
     boosts: Iterable[Mapping[str, Any]]
+    follow: Mapping[str, Iterable[str]] | BaseModel | None
     language: str | None
     rail: str | None
     variant: str | None

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
@@ -12,10 +13,13 @@ from pydantic import (
     model_validator,
 )
 
-from gateformer.wire.article import Article, Id, OptionalMoment
+from gateformer.wire.article import Article, Id, Label, OptionalMoment
 
 MAX_DEPTH = 10_000
 """Items that can be paged through."""
+MAX_SECONDS = 600
+"""Of one reading. A page that is left open must not outweigh many that were read."""
+Seconds = Annotated[float, Field(ge=0), AfterValidator(lambda given: min(given, MAX_SECONDS))]
 Language = Annotated[
     str, StringConstraints(max_length=64, pattern="^[A-Za-z]{2,8}([-_][A-Za-z0-9]{1,8})*$")
 ]
@@ -24,6 +28,14 @@ Language = Annotated[
 
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Follow(Strict):
+    """What a reader follows. An article that has any of these is raised."""
+
+    authors: list[Label] = Field([], max_length=100)
+    tags: list[Label] = Field([], max_length=100)
+    categories: list[Label] = Field([], max_length=100)
 
 
 class Pin(Strict):
@@ -63,7 +75,7 @@ class ArticleBatch(Strict):
 
 
 class ReportedEvent(Strict):
-    type: Literal["impression", "click", "dismiss", "goal"]
+    type: Literal["impression", "click", "dismiss", "goal", "dwell"]
     user_id: Id | None = Field(None, description="A passer-by has none, and cannot dismiss.")
     article_id: Id | None = Field(
         None, description="Only a goal may leave it out.", exclude_if=lambda id_: not id_
@@ -83,6 +95,11 @@ class ReportedEvent(Strict):
         description="Of a goal, such as subscribe.",
         exclude_if=lambda name: name is None,
     )
+    seconds: Seconds | None = Field(
+        None,
+        description=f"Of a dwell: the attention so far. More than {MAX_SECONDS} counts as that.",
+        exclude_if=lambda seconds: seconds is None,
+    )
 
     @field_validator("at")
     @classmethod
@@ -94,6 +111,8 @@ class ReportedEvent(Strict):
     def _suits_its_type(self) -> Self:
         if (self.type == "goal") != (self.name is not None):
             raise ValueError("a goal has a name, and no other event has one")
+        if (self.type == "dwell") != (self.seconds is not None):
+            raise ValueError("a dwell has seconds, and no other event has them")
         if not self.article_id and self.type != "goal":
             raise ValueError("article_id is required")
         if self.type == "dismiss" and self.user_id is None:

@@ -23,6 +23,8 @@ class Event(NamedTuple):
     """Its address has had its say on this article, so it adds nothing to what the feed reads."""
     unreported: bool | None = None
     """Its address has had its say in this test."""
+    seconds: float | None = None
+    """Of a dwell: for how long the article has been read so far."""
 
     @property
     def is_traffic(self) -> bool:

@@ -39,7 +39,10 @@ def believed(
             continue
         # A replay gets the same id, and so counts once. But a reader may view an article again.
         may_recur = request_id is None and (event.type == "click" or not user_id)
-        same = orjson.dumps([user_id, request_id, event.type, event.article_id, event.name])
+        seconds = event.seconds and round(event.seconds)  # so few that their ids bound a reader
+        same = orjson.dumps(
+            [user_id, request_id, event.type, event.article_id, event.name or seconds]
+        )
         yield Event(
             type=event.type,
             user_id=user_id,
@@ -49,6 +52,7 @@ def believed(
             event_id=None if may_recur else hashlib.blake2s(same, digest_size=12).hexdigest(),
             request_id=request_id,
             name=event.name,
+            seconds=seconds,
         )
 
 

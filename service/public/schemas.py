@@ -3,10 +3,11 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, StringConstraints, model_validator
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from gateformer.wire.article import Id, Label
-from gateformer.wire.schemas import Language, Reason, Strict
+from gateformer.wire.schemas import Follow, Language, Reason, Seconds, Strict
+from service.ranking.query import Labels
 
 MAX_EVENTS, MAX_EXCLUDED = 100, 500
 
@@ -25,13 +26,23 @@ class Join(ReaderToken):
     anonymous_token: Token
 
 
-class RailRequest(Strict):
+class SharedRequest(Labels):
+    """Tags and categories apply on top of the rail's own, so they can only narrow it."""
+
+    model_config = ConfigDict(extra="ignore")  # a CDN or a campaign may add to an address
+
+    current: Id | None = Field(None, description="The id or address of what is being read.")
+    language: Language | None = Field(None, description="Of the reasons; by default the rail's.")
+
+
+class RailRequest(SharedRequest):
+    model_config = ConfigDict(extra="forbid")
+
     rail: Label
     token: Token | None = Field(None, description="A passer-by has none.")
-    current: Id | None = Field(None, description="The id or address of what is being read.")
     cursor: str | None = Field(None, description="The last page's `next_cursor`.")
     exclude: list[Id] = Field([], max_length=MAX_EXCLUDED, description="Already on the page.")
-    language: Language | None = Field(None, description="Of the reasons; by default the rail's.")
+    follow: Follow | None = None
 
 
 class PublicItem(BaseModel):
@@ -56,11 +67,12 @@ class PublicPage(BaseModel):
 
 
 class PublicEvent(Strict):
-    type: Literal["impression", "click", "dismiss", "goal"]
+    type: Literal["impression", "click", "dismiss", "goal", "dwell"]
     article_id: Id | None = None
     request_id: str | None = Field(None, max_length=8192, description="As it was given, whole.")
     position: int | None = Field(None, description="Ignored, since the `request_id` holds it.")
     name: str | None = Field(None, min_length=1, max_length=64, description="Of a goal.")
+    seconds: Seconds | None = Field(None, description="Of a dwell: the attention so far.")
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -69,6 +81,8 @@ class PublicEvent(Strict):
             raise ValueError(f"an event of this type needs {needed}")
         if self.name and self.type != "goal":
             raise ValueError("only a goal has a name")
+        if (self.type == "dwell") != (self.seconds is not None):
+            raise ValueError("a dwell has seconds, and no other event has them")
         return self
 
 

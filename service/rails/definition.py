@@ -16,6 +16,7 @@ OF_THE_REQUEST = {
     "user_id",
     "candidates",
     "current",
+    "follow",
     "cursor",
     "as_of",
     "rail",

@@ -7,7 +7,7 @@ import numpy as np
 
 from model_store.feed.counts import HOUR, Array
 from service.catalogue.catalogue import Catalogue
-from service.ranking.query import Query
+from service.ranking.query import Query, Selection
 from service.runtimes.index import Mask, Rows
 
 
@@ -18,6 +18,8 @@ class Rules:
     read: Rows
     dismissed: Rows
     clock: float
+    narrowing: Selection | None = None
+    """A browser's. It is never merged with the query, so it can only take articles away."""
 
     def over_all(self) -> Mask:
         allowed = self.catalogue.live(self.clock).copy()
@@ -47,24 +49,14 @@ class Rules:
         catalogue, query = self.catalogue, self.query
         if query.max_age_hours:
             yield "too_old", catalogue.published[rows] < self.clock - query.max_age_hours * HOUR
-        if query.exclude:
-            yield "excluded", catalogue.known(query.exclude)
         if query.current is not None:
             yield "current", catalogue.known([query.current])
-        if query.categories:
-            yield "category", ~self._in_any(query.categories, rows)
-        if query.exclude_categories:
-            yield "excluded_category", self._in_any(query.exclude_categories, rows)
-        if query.tags:
-            untagged = np.ones(catalogue.size, bool)
-            untagged[np.concatenate(catalogue.with_tags(query.tags))] = False
-            yield "tags", untagged[rows]
+        for selection in filter(None, (query, self.narrowing)):
+            yield from self._unselected(selection, rows)
         if query.all_tags:
             tagged = catalogue.with_tags(query.all_tags)
             held = np.bincount(np.concatenate(tagged), minlength=catalogue.size)
             yield "all_tags", held[rows] < len(tagged)
-        if query.exclude_tags:
-            yield "excluded_tag", np.concatenate(catalogue.with_tags(query.exclude_tags))
         if query.mute:
             yield "muted", catalogue.titled(query.mute)
         # Last, so that no other reason depends on what is stored of the reader.
@@ -72,6 +64,21 @@ class Rules:
             yield "read", self.read
         if len(self.dismissed):
             yield "dismissed", self.dismissed
+
+    def _unselected(self, selection: Selection, rows: Rows | slice) -> Iterator[tuple[str, Array]]:
+        catalogue = self.catalogue
+        if selection.exclude:
+            yield "excluded", catalogue.known(selection.exclude)
+        if selection.categories:
+            yield "category", ~self._in_any(selection.categories, rows)
+        if selection.exclude_categories:
+            yield "excluded_category", self._in_any(selection.exclude_categories, rows)
+        if selection.tags:
+            untagged = np.ones(catalogue.size, bool)
+            untagged[np.concatenate(catalogue.with_tags(selection.tags))] = False
+            yield "tags", untagged[rows]
+        if selection.exclude_tags:
+            yield "excluded_tag", np.concatenate(catalogue.with_tags(selection.exclude_tags))
 
     def _in_any(self, categories: list[str], rows: Rows | slice) -> Mask:
         return self.catalogue.named_sections(categories).take(self.catalogue.sections[rows])

@@ -11,7 +11,7 @@ from gateformer.wire.schemas import Pin
 from service.catalogue.cursor import read_cursor, write_cursor
 from service.ranking.eligibility import Rules
 from service.ranking.page import Page
-from service.ranking.query import Query
+from service.ranking.query import Query, Selection
 from service.ranking.scoring import Scorer, Scores
 from service.ranking.sources import Recall
 from service.ranking.stories import Stories
@@ -45,11 +45,17 @@ class PageBuilder:
     pins: Sequence[Pin]
     """Of two that name one article or one position, the earlier wins."""
     similarity: float
+    narrowing: Selection | None = None
+
+    @property
+    def rules(self) -> Rules:
+        catalogue, clock = self.scorer.catalogue, self.scorer.clock
+        read, dismissed = self.read.rows, self.dismissed.rows
+        return Rules(catalogue, self.query, read, dismissed, clock, self.narrowing)
 
     def page(self, source: Rows | Recall) -> Ranking:
         """Rank explicit candidates, or all that `source` can find."""
-        catalogue, query = self.scorer.catalogue, self.query
-        rules = Rules(catalogue, query, self.read.rows, self.dismissed.rows, self.scorer.clock)
+        catalogue, query, rules = self.scorer.catalogue, self.query, self.rules
         allowed, dropped = (rules.over_all(), {}) if callable(source) else rules.over(source)
         served, seen, stories = read_cursor(query.cursor), np.zeros(0, np.intp), self.read
         if len(served):

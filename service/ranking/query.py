@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from gateformer.wire.article import MAX_ID, Article, Id, Label, Moment, OptionalMoment
-from gateformer.wire.schemas import Language, Strict
+from gateformer.wire.schemas import Follow, Language, Strict
 from service.catalogue import cursor
 
 MAX_WEIGHT = 10_000
@@ -79,17 +79,25 @@ class Boost(Strict):
         return self
 
 
-class Filters(Strict):
+class Labels(Strict):
+    categories: list[Label] = Field([], max_length=1000, description="Only articles in these.")
+    tags: list[Label] = Field([], max_length=1000, description="Only articles with any of these.")
+    exclude_categories: list[Label] = Field([], max_length=1000, description="No article in these.")
+    exclude_tags: list[Label] = Field([], max_length=1000, description="None with any of these.")
+
+
+class Selection(Labels):
+    """The filters that a browser may add to a rail's."""
+
+    exclude: list[Id] = Field([], max_length=10_000)
+
+
+class Filters(Selection):
     k: int = Field(10, ge=1, le=1000, description="How many items to return.")
     cursor: str | None = Field(
         None, max_length=cursor.MAX_LENGTH, description="The last page's `next_cursor`."
     )
-    exclude: list[Id] = Field([], max_length=10_000)
-    categories: list[Label] = Field([], max_length=1000, description="Only articles in these.")
-    tags: list[Label] = Field([], max_length=1000, description="Only articles with any of these.")
     all_tags: list[Label] = Field([], max_length=1000, description="Only articles with all these.")
-    exclude_categories: list[Label] = Field([], max_length=1000, description="No article in these.")
-    exclude_tags: list[Label] = Field([], max_length=1000, description="None with any of these.")
     mute: list[Annotated[Label, AfterValidator(_holds_a_word)]] = Field(
         [],
         max_length=100,
@@ -133,6 +141,7 @@ class Query(Filters):
     exclude_read: bool | None = Field(None, description="On, except with `candidates`.")
     pins: bool | None = Field(None, description="On, except with `candidates`.")
     boosts: list[Boost] = Field([], max_length=100, description="They add up to the term `boost`.")
+    follow: Follow | None = Field(None, description="It gives the term `follow`.")
     language: Language | None = Field(None, description="Of the reasons; English by default.")
     rail: Label | None = Field(None, description="Take the other fields' defaults from this rail.")
     variant: Label | None = Field(

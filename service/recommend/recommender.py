@@ -146,7 +146,9 @@ class Recommender:
             read = Stories(site.catalogue, history.read[:0])
         dismissed = Stories(site.catalogue, site.catalogue.known(job.dismissed))
         pins = [*job.pins, *site.pins]
-        return PageBuilder(scorer, job.query, read, dismissed, pins, self._similarity)
+        return PageBuilder(
+            scorer, job.query, read, dismissed, pins, self._similarity, job.narrowing
+        )
 
     def _source(
         self,

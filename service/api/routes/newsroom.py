@@ -155,7 +155,7 @@ def _unknown(article_id: str) -> HTTPException:
 def _as_stored(event: ReportedEvent, now: float) -> Event:
     at = min(event.at.timestamp(), now) if event.at else now
     user_id, article_id = event.user_id or "", event.article_id or ""
-    return Event(event.type, user_id, article_id, at, *_OTHER_FIELDS(event))
+    return Event(event.type, user_id, article_id, at, *_OTHER_FIELDS(event), seconds=event.seconds)
 
 
 async def _inspect(request: Request, look: Callable[..., Any]) -> Response:

@@ -5,12 +5,13 @@ from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Annotated, Any
 
+import fastapi
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
-from gateformer.wire.article import Id, Label
-from gateformer.wire.schemas import EventsStored, Language
+from gateformer.wire.article import Label
+from gateformer.wire.schemas import EventsStored
 from service.api.http.transport import Route, admission_of, as_json, edit, engine_of
 from service.api.queues.admission import RETRY
 from service.api.routes import examples
@@ -27,9 +28,10 @@ from service.public.schemas import (
     PublicPage,
     RailRequest,
     ReaderToken,
+    SharedRequest,
 )
 from service.rails.serving import ServedRail
-from service.ranking.query import Query
+from service.ranking.query import Query, Selection
 from service.stores.base import StoreError
 from service.telemetry.metrics import NO_ADDRESS
 
@@ -80,10 +82,10 @@ async def public_rail(request: Request, body: RailRequest) -> Response:
 
 @router.get("/rails/{name}", response_model=PublicPage)
 async def shared_rail(
-    request: Request, name: Label, current: Id | None = None, language: Language | None = None
+    request: Request, name: Label, asked: Annotated[SharedRequest, fastapi.Query()]
 ) -> Response:
     """A passer-by's page, which a CDN may give to many."""
-    body = RailRequest(rail=name, current=current, language=language)
+    body = RailRequest(rail=name, **dict(asked))
     return as_json(await _page(request, body, EVERYONE), CACHED)
 
 
@@ -129,9 +131,13 @@ def _callers(request: Request) -> Callers:
 
 async def _page(request: Request, body: RailRequest, user_id: str | None) -> dict[str, Any]:
     await admission_of(request).caught_up()
-    query = _query(_public_rail(request, body.rail), body, user_id or None)
+    _public_rail(request, body.rail)
+    query = _query(body, user_id or None)
+    narrowing = Selection(**{name: getattr(body, name) for name in Selection.model_fields})
     try:
-        answer = await ranked(request, query, trusted=False, explain=True, contributions=False)
+        answer = await ranked(
+            request, query, trusted=False, explain=True, contributions=False, narrowing=narrowing
+        )
     finally:
         rail = _public_rail(request, body.rail)  # if it has just gone, the error would list others
     page = {name: answer[name] for name in PublicPage.model_fields if name in answer}
@@ -184,12 +190,11 @@ def _for_browsers(item: dict[str, Any], keys: list[str]) -> dict[str, Any]:
     return {name: item[name] for name in PublicItem.model_fields} | {"metadata": metadata}
 
 
-def _query(rail: ServedRail, body: RailRequest, user_id: str | None) -> Query:
+def _query(body: RailRequest, user_id: str | None) -> Query:
+    """These replace the rail's fields, so none of them may be a filter."""
+    names = "rail", "current", "cursor", "language", "follow"
+    given = {name: value for name in names if (value := getattr(body, name)) is not None}
     try:
-        query = Query(rail=body.rail, user_id=user_id, current=body.current, cursor=body.cursor)
+        return Query(user_id=user_id, **given)
     except ValidationError as error:
         raise RequestValidationError(error.errors(include_input=False)) from None
-    # A backend's `exclude` replaces the rail's. A browser's can only add to it.
-    editors = rail.resolve(query, "").query.exclude
-    language = {"language": body.language} if body.language else {}
-    return query.model_copy(update={"exclude": editors + body.exclude, **language})

@@ -10,7 +10,7 @@ from service.api.http.access import forbidden
 from service.api.http.transport import Route, admission_of, as_json, engine_of, is_trusted
 from service.api.routes import examples
 from service.rails.definition import RankingRequest
-from service.ranking.query import Filters, Query
+from service.ranking.query import Filters, Query, Selection
 from service.recommend.job import Answer
 from service.telemetry.logs import REQUEST_ID
 
@@ -53,10 +53,11 @@ async def ranked(
     trusted: bool,
     explain: bool = False,
     contributions: bool = True,
+    narrowing: Selection | None = None,
 ) -> Answer:
     admission = admission_of(request)
     job = await admission.job(query, REQUEST_ID.get() or "", trusted=trusted, explain=explain)
-    job.contributions = contributions
+    job.contributions, job.narrowing = contributions, narrowing
     admission.lighten(job)
     return await admission.queued(request, lambda: engine_of(request).submit(job))
 

@@ -35,5 +35,6 @@ def _rows(events: Events, user_id: str, start: int) -> Iterator[tuple[str, Any]]
     yield from islice(lasting, start, None)
     for event in events.of(user_id, max(start - len(lasting), 0)):
         row = event._asdict() | {"at": moment(event.at), "article_id": event.article_id or None}
-        fields = (name for name in ReportedEvent.model_fields if name != "name" or event.name)
+        lacking = {name for name in ("name", "seconds") if row[name] is None}
+        fields = (name for name in ReportedEvent.model_fields if name not in lacking)
         yield "events", {name: row[name] for name in fields}
