@@ -33,10 +33,10 @@ CREATE TABLE events AS
 WITH stored AS (
     SELECT row_number() OVER () AS row, * FROM read_ndjson($file, columns = {
         received_at: 'DOUBLE', type: 'TEXT', user_id: 'TEXT', article_id: 'TEXT', "at": 'DOUBLE',
-        position: 'INT', request_id: 'TEXT', uncounted: 'BOOL'}))
+        position: 'INT', request_id: 'TEXT', uncounted: 'BOOL', seconds: 'DOUBLE'}))
 SELECT row, nullif(user_id, '') AS user_id, article_id, position, request_id,
-    type IS DISTINCT FROM 'impression' AS clicked,
-    if("at" > 0, "at", received_at) AS seconds
+    coalesce(type, 'click') AS event_type, event_type = 'click' AS clicked,
+    stored.seconds AS read_time, if("at" > 0, "at", received_at) AS seconds
 FROM stored
 QUALIFY uncounted IS NOT TRUE AND (type IS NOT NULL
     OR count(*) FILTER (type = 'click') OVER (PARTITION BY user_id, article_id, "at") = 0)
@@ -47,11 +47,13 @@ SELECT to_json({
     user_id: user_id,
     article_id: article_id,
     timestamp: strftime(make_timestamp((seconds * 1e6)::BIGINT), '%Y-%m-%dT%H:%M:%S.%fZ'),
-    event_type: if(clicked, 'click', 'impression'),
+    event_type: event_type,
     clicked: clicked,
-    impression_id: coalesce(request_id, if(clicked OR user_id IS NULL, NULL, 'at ' || seconds)),
+    impression_id: coalesce(
+        request_id, if(event_type = 'impression' AND user_id NOTNULL, 'at ' || seconds, NULL)),
     position: position,
-    request_id: request_id})
+    request_id: request_id,
+    seconds: read_time})
 FROM events WHERE seconds IS NOT NULL ORDER BY seconds, row
 """
 COUNTS = """
@@ -135,7 +137,7 @@ def _unload(contents: Iterable[TableRows], article_file: BinaryIO, event_file: B
 def _records(table: str, rows: Sequence[Sequence[Any]]) -> Iterator[dict[str, Any]]:
     for user_id, received_at, body in rows if table == "batches" else ():
         for event in unpacked(user_id, body):
-            if event.is_traffic:
+            if event.is_traffic or event.type == "dwell":
                 yield event._asdict() | {"received_at": received_at}
     for user_id, _, lasting, _ in rows if table == "readers" else ():
         for article_id, at in ReaderState(lasting).lasting.history:

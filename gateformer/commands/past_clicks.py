@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from gateformer.client import Client
 from gateformer.commands.held import catalogue
-from gateformer.files.click_rows import clicks_in_order
+from gateformer.files.click_rows import Clicks, clicks_in_order
 from gateformer.files.tables import FileOptions
 from gateformer.wire.article import MAX_ID, moment
 from gateformer.wire.schemas import EventsStored
@@ -30,22 +30,40 @@ def load_clicks(paths: Sequence[Path], options: FileOptions, client: Client) -> 
     articles = [(article.id, article.url) for article in catalogue(client)]
     if not articles:
         print("warning: the service holds no articles to match the ids with", file=sys.stderr)
-    stored = duplicates = 0
+    stored, duplicates = Counter[str](), Counter[str]()
     with (
         clicks_in_order(paths, options, BATCH, articles or None) as (count, batches),
         tqdm(desc="load clicks", total=count, unit_scale=True, disable=None) as bar,
     ):
-        calls = (
-            [_event(*click) for click in some if _is_sound(click, options)] for some in batches
-        )
-        for answer in _reported(chain.from_iterable(map(_fitting, calls)), client):
-            stored, duplicates = stored + answer.stored, duplicates + answer.duplicates
-            options.skipped["clicks refused, as too many articles are missing"] += answer.refused
-            bar.update(answer.stored + answer.duplicates + answer.refused)
+        calls = chain.from_iterable(_calls(some, options) for some in batches)
+        for kind, answer in _reported(calls, client):
+            stored[kind] += answer.stored
+            duplicates[kind] += answer.duplicates
+            options.skipped[f"{kind}s refused, as too many articles are missing"] += answer.refused
+            if kind == "click":
+                bar.update(answer.stored + answer.duplicates + answer.refused)
     name = ", ".join(map(str, paths))
     if +options.skipped or options.ignored_columns:
         print(f"{name}: {json.dumps(options.passed_over())}", file=sys.stderr)
-    print(f"{name}: {stored} clicks stored, {duplicates} already there", flush=True)
+    for kind in sorted({"click", *stored}):
+        said = f"{stored[kind]} {kind}s stored, {duplicates[kind]} already there"
+        print(f"{name}: {said}", flush=True)
+
+
+def _calls(clicks: Clicks, options: FileOptions) -> Iterator[list[dict[str, Any]]]:
+    """Those for the clicks, and then those for their reading times."""
+    sound = [
+        (_event(user_id, article_id, at), seconds)
+        for user_id, article_id, at, seconds in clicks
+        if _is_sound(user_id, at, options)
+    ]
+    yield from _fitting([event for event, _ in sound])
+    dwells = [
+        event | {"type": "dwell", "seconds": seconds, "event_id": f"{event['event_id']}-dwell"}
+        for event, seconds in sound
+        if seconds is not None
+    ]
+    yield from _fitting(dwells)
 
 
 def _fitting(events: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
@@ -57,21 +75,26 @@ def _fitting(events: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
         yield events
 
 
-def _reported(calls: Iterable[list[dict[str, Any]]], client: Client) -> Iterator[EventsStored]:
+def _reported(
+    calls: Iterable[list[dict[str, Any]]], client: Client
+) -> Iterator[tuple[str, EventsStored]]:
     """The service reads one call while it stores another. A reader's clicks still come in order."""
+
+    def report(events: list[dict[str, Any]]) -> tuple[str, EventsStored]:
+        return events[0]["type"], client.report(events)
+
     with ThreadPoolExecutor(2) as threads:
-        sending: deque[tuple[set[str], Future[EventsStored]]] = deque()
+        sending: deque[tuple[set[str], Future[tuple[str, EventsStored]]]] = deque()
         for events in calls:
             readers = {event["user_id"] for event in events}
             while len(sending) == 2 or (sending and sending[-1][0] & readers):
                 yield sending.popleft()[1].result()
-            sending.append((readers, threads.submit(client.report, events)))
+            sending.append((readers, threads.submit(report, events)))
         yield from (answer.result() for _, answer in sending)
 
 
-def _is_sound(click: tuple[str, str, float], options: FileOptions) -> bool:
+def _is_sound(user_id: str, seconds: float, options: FileOptions) -> bool:
     """Counts one that the service would date now, or for which it would refuse the batch."""
-    user_id, _, seconds = click
     if not 0 < seconds <= time.time():
         options.skipped["clicks dated in the future or before 1970"] += 1
     elif len(user_id) > MAX_ID:

@@ -36,6 +36,8 @@ def print_report(report: Report, most_articles: int) -> None:
     _print(console, ["Variant"], ["Readers", "Views", *CLICKS], totals)
     lifts = [[v.name, *_lift(v.lift)] for v in variants if v.lift]
     _print(console, ["Variant"], [f"Lift on {variants[0].name}", "95% interval"], lifts)
+    read = [[v.name, v.seconds, v.dwells, v.seconds // v.dwells] for v in variants if v.dwells]
+    _print(console, ["Variant"], ["Seconds read", "Readings", "Seconds each"], read)
     goals = sorted([goal, v.name, times] for v in variants for goal, times in v.goals.items())
     _print(console, ["Goal", "Variant"], ["Times"], goals)
     days = [[f"{row.day}", row.variant, row.views, *_clicks(row)] for row in report.days]

@@ -15,12 +15,12 @@ from gateformer.files.times import parse_times
 CLICK_COLUMNS = [
     *("user_id", "article_id", "timestamp"),
     *("clicked", "event_type", "impression_id", "request_id", "position", "shown"),
-    *("user_agent", "bot", "device_type", "http_status"),
+    *("user_agent", "bot", "device_type", "http_status", "read_time"),
 ]
 SPAN = 250_000
 
-Clicks = list[tuple[str, str, float]]
-"""Each is a user_id, an article_id and seconds since 1970."""
+Clicks = list[tuple[str, str, float, float | None]]
+"""Each is a user_id, an article_id, seconds since 1970 and, if known, the seconds of reading."""
 
 
 @contextmanager
@@ -37,8 +37,9 @@ def clicks_in_order(
     """
     with click_rows(paths, options, articles, timed=True) as table:
         ((count,),) = table.run(
-            f"""CREATE TABLE ordered AS SELECT user_id, id, seconds FROM (
-                SELECT user_id, id, seconds, row_number() OVER (ORDER BY seconds, min(row)) AS place
+            f"""CREATE TABLE ordered AS SELECT user_id, id, seconds, read_time FROM (
+                SELECT user_id, id, seconds, max(read_time) AS read_time,
+                    row_number() OVER (ORDER BY seconds, min(row)) AS place
                 FROM log WHERE clicked GROUP BY user_id, id, seconds)
             ORDER BY (place - 1) // {SPAN}, user_id, place"""
         )
@@ -73,6 +74,8 @@ def click_rows(
     with table_of(paths, CLICK_COLUMNS[:required], CLICK_COLUMNS[required:], options) as table:
         _refuse_an_empty_way(table)
         skip_bots(table)
+        if "read_time" in table.headers:
+            _settle_reading_times(table)
         clicked = click_test(table)
         if not (passers_by and has_single_events(table)):
             table.skip("rows with no user_id", "user_id IS NULL")
@@ -91,7 +94,7 @@ def click_rows(
         table.run(
             f"""CREATE VIEW log AS
             SELECT kept.row, user_id, id, article, {seconds} AS seconds,
-                {clicked} AND NOT is_shown AS clicked,
+                {clicked} AND NOT is_shown AS clicked, read_time::DOUBLE AS read_time,
                 coalesce(impression_id, request_id) AS impression_id, request_id NOTNULL AS served,
                 coalesce(if(is_shown, NULL, TRY_CAST(position AS USMALLINT)::INT), -1) AS position
             FROM (SELECT *, article_id AS cell, false AS is_shown FROM kept {lists}) kept
@@ -105,6 +108,21 @@ def click_rows(
                 f"{table.name} holds no click on a known article by a known reader{sample}"
             )
         yield table
+
+
+def _settle_reading_times(table: Table) -> None:
+    """An odd one does not cost its click. One in a row of its own goes to that reader's others."""
+    ((odd,),) = table.run(
+        """UPDATE rows SET read_time = NULL WHERE read_time NOTNULL
+        AND (TRY_CAST(read_time AS DOUBLE) BETWEEN 0 AND 86400) IS NOT TRUE"""
+    )
+    table.options.skipped["reading times that are not seconds, up to a day"] += odd
+    table.run(
+        """UPDATE rows SET read_time = longest FROM (
+            SELECT user_id AS reader, article_id AS article, max(read_time::DOUBLE) AS longest
+            FROM kept WHERE lower(event_type) = 'dwell' GROUP BY ALL)
+        WHERE user_id = reader AND article_id = article AND read_time IS NULL"""
+    )
 
 
 def _refuse_an_empty_way(table: Table) -> None:

@@ -22,6 +22,7 @@ SIGNS = {
     "device_type": ("device", "device_category", "device_class", "br_type"),
     "http_status": ("status", "status_code", "response_status", "sc-status"),
     "shown": ("impression", "impressions", "article_ids_inview", "shown_ids"),
+    "read_time": ("seconds", "dwell", "dwell_seconds", "read_seconds"),
 }
 # Mostly where to miss the column would publish a draft, or turn what was shown into a click.
 ALSO_NAMED = SIGNS | {

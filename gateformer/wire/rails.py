@@ -20,6 +20,11 @@ class Variant(Share):
     query: dict[str, Any] = Field({}, description="Fields that override the rail's.")
 
 
+class When(Strict):
+    current_tags: list[Label] = Field(min_length=1, max_length=100, description="Any of these.")
+    query: dict[str, Any] = Field(description="Fields that override the rail's and a variant's.")
+
+
 class RailBody(Strict):
     query: dict[str, Any] = Field({}, description="Defaults for the fields of `/recommend`.")
     pins: list[Pin] = Field([], max_length=100)
@@ -28,6 +33,9 @@ class RailBody(Strict):
         ["image"], max_length=100, description="The keys of an article's that browsers may see."
     )
     variants: list[Variant] = Field([], max_length=10, description="The first is the control.")
+    when: list[When] = Field(
+        [], max_length=20, description="Other settings under some articles. The first that fits."
+    )
 
     @field_validator("pins")
     @classmethod
@@ -83,6 +91,8 @@ class VariantFigures(Clicks):
     views: int = Field(description="Requests with an impression or a click.")
     goals: dict[str, int]
     lift: Lift | None = Field(description="Null for the first variant.")
+    seconds: int = Field(0, description="Spent reading the articles that it led to.")
+    dwells: int = Field(0, description="The readings whose time was reported.")
 
 
 class DayFigures(Clicks):
@@ -100,6 +110,7 @@ class ArticleFigures(Clicks):
     article_id: str
     title: str | None = Field(description="Null once the article is gone.")
     variant: str
+    seconds: int = 0
 
 
 class Report(BaseModel):

@@ -7,6 +7,8 @@ A counter's name is `VARIANT MEASURE`:
 | `impression`, `click` | the position, if given | those events |
 | `impression_of`, `click_of` | an article that the store holds | the same events again |
 | `goal`, `goal_readers` | its name | goals; the readers who reached it for the first time |
+| `dwells` | | a request's articles that have a dwell |
+| `seconds`, `seconds_of` | none; an article that the store holds | the longest dwell of each |
 | `views`, `shown_views` | | requests with an impression or a click; with an impression |
 | `readers` | their last day before this one, or 0 | the day's readers |
 | `ii`, `ic`, `cc` | a day up to this one | products of a reader's impressions and clicks |
@@ -66,9 +68,12 @@ def count(state: ReaderState, events: Iterable[Event], unknown: Container[str]) 
     visits: dict[tuple[Arm, int], list[int]] = defaultdict(lambda: [0, 0])
     for (request_id, day), run in groupby(events, lambda e: (e.request_id, max(e.at // DAY, 1))):
         if arm := arm_of(request_id):
-            measures = _measures(state, arm, [*run], unknown, visits[arm, int(day)])
+            together = [*run]
+            measures = _measures(state, arm, together, unknown, visits[arm, int(day)])
             family, start, prefix = TESTS + arm.test, int(day) * DAY, f"{arm.variant} "
             increments += [(family, start, key, prefix + name, 1) for name, key in measures]
+            for name, key, gain in _reading(state.recent.dwelt, together, unknown):
+                increments.append((family, start, key, prefix + name, gain))
     for (arm, day), (shown, clicked) in visits.items():
         if not shown + clicked:
             continue
@@ -98,6 +103,22 @@ def _measures(
     if types:
         measures += _view(state.recent.views, events[0].request_id or "", "impression" in types)
     return measures
+
+
+def _reading(
+    dwelt: dict[str, int], events: list[Event], unknown: Container[str]
+) -> Iterator[tuple[str, str, int]]:
+    """A dwell is a running total, so it adds only what it has over the longest before it."""
+    for event in (each for each in events if each.type == "dwell"):
+        reading = digest(f"{event.request_id} {event.article_id}")
+        if reading not in dwelt:
+            _put_last(dwelt, reading, 0, MOST_VIEWS)
+            yield "dwells", "", 1
+        if (gain := round(event.seconds or 0) - dwelt[reading]) > 0:
+            dwelt[reading] += gain
+            yield "seconds", "", gain
+            if event.article_id not in unknown:
+                yield "seconds_of", event.article_id, gain
 
 
 def _goal(reached: list[str], arm: Arm, name: str) -> list[tuple[str, str]]:

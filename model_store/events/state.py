@@ -36,6 +36,8 @@ class Recent:
     """How many events of one kind there were about one article, under the day of the last."""
     views: dict[str, bool] = field(default_factory=dict)
     """By a digest of each request in a test: whether it has had an impression."""
+    dwelt: dict[str, int] = field(default_factory=dict)
+    """By a digest of a request in a test and an article of it: the longest dwell, in seconds."""
     said: list[int] = field(default_factory=list)
     """The day of the latest outcome, and how much of that day's say is spent."""
 

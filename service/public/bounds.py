@@ -64,6 +64,10 @@ class Bounds:
             return f"{table[page] + table[report]:x}"
 
     def _counts(self, event: Event, address: str) -> bool:
+        if event.type == "dwell":
+            who = self._reader(event) or event.request_id or ""
+            place = self._take((address, "dwells", event.article_id), FEW, who)
+            return place == "new" or bool(place and who)
         if not event.is_traffic:
             return True
         # Those who have a place go on after `SAY`, or the last impressions would lose their clicks.

@@ -95,7 +95,9 @@ def report_of(
             for label, name, *amounts in positions[: MOST_POSITIONS * len(totals)]
         ],
         "articles": [
-            {"article_id": id_, "title": titles.get(id_), "variant": name} | _clicks(*amounts)
+            {"article_id": id_, "title": titles.get(id_), "variant": name}
+            | _clicks(*amounts)
+            | {"seconds": totals[name].by_label["seconds_of"][id_]}
             for id_, name, *amounts in articles
         ],
         "warnings": warnings,
@@ -112,6 +114,8 @@ def _variants(shares: Sequence[Share], totals: list[Totals], first: int) -> list
             readers=sums.readers,
             views=each.of("views"),
             goals=each.goals(),
+            seconds=each.of("seconds"),
+            dwells=each.of("dwells"),
             lift=statistics.lift(sums, all_sums[0], len(shares) - 1) if index else None,
         )
         for index, (share, each, sums) in enumerate(zip(shares, totals, all_sums, strict=True))

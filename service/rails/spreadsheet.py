@@ -11,6 +11,7 @@ from gateformer.wire.rails import Report
 COLUMNS = (
     *("section", "variant", "day", "position", "article_id", "title", "readers", "views"),
     *("impressions", "clicks", "click_rate", "lift", "lift_low", "lift_high", "text", "count"),
+    *("seconds", "dwells"),
 )
 FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]*[=+\-@＝＋－＠])|^(?=[\t\r])")
 """Where one could start. In some countries a spreadsheet splits cells at semicolons."""

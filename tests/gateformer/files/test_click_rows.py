@@ -24,7 +24,7 @@ def write(path, header, *rows):
 def clicks(path, ids=None, options=None):
     articles = ids and [(id_, None) for id_ in ids]
     with clicks_in_order(path, options or FileOptions(), 2, articles) as (count, batches):
-        found = [click for batch in batches for click in batch]
+        found = [click[:3] for batch in batches for click in batch]
     assert count == len(found)
     return found
 

@@ -22,15 +22,18 @@ export function variantsTable({ variants, leader }) {
   const ends = variants.flatMap((variant) => Object.values(variant.lift ?? {}));
   const reach = 1.15 * Math.max(0.05, ...ends.map(Math.abs));
   const tested = variants.length > 1;
+  const isTimed = variants.some(({ dwells }) => dwells);
   const cells = (variant, index) => [
     [variantName(variant, index), variant.name === leader && h("span", { class: "badge" }, "leads")],
     h("b", {}, rate(variant.click_rate)),
     ...(tested ? liftCells(variant.lift, reach, index) : []),
     percent(variant.share),
     ...["readers", "views", "impressions", "clicks"].map((name) => whole(variant[name])),
+    ...(isTimed ? [whole(variant.seconds), whole(Math.round(variant.seconds / (variant.dwells || 1)))] : []),
     ...goals.map((name) => whole(Object.hasOwn(variant.goals, name) ? variant.goals[name] : 0)),
   ];
   const heads = ["Variant", "Click rate", ...(tested ? ["Lift", "95% interval"] : []), "Share", "Readers", "Views", "Impressions", "Clicks"];
+  if (isTimed) heads.push("Seconds read", "Per reading");
   return table("By variant", [...heads, ...goals.map((name) => ["Goal: ", h("bdi", {}, name)])], variants.map(cells));
 }
 
