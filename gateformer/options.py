@@ -53,6 +53,7 @@ class RailOptions(TypedDict, total=False):
     public: bool
     metadata: Iterable[str]
     variants: Iterable[Mapping[str, Any] | BaseModel]
+    when: Iterable[Mapping[str, Any] | BaseModel]
 
 
 class ReportOptions(TypedDict, total=False):

@@ -222,6 +222,7 @@ class Reason(Strict):
     text: str = Field(description="Its part of `reason`.")
     article_id: str | None = _if_any("Of read_about: the article that was read, if it has an id.")
     words: list[str] | None = _if_any("Of read_about. If it is empty, the headline is named.")
+    name: str | None = _if_any("Of followed: the author, tag or category.")
     within: str | None = _if_any("Of widely_read and new: hour, hours, day or week.")
 
 

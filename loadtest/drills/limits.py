@@ -273,6 +273,7 @@ class Requests:
                 }
                 for n in range(100)
             ],
+            "follow": {"authors": labels[:100], "tags": self.tags, "categories": ["large"]},
             "max_per_category": 1,
             "variety": 1,
             "collapse_duplicates": True,

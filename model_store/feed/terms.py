@@ -188,6 +188,7 @@ LABELS: dict[str, tuple[str, Group]] = {
     "relevance": ("suits your history as a whole", "interests"),
     **{name: term[1:3] for name, term in TERMS.items()},
     "variety": ("covers more of your topics", "interests"),
+    "follow": ("by an author or on a topic that you follow", "interests"),
     "boost": ("promoted by the editors", "editors"),
 }
 """Of all that a score can hold, each with its group."""

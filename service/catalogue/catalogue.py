@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import orjson
@@ -44,8 +44,8 @@ class Catalogue:
         self._live: tuple[float, float, Mask] | None = None
         self.row_of: dict[str, int] = {}
         self.section_of = {"": NO_SECTION}
-        self._tagged: defaultdict[str, set[int]] = defaultdict(set)
-        self._tagged_rows: dict[str, Rows] = {}  # the same as arrays, once a request has asked
+        self._labelled: defaultdict[tuple[str, str], set[int]] = defaultdict(set)
+        self._labelled_rows: dict[tuple[str, str], Rows] = {}  # as arrays, once a request has asked
         self._bodies: list[bytes] = []
         self._cards: dict[int, dict[str, Any]] = {}
         self._card_bytes = 0
@@ -167,13 +167,13 @@ class Catalogue:
         named[[self.section_of[key] for key in keys]] = True
         return named
 
-    def with_tags(self, tags: Iterable[str]) -> list[Rows]:
-        """For each distinct tag, the rows that have it."""
-        keys, none = set(map(label_key, tags)), np.zeros(0, np.intp)
+    def labelled(self, field: Literal["tags", "authors"], names: Iterable[str]) -> list[Rows]:
+        """For each distinct name, the rows that have it in this field."""
+        keys, none = {(field, label_key(name)) for name in names}, np.zeros(0, np.intp)
         for key in keys:
-            if key in self._tagged and key not in self._tagged_rows:
-                self._tagged_rows[key] = np.fromiter(self._tagged[key], np.intp)
-        return [self._tagged_rows.get(key, none) for key in keys]
+            if key in self._labelled and key not in self._labelled_rows:
+                self._labelled_rows[key] = np.fromiter(self._labelled[key], np.intp)
+        return [self._labelled_rows.get(key, none) for key in keys]
 
     def gate_input(self, rows: Rows) -> GateInput:
         return GateInput(self.tokens.take(rows, 0), self.roles.take(rows, 0), self.skip_rows[rows])
@@ -258,11 +258,11 @@ class Catalogue:
         self._articles = self._live = self._languages = None
         rows = [self.row_of.pop(id_) for id_ in ids if id_ in self.row_of]
         for row in rows:
-            for tag in set(map(label_key, self.article(row).get("tags", ()))):
-                self._tagged_rows.pop(tag, None)
-                self._tagged[tag].remove(row)
-                if not self._tagged[tag]:
-                    del self._tagged[tag]
+            for label in _labels(self.article(row)):
+                self._labelled_rows.pop(label, None)
+                self._labelled[label].remove(row)
+                if not self._labelled[label]:
+                    del self._labelled[label]
             self._bodies[row] = b""
             self._cards.pop(row, None)
             self._titles.remove(row)
@@ -281,9 +281,9 @@ class Catalogue:
         self._bodies[row] = article.body
         self._titles.add(row)
         self._texts.add(row)
-        for tag in map(label_key, fields.get("tags", ())):
-            self._tagged_rows.pop(tag, None)
-            self._tagged[tag].add(row)
+        for label in _labels(fields):
+            self._labelled_rows.pop(label, None)
+            self._labelled[label].add(row)
         return row
 
     def _grow(self, rows: int) -> None:
@@ -299,6 +299,11 @@ def headline_key(title: str) -> int:
     """Equal for titles with the same words in the same order."""
     words = phrase(start := title[:HEADLINE_WORDS]).strip() or start
     return key_of(words + title[HEADLINE_WORDS:].casefold())
+
+
+def _labels(article: dict[str, Any]) -> set[tuple[str, str]]:
+    fields = "tags", "authors"
+    return {(field, label_key(name)) for field in fields for name in article.get(field, ())}
 
 
 def _times(articles: list[dict[str, Any]], name: str) -> list[float]:

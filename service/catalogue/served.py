@@ -25,7 +25,7 @@ class Served:
     """[articles, the ranker's names]"""
     ranker: Ranker
     ids: Sequence[str] = ()
-    """The same articles, if they were a page."""
+    """The same articles, if they were a page. One that is in no contest has an empty id."""
     rail: str = ""
     first: int = 1
     """The position of the first."""

@@ -187,8 +187,10 @@ class Engine:
         self, query: Query, request_id: str, *, trusted: bool, explain: bool = False
     ) -> Job:
         clock = query.as_of.timestamp() if query.as_of else self.clock()
-        query, request_id, pins = serving.resolve(self.rails, query, request_id)
-        return Job(query, request_id, clock, trusted, explain, pins=pins, degraded=self.degraded)
+        query, request_id, pins, when = serving.resolve(self.rails, query, request_id)
+        return Job(
+            query, request_id, clock, trusted, explain, pins=pins, when=when, degraded=self.degraded
+        )
 
     def submit(self, job: Job) -> Future[Answer]:
         config, job.queued_at = self.bundle.config, time.perf_counter()

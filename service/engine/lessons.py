@@ -57,7 +57,7 @@ def _rivals(page: Served, depth: int) -> dict[int, int]:
     goes: one who clicks stops scrolling, so the last would always seem to win."""
     last, end = max(page.shown), max(page.shown.values())
     below = range(last + 1, min(depth, len(page.ids)))
-    return page.shown | {place: end + place - last for place in below}
+    return page.shown | {place: end + place - last for place in below if page.ids[place]}
 
 
 def _contest(

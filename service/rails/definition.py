@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from gateformer.errors import describe
 from gateformer.wire.article import moment
-from gateformer.wire.rails import Rail, RailBody, RailTest, Share, Variant
+from gateformer.wire.rails import Rail, RailBody, RailTest, Share, Variant, When
 from service.ranking.query import Query
 
 MOST_RAILS, MOST_BYTES, KEPT_TESTS = 1000, 2**18, 50
@@ -35,10 +35,20 @@ class CheckedVariant(Variant):
     _is_a_query = field_validator("query")(_checked)
 
 
+class CheckedWhen(When):
+    @field_validator("query")
+    @classmethod
+    def _is_a_query(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        if found := sorted({"encoder", "recall"} & fields.keys()):
+            raise ValueError(f"{' and '.join(found)} cannot depend on the open article")
+        return _checked(fields)
+
+
 class Definition(RailBody):
     variants: list[CheckedVariant] = Field(  # type: ignore[assignment]
         [], max_length=10, description="The first is the control."
     )
+    when: list[CheckedWhen] = RailBody.model_fields["when"]  # type: ignore[assignment]
     _is_a_query = field_validator("query")(_checked)
 
     @model_validator(mode="before")

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 import xxhash
 
 from gateformer.errors import InputError
-from gateformer.wire.rails import Rail
+from gateformer.wire.rails import Rail, When
 from gateformer.wire.schemas import Pin
+from model_store.config import label_key
 from model_store.events.kinds import Event
 from model_store.events.reports import NO_VARIANT, Arm, arm_of, view_of
 from service.rails.definition import RankingRequest
-from service.ranking.query import Query
+from service.ranking.query import Case, Query
 
 _VIEW = re.compile("[0-9a-f]{16}")
 
@@ -32,6 +33,7 @@ class Resolved(NamedTuple):
     query: Query
     request_id: str
     pins: Sequence[Pin] = ()
+    when: Sequence[Case] = ()
 
 
 class ServedRail:
@@ -45,6 +47,7 @@ class ServedRail:
         query = Query.model_validate(stored.query)
         variants = (Query(variant=v.name, **v.query) for v in stored.variants)
         self._queries = [*map(query.overridden_by, variants), query]
+        self._when = [*map(_case, stored.when)]
 
     def resolve(self, query: Query, request_id: str) -> Resolved:
         view = _view_of(query, request_id) if query.user_id is None and self._names else None
@@ -53,9 +56,12 @@ class ServedRail:
         merged = defaults.overridden_by(query, variant=defaults.variant)
         arm = Arm(self.test, NO_VARIANT if index is None else str(index))
         is_preview = query.variant is not None  # with no mark, its events reach no report
-        return Resolved(
-            merged, request_id if is_preview else arm.mark(request_id, view), self.stored.pins
-        )
+        marked = request_id if is_preview else arm.mark(request_id, view)
+        when = [
+            Case(tags, {name: fields[name] for name in fields.keys() - query.model_fields_set})
+            for tags, fields in self._when
+        ]
+        return Resolved(merged, marked, self.stored.pins, when)
 
     def name_of(self, arm: Arm) -> str | None:
         """The variant's, if the arm is of the current test. Empty if the rail has none."""
@@ -71,6 +77,12 @@ class ServedRail:
             return None
         draw = (xxhash.xxh3_64_intdigest(f"{self.test}~{unit}".encode()) >> 12) / 2**52
         return bisect_right(self._ends, draw * self._ends[-1], hi=len(self._ends) - 1)
+
+
+def _case(when: When) -> Case:
+    query = Query.model_validate(when.query)
+    fields = {name: getattr(query, name) for name in query.model_fields_set}
+    return Case(frozenset(map(label_key, when.current_tags)), fields)
 
 
 def _view_of(query: Query, request_id: str) -> str:

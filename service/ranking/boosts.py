@@ -17,7 +17,7 @@ def boost_by_row(catalogue: Catalogue, boosts: Sequence[Boost], clock: float) ->
     by_row = np.zeros(catalogue.size)
     for boost in boosts:
         named = catalogue.named_sections(boost.categories).take(catalogue.sections[: len(by_row)])
-        for rows in (catalogue.known(boost.ids), *catalogue.with_tags(boost.tags)):
+        for rows in (catalogue.known(boost.ids), *catalogue.labelled("tags", boost.tags)):
             named[rows] = True
         by_row += boost.weight * named
     return by_row

@@ -54,7 +54,7 @@ class Rules:
         for selection in filter(None, (query, self.narrowing)):
             yield from self._unselected(selection, rows)
         if query.all_tags:
-            tagged = catalogue.with_tags(query.all_tags)
+            tagged = catalogue.labelled("tags", query.all_tags)
             held = np.bincount(np.concatenate(tagged), minlength=catalogue.size)
             yield "all_tags", held[rows] < len(tagged)
         if query.mute:
@@ -75,10 +75,10 @@ class Rules:
             yield "excluded_category", self._in_any(selection.exclude_categories, rows)
         if selection.tags:
             untagged = np.ones(catalogue.size, bool)
-            untagged[np.concatenate(catalogue.with_tags(selection.tags))] = False
+            untagged[np.concatenate(catalogue.labelled("tags", selection.tags))] = False
             yield "tags", untagged[rows]
         if selection.exclude_tags:
-            yield "excluded_tag", np.concatenate(catalogue.with_tags(selection.exclude_tags))
+            yield "excluded_tag", np.concatenate(catalogue.labelled("tags", selection.exclude_tags))
 
     def _in_any(self, categories: list[str], rows: Rows | slice) -> Mask:
         return self.catalogue.named_sections(categories).take(self.catalogue.sections[rows])

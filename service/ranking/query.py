@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -180,3 +180,12 @@ class Query(Filters):
     def applies(self, rule: bool | None) -> bool:
         """Whether a rule that explicit candidates skip, unless the request names it, is on."""
         return self.candidates is None if rule is None else rule
+
+
+class Case(NamedTuple):
+    """One of a rail's `when`. Only the inference thread can tell whether the open article fits."""
+
+    tags: frozenset[str]
+    """Their keys."""
+    fields: dict[str, Any]
+    """Of a `Query`, as it has checked them."""

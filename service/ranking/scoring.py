@@ -42,8 +42,8 @@ class Scorer:
     """The reader's; None gives every article a relevance of 0."""
     reader: Reader = field(default_factory=Reader)
     variety: float = 0
-    boosts: Array | None = None
-    """By row, in log-odds."""
+    asked: dict[str, Array] = field(default_factory=dict)
+    """The terms that the request brings, whose weights are not learned: by row, in log-odds."""
     flops: int = 0
 
     @cached_property
@@ -68,8 +68,8 @@ class Scorer:
             self.flops += flops.scoring(self.catalogue.config, pairs)
         # Not by a product of matrices, whose rounding would depend on a row's neighbours.
         total = (self.ranker.scaled[:, None] * values).sum(0)
-        if self.boosts is not None:
-            total += self.ranker.unit * self.boosts[rows]
+        for by_row in self.asked.values():
+            total += self.ranker.unit * by_row[rows]
         return Scores(rows, total, total, values.T)
 
     def ordered(self, scores: Scores, above: Rows) -> Scores:
@@ -89,8 +89,8 @@ class Scorer:
         del columns["relevance"]
         if not self.variety:
             del columns["variety"]
-        if self.boosts is not None:
-            columns["boost"] = self.ranker.unit * self.boosts[scores.rows]
+        for name, by_row in self.asked.items():
+            columns[name] = self.ranker.unit * by_row[scores.rows]
         listed = {name: column.tolist() for name, column in columns.items()}
         return [{name: listed[name][n] for name in listed} for n in range(len(scores.rows))]
 

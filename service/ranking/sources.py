@@ -61,7 +61,7 @@ class Sources:
             if not len(found := best(np.where(allowed & (matches > 0), matches, -np.inf), depth)):
                 exhausted()
                 return self.dense(allowed, count)
-            leading = self._leading(allowed, JOINED + count * (self.scorer.boosts is not None))
+            leading = self._leading(allowed, JOINED + count * bool(self.scorer.asked))
             return self._joined(allowed, [found, leading[self.shared.values[leading] > NEGLIGIBLE]])
 
         return recall
@@ -76,7 +76,7 @@ class Sources:
         )
 
     def _leading(self, allowed: Mask, count: int) -> Rows:
-        """The most read, the newest and the boosted, as the ranker weighs them."""
+        """The most read, the newest, the boosted and the followed, as the ranker weighs them."""
         leaders = self.shared.leaders()
         leaders = leaders[allowed[leaders]]
         return leaders[:count] if len(leaders) >= count else self.shared.highest(allowed, count)

@@ -10,7 +10,7 @@ from gateformer.wire.article import Article
 from gateformer.wire.schemas import Pin
 from model_store.events.traffic import VISIT
 from service.catalogue.traffic import Traffic
-from service.ranking.query import Query, Selection
+from service.ranking.query import Case, Query, Selection
 from service.stores.events import Click
 
 Answer = dict[str, Any]
@@ -33,6 +33,8 @@ class Job:
     """The articles that the reader asked not to see again, oldest first."""
     pins: Sequence[Pin] = ()
     """The rail's own."""
+    when: Sequence[Case] = ()
+    """The rail's, less the fields that the request gives."""
     narrowing: Selection | None = None
     """What a browser asks for, on top of the rail's own filters."""
     past_traffic: Traffic | None = None

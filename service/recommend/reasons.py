@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gateformer.wire.schemas import Follow
 from model_store.feed.counts import CLICKS, DAY, HALF_LIVES, HOUR, OWN_CLICKS, Array
 from model_store.feed.terms import LABELS
+from service.ranking.following import followed_names
 from service.ranking.scoring import Scorer
 from service.recommend.citations import Ties
 from service.runtimes.index import Rows
@@ -39,9 +41,13 @@ class Facts(NamedTuple):
     """Of its readers, those who came from our own pages."""
     read_next: float = 0
     paired: float = 0
+    followed: str = ""
+    """What it has that the reader follows."""
 
 
-def facts_of(scorer: Scorer, rows: Rows, ties: list[Ties]) -> Iterator[Facts]:
+def facts_of(
+    scorer: Scorer, rows: Rows, ties: list[Ties], follow: Follow | None
+) -> Iterator[Facts]:
     signals = scorer.signals(rows)
     readers, site = (of[CLICKS] + of[OWN_CLICKS] for of in (signals.counts, signals.totals))
     windows = np.full(len(rows), "", object)
@@ -49,8 +55,10 @@ def facts_of(scorer: Scorer, rows: Rows, ties: list[Ties]) -> Iterator[Facts]:
         pace = max(i for i, half_life in enumerate(HALF_LIVES.values()) if half_life < seconds)
         wide = readers[pace] >= WIDE_SHARE * site[pace]
         windows[wide & (_at_least_within(seconds, readers) >= SEVERAL)] = name
-    chosen, followed = signals.counts[OWN_CLICKS, -1], signals.looked_up(signals.reader.read_next)
-    return map(Facts, ties, signals.age, windows, readers[-1], chosen, followed, signals.pairs[0])
+    chosen, read_next = signals.counts[OWN_CLICKS, -1], signals.looked_up(signals.reader.read_next)
+    names = followed_names(scorer.catalogue, follow, rows) if follow else [""] * len(rows)
+    columns = signals.age, windows, readers[-1], chosen, read_next, signals.pairs[0], names
+    return map(Facts, ties, *columns)
 
 
 def _at_least_within(seconds: float, counts: Array) -> Array:
@@ -81,6 +89,7 @@ def reasons_for(item: dict[str, Any], facts: Facts) -> list[Reason]:
     is_drawn = adds("interest", "variety")
     strong = [
         given(adds("boost"), "promoted"),
+        given(adds("follow"), "followed", name=facts.followed),
         ties.citation or given(ties.like_current, "related"),
         given(facts.read_next >= SEVERAL and adds("read_next"), "read_next"),
         given(facts.paired >= SEVERAL and adds("pairing") and ties.has_read, "paired"),

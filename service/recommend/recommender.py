@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from model_store.config import label_key
 from model_store.events.outcomes import key_of_page, key_of_visit
 from model_store.feed import variety
 from model_store.feed.counts import Array
@@ -16,6 +17,7 @@ from model_store.feed.weights import ALWAYS_SHOWN
 from service.catalogue.served import Served
 from service.catalogue.site import Site
 from service.ranking.boosts import boost_by_row
+from service.ranking.following import follow_by_row
 from service.ranking.page_builder import PageBuilder, Ranking
 from service.ranking.rankers import Rankers
 from service.ranking.scoring import Scorer, Scores
@@ -31,7 +33,7 @@ from service.recommend.reasons import facts_of, reasons_for
 from service.recommend.response import page_of
 from service.recommend.sentences import Sentences
 from service.runtimes.base import Runtime
-from service.runtimes.index import Rows
+from service.runtimes.index import Mask, Rows
 from service.settings import EngineSettings
 from service.telemetry.metrics import Cost, Metrics
 
@@ -68,9 +70,9 @@ class Recommender:
             scorer = self._scorer(then, job, reader)
             ids = job.query.candidates or []
             candidates = dict(zip(ids, site.catalogue.rows(ids, job.until), strict=True))
-            source = self._source(then, job, reader, scorer, candidates)
             builder = self._builder(site, job, reader.history, scorer)
-            ranking = builder.page(source)
+            scorer.asked = _asked_terms(site, job, builder)
+            ranking = builder.page(self._source(then, job, reader, scorer, candidates))
             if ranking.dropped and (job.clicks or job.dismissed) and not job.trusted:
                 ranking = discreet(site.catalogue, ranking, reader.history, builder.read)
             job.degraded += reader.degraded
@@ -109,6 +111,7 @@ class Recommender:
 
     def _resolve(self, site: Site, job: Job) -> ReaderState:
         unmatched = _match_current(site, job)
+        _apply_when(site, job)
         times = [click.at for click in job.clicks]
         history = History(site.catalogue, self._bundle.tokenizer, job.history, job.until, times)
         if job.clicks and not job.trusted:
@@ -136,8 +139,7 @@ class Recommender:
             reader.pairs = _pairs(site, job)
         vector = state.encoded.vector if state.encoded else None
         drawn *= bool(len(reader.topics))
-        boosts = boost_by_row(site.catalogue, query.boosts, job.clock)
-        return Scorer(site.catalogue, now, ranker, job.clock, vector, reader, drawn, boosts)
+        return Scorer(site.catalogue, now, ranker, job.clock, vector, reader, drawn)
 
     def _builder(self, site: Site, job: Job, history: History, scorer: Scorer) -> PageBuilder:
         if job.query.applies(job.query.exclude_read):
@@ -162,8 +164,8 @@ class Recommender:
         if query.candidates is not None:
             return np.array([row for row in candidates.values() if row is not None], np.intp)
         shared = self._rankers.shared_scores(site, query.ranker, job.clock)
-        if scorer.boosts is not None:
-            shared = shared.plus(scorer.boosts)
+        for by_row in scorer.asked.values():
+            shared = shared.plus(by_row)
         sources = Sources(scorer, shared, site.catalogue.known(site.traffic.just_read).tolist())
         keywords = reader.encoded.keywords if reader.encoded else None
         if query.recall == "dense" or keywords is None or reader.gate_input is None:
@@ -198,7 +200,8 @@ class Recommender:
     def _give_reasons(
         self, items: list[Answer], job: Job, reader: ReaderState, scorer: Scorer, scores: Scores
     ) -> None:
-        known = facts_of(scorer, scores.rows, self._citer.ties(job, reader, scorer, scores.rows))
+        ties = self._citer.ties(job, reader, scorer, scores.rows)
+        known = facts_of(scorer, scores.rows, ties, job.query.follow)
         language = self._sentences.language(job.query.language)
         for item, terms, facts in zip(items, scorer.terms(scores), known, strict=True):
             item["terms"] = dict.fromkeys(ALWAYS_SHOWN, 0.0) | terms
@@ -229,8 +232,32 @@ def _match_current(site: Site, job: Job) -> list[str]:
     return [] if found else [given]
 
 
+def _apply_when(site: Site, job: Job) -> None:
+    """Take the first of the rail's other settings that names a tag of the open article."""
+    if job.when and (article := site.catalogue.find(job.query.current or "")):
+        tags = set(map(label_key, article.get("tags", ())))
+        fields = next((case.fields for case in job.when if case.tags & tags), {})
+        job.query = job.query.model_copy(update=fields)
+
+
+def _asked_terms(site: Site, job: Job, builder: PageBuilder) -> dict[str, Array]:
+    terms, follow = {}, job.query.follow
+    if (boosts := boost_by_row(site.catalogue, job.query.boosts, job.clock)) is not None:
+        terms["boost"] = boosts
+    if follow and (follow.authors or follow.tags or follow.categories):
+        terms["follow"] = follow_by_row(site.catalogue, follow, builder.rules.over_all())
+    return terms
+
+
 def _keep(site: Site, job: Job, scorer: Scorer, ranking: Ranking, ids: list[str]) -> None:
-    """For the learner: the page and, while the site's views teach, the candidates for it."""
+    """For the learner: the page and, while the site's views teach, the candidates for it.
+
+    A followed article is in no contest, since its clicks would be credited to the other terms.
+    """
+
+    def competes(rows: Rows) -> Mask:
+        follow = scorer.asked.get("follow")
+        return np.ones(len(rows), bool) if follow is None else follow[rows] == 0
 
     def served(scores: Scores, with_variety: bool) -> Served:
         values = scores.values.astype(np.float32)
@@ -239,13 +266,16 @@ def _keep(site: Site, job: Job, scorer: Scorer, ranking: Ranking, ids: list[str]
 
     if site.kept.pages.takes(job.clock):
         page = served(ranking.scores, scorer.variety == variety.DEFAULT)  # any other is a wish
-        page.ids, page.rail, page.first = ids, job.query.rail or "", ranking.first
+        places = competes(ranking.scores.rows).tolist()
+        page.ids = [id_ if kept else "" for id_, kept in zip(ids, places, strict=True)]
+        page.rail, page.first = job.query.rail or "", ranking.first
         page.current = "" if scorer.reader.current is None else job.current or ""
         site.kept.pages.put(key_of_page(job.request_id), page)
     user_id, candidates = job.query.user_id, site.kept.candidates
     teaches = job.query.candidates is None and site.learned.worth_of_a_view
     if user_id is not None and teaches and candidates.takes(job.clock):
-        rivals = served(ranking.candidates.taken(slice(RIVALS)), False)
+        best = np.flatnonzero(competes(ranking.candidates.rows))[:RIVALS]
+        rivals = served(ranking.candidates.taken(best), False)
         candidates.put(key_of_visit(user_id, job.last_read), rivals)
 
 

@@ -40,9 +40,9 @@ class Wording:
 
     def _text(self, reason: Reason, headline: str) -> str:
         name = "_".join(filter(None, [reason["kind"], reason.get("within")]))
-        if name != "read_about":
-            return self._sentences.get(name, "")
-        name, parts = (name, reason["words"]) if reason["words"] else ("read_headline", [headline])
+        parts = [reason["name"]] if "name" in reason else reason.get("words", [])
+        if name == "read_about" and not parts:
+            name, parts = "read_headline", [headline]
         sentence = self._sentences.get(name, "")
         named = self._sentences.get("and", "").join(_quoted(part, sentence) for part in parts)
         return _PLACE.sub(lambda _: named, sentence)

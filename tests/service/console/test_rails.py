@@ -242,3 +242,26 @@ def test_the_chart_is_to_scale_and_leaves_gaps_and_both_pages_fit_a_phone(visit,
     page.get_by_role("radio", name="Views").check()
     expect(dots.last).to_have_text("feed, 3 Mar: 9")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_special_cases_and_metadata_are_shown_and_outlast_a_save(visit, service):
+    case = {"current_tags": ["sensitive"], "query": {"ranker": "newest", "exclude_tags": []}}
+    put(service, "cases", when=[case], metadata=["minutes"])
+    page = visit("page=rails&rail=cases")
+    form = page.locator("#rail")
+    expect(form.get_by_label("The open article has a tag of")).to_have_value("sensitive")
+    page.get_by_role("button", name="Add a special case").click()
+    fill_in(form, **{"when.1.current_tags": "obituary, crime"})
+    save(page)
+    rail = service.get("/rails/cases").json()
+    assert rail["when"] == [case, {"current_tags": ["obituary", "crime"], "query": {}}]
+    assert rail["metadata"] == ["minutes"]
+
+    answer = post(service, rail="cases")
+    about = {"article_id": answer["items"][0]["id"], "request_id": answer["request_id"]}
+    for reader, seconds in ("ann", 30), ("bo", 90):
+        report(service, "dwell", user_id=reader, seconds=seconds, **about)
+        report(service, "impression", user_id=reader, **about)
+    page = visit("page=results&rail=cases")
+    expect(page.get_by_role("group", name="By variant")).to_contain_text("Seconds read")
+    assert cells(page, "By variant")[0][-2:] == ["120", "60"]

@@ -28,6 +28,8 @@ def test_every_language_has_every_sentence_and_its_parts(language):
     assert all(TABLES[language].values())
     assert "Ferry" in cite("Ferry", language=language)
     assert all(word in cite("", "Ada", "Bo", language=language) for word in ("Ada", "Bo"))
+    followed = SENTENCES.language(language).worded([{"kind": "followed", "name": "Ada"}])
+    assert "Ada" in followed["reason"]
 
 
 @pytest.mark.parametrize(

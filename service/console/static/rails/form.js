@@ -9,9 +9,9 @@ export const WEIGHT_HINT = "1 is a firm nudge. Below 0 lowers.";
 const MOST_NAMED = 3;
 
 /** The articles whose titles the form shows. */
-export const namedIn = ({ query, pins, variants }) => [
+export const namedIn = ({ query, pins, variants, when }) => [
   ...pins.map(({ article_id: id }) => id),
-  ...[query, ...variants.map((variant) => variant.query)]
+  ...[query, ...[...variants, ...when].map((each) => each.query)]
     .flatMap(({ boosts }) => boosts ?? [])
     .flatMap(({ ids }) => ids?.slice(0, MOST_NAMED) ?? []),
 ];
@@ -37,6 +37,11 @@ function addVariant({ variants }) {
   variants.push(...added);
   shareEqually(variants);
   return `variants.${first}.name`;
+}
+
+function addCase({ when }) {
+  when.push({ current_tags: [], query: {} });
+  return `when.${when.length - 1}.current_tags`;
 }
 
 function shareEqually(variants) {
@@ -116,6 +121,22 @@ export function railFields(draft, titles, redraw) {
         field(each, "share", "Share of readers, %", { kind: "percent", within, required: "" }),
         queryFields(each.query, own, "ranker"),
       ),
+      more("Other differences from the rail", hasMore, queryRow(each.query, own, "list", "filters", "rare", "model"), boosts(each.query, own)),
+    );
+  }
+
+  function specialCase(each, index) {
+    const within = `when.${index}.`;
+    const own = `${within}query.`;
+    const hasMore = Object.keys(each.query).some((key) => key !== "ranker");
+    return entry(
+      `when.${index}`,
+      `Special case ${index + 1}`,
+      () => draft.when.splice(index, 1),
+      row(
+        field(each, "current_tags", "The open article has a tag of", { kind: "list", within, empty: [], required: "" }),
+        queryFields(each.query, own, "ranker"),
+      ),
       more("Other differences from the rail", hasMore, queryRow(each.query, own, "list", "filters", "rare"), boosts(each.query, own)),
     );
   }
@@ -139,10 +160,17 @@ export function railFields(draft, titles, redraw) {
       "Filters",
       "Put commas between entries, and double quotes around one that holds a comma.",
       queryRow(draft.query, "query.", "filters"),
-      more("More settings", false, queryRow(draft.query, "query.", "rare")),
+      more("More settings", false, queryRow(draft.query, "query.", "rare", "model")),
     ),
     group("query.boosts", "Boosts", "A boost raises the articles that have any of its tags, categories or ids.", boosts(draft.query, "query.")),
     group("pins", "Pins", "A pin holds an article at a position, for readers who have not read it.", h("ol", {}, draft.pins.map(pin)), button("+ Pin an article", "add pins", choosePin)),
+    group(
+      "when",
+      "Special cases",
+      "Other settings under some articles, such as sensitive stories. The first that fits applies, and its lists replace the rail’s.",
+      h("ol", {}, draft.when.map(specialCase)),
+      adder("Add a special case", "when", () => addCase(draft)),
+    ),
     group(
       "variants",
       "Variants",

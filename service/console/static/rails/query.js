@@ -29,12 +29,14 @@ const GROUPS = {
     ["exclude_read", "Leave out what was read", "switch", "Yes", SWITCH],
     ["collapse_duplicates", "Show a story once", "switch", "Yes", SWITCH],
     ["pins", "Obey pins", "switch", "Yes", SWITCH],
+  ],
+  model: [
     ["encoder", "Encoder", "choice", "GateFormer", ENCODERS],
     ["recall", "Search", "choice", "By vector", RECALLS],
   ],
 };
 
-/** `within` is the query's path in the rail. A variant's empty fields are the rail's. */
+/** `within` is the query's path in the rail. A variant's or a special case's empty fields are the rail's. */
 export function queryFields(query, within, ...groups) {
   const ofVariant = within !== "query.";
   const control = ([key, label, kind, unset, choices]) =>

@@ -5,8 +5,8 @@ import { call } from "../api.js";
 export const pathOf = (name) => `rails/${encodeURIComponent(name)}`;
 
 /** A copy of the part that can be written. */
-export const settingsOf = ({ query, pins, public: isPublic, metadata, variants }) =>
-  structuredClone({ query, pins, public: isPublic, metadata, variants });
+export const settingsOf = ({ query, pins, public: isPublic, metadata, variants, when }) =>
+  structuredClone({ query, pins, public: isPublic, metadata, variants, when });
 
 /** Whatever the order of their properties. A null counts as absent, as it does in the API. */
 export function areSame(first, second) {
