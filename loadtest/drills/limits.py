@@ -217,7 +217,7 @@ class Requests:
         """The routes for browsers, and those that store and list rails."""
         fields = self._fields(run)
         own = {name: fields[name] for name in ("current", "cursor")} | {"token": self.token}
-        own["exclude"] = _names("shown", MAX_EXCLUDED, 256)
+        own["exclude"] = _names("shown", MAX_EXCLUDED, 10)
         for name, rail in self._rails(run).items():
             yield Case(f"/public/recommend: {name}", "/public/recommend", own | {"rail": name})
             yield Case(f"PUT /rails: {name}", f"/rails/{name}", rail, method="PUT")

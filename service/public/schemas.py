@@ -9,7 +9,7 @@ from gateformer.wire.article import Id, Label
 from gateformer.wire.schemas import Follow, Language, Reason, Seconds, Strict
 from service.ranking.query import Labels
 
-MAX_EVENTS, MAX_EXCLUDED = 100, 500
+MAX_EVENTS, MAX_EXCLUDED = 100, 10_000
 
 Token = Annotated[str, StringConstraints(max_length=16_384)]
 

@@ -172,7 +172,7 @@ def test_a_browser_cannot_set_the_backends_fields_or_undo_the_editors(browser):
         "variant": "a",
         "draft": {},
         "cursor": "made-up",
-        "exclude": ["a"] * 501,
+        "exclude": ["a"] * 10_001,
     }.items():
         response = browser.send("recommend", rail="home", **{name: value})
         assert (response.status_code, name in response.text) == (422, True)
@@ -183,7 +183,7 @@ def test_a_browser_cannot_set_the_backends_fields_or_undo_the_editors(browser):
     put_rail(browser.backend, query={"exclude": [first]})
     put_rail(browser.backend, "tested", variants=variants)
     for page in (
-        browser.rail(exclude=[second]),
+        browser.rail(exclude=[*map(str, range(9999)), second]),
         browser.rail(browser.anonymous(), "tested", exclude=[second]),
     ):
         assert {first, second}.isdisjoint(ids(page))
