@@ -40,9 +40,10 @@ def believed(
         # A replay gets the same id, and so counts once. But a reader may view an article again.
         may_recur = request_id is None and (event.type == "click" or not user_id)
         seconds = event.seconds and round(event.seconds)  # so few that their ids bound a reader
-        same = orjson.dumps(
-            [user_id, request_id, event.type, event.article_id, event.name or seconds]
-        )
+        facts = [user_id, request_id, event.type, event.article_id, event.name or seconds]
+        if event.event_id and (may_recur or event.type == "dismiss"):
+            facts, may_recur = [*facts, event.event_id], False
+        same = orjson.dumps(facts)
         yield Event(
             type=event.type,
             user_id=user_id,

@@ -73,6 +73,9 @@ class PublicEvent(Strict):
     position: int | None = Field(None, description="Ignored, since the `request_id` holds it.")
     name: str | None = Field(None, min_length=1, max_length=64, description="Of a goal.")
     seconds: Seconds | None = Field(None, description="Of a dwell: the attention so far.")
+    event_id: str | None = Field(
+        None, max_length=64, description="Random, so that an event can safely be sent again."
+    )
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

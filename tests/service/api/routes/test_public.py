@@ -268,6 +268,15 @@ def test_a_history_holds_each_step_once_and_read_next_follows_a_return(site, eit
     assert 'gateformer_events_total{result="duplicate"} 2' in browser.backend.get("/metrics").text
 
 
+def test_a_view_that_is_sent_again_under_its_id_counts_once_and_a_click_under_any(browser):
+    page = browser.rail()
+    seen = view(ids(page)[0])
+    assert browser.report(None, seen | {"event_id": "a"}) == (1, 0, 0)
+    assert browser.report(None, *(seen | {"event_id": id_} for id_ in "ab")) == (1, 1, 0)
+    clicks = [about(page, 2, "click", event_id=id_) for id_ in "ab"]
+    assert browser.report(None, *clicks) == (1, 1, 0)
+
+
 def test_an_event_that_its_request_does_not_bear_out_is_refused(browser, clock):
     token, other = browser.anonymous(), browser.anonymous()
     put_rail(browser.backend, variants=[{"name": name, "share": 0.5} for name in "ab"])
