@@ -15,7 +15,7 @@ EVENTS = {
     "view": f"{THING}view(ed)?|viewitem",
 }
 """Patterns of the names that analytics tools give to events. A view may be either of the others."""
-NEITHER = {"dismiss", "goal", "dwell"}
+NEITHER = {"dismiss", "undismiss", "goal", "dwell"}
 """The service's other events. They are left out even where a column says what was clicked."""
 VAGUE_HEADERS = ("type", "action")
 """These may be about something else, and count only if they hold the name of an event."""

@@ -75,7 +75,7 @@ class ArticleBatch(Strict):
 
 
 class ReportedEvent(Strict):
-    type: Literal["impression", "click", "dismiss", "goal", "dwell"]
+    type: Literal["impression", "click", "dismiss", "undismiss", "goal", "dwell"]
     user_id: Id | None = Field(None, description="A passer-by has none, and cannot dismiss.")
     article_id: Id | None = Field(
         None, description="Only a goal may leave it out.", exclude_if=lambda id_: not id_
@@ -115,7 +115,7 @@ class ReportedEvent(Strict):
             raise ValueError("a dwell has seconds, and no other event has them")
         if not self.article_id and self.type != "goal":
             raise ValueError("article_id is required")
-        if self.type == "dismiss" and self.user_id is None:
+        if self.type in ("dismiss", "undismiss") and self.user_id is None:
             raise ValueError("a dismiss needs a user_id, since it hides an article from one reader")
         return self
 

@@ -53,6 +53,8 @@ def _remember(state: ReaderState, event: Event, today: int) -> None:
         insort(state.recent.shown, [event.article_id, event.at, today], key=_TIME)
     elif event.type == "dismiss":
         state.lasting.dismissed.setdefault(event.article_id, event.at)
+    elif event.type == "undismiss" and state.lasting.dismissed.get(event.article_id, 0) <= event.at:
+        state.lasting.dismissed.pop(event.article_id, None)
 
 
 def _is_reloaded(lasting: Lasting, click: Event) -> bool:

@@ -24,7 +24,8 @@ def believed(
     shared = {id_: callers.proofs.check(id_, EVERYONE) for id_ in named if not user_id}
     for event in body.events:
         request_id = position = None
-        if event.type == "dismiss" and not user_id:
+        is_choice = event.type in ("dismiss", "undismiss")
+        if is_choice and not user_id:
             continue
         if event.request_id is not None:
             if not (page := pages[event.request_id] or shared.get(event.request_id)):
@@ -41,7 +42,7 @@ def believed(
         may_recur = request_id is None and (event.type == "click" or not user_id)
         seconds = event.seconds and round(event.seconds)  # so few that their ids bound a reader
         facts = [user_id, request_id, event.type, event.article_id, event.name or seconds]
-        if event.event_id and (may_recur or event.type == "dismiss"):
+        if event.event_id and (may_recur or is_choice):
             facts, may_recur = [*facts, event.event_id], False
         same = orjson.dumps(facts)
         yield Event(

@@ -67,7 +67,7 @@ class PublicPage(BaseModel):
 
 
 class PublicEvent(Strict):
-    type: Literal["impression", "click", "dismiss", "goal", "dwell"]
+    type: Literal["impression", "click", "dismiss", "undismiss", "goal", "dwell"]
     article_id: Id | None = None
     request_id: str | None = Field(None, max_length=8192, description="As it was given, whole.")
     position: int | None = Field(None, description="Ignored, since the `request_id` holds it.")

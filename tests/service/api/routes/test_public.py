@@ -277,6 +277,15 @@ def test_a_view_that_is_sent_again_under_its_id_counts_once_and_a_click_under_an
     assert browser.report(None, *clicks) == (1, 1, 0)
 
 
+def test_a_dismissal_can_be_undone_and_made_again_and_a_replay_undoes_nothing(browser):
+    page = browser.rail(token := browser.anonymous())
+    steps = [("dismiss", "a", 0), ("undismiss", "b", 1), ("dismiss", "c", 0), ("undismiss", "b", 0)]
+    for kind, id_, offered in steps:
+        browser.report(token, about(page, 1, kind, event_id=id_))
+        assert ids(browser.rail(token)).count(ids(page)[0]) == offered
+    assert browser.report(None, about(browser.rail(), 1, "undismiss")) == (0, 0, 1)
+
+
 def test_an_event_that_its_request_does_not_bear_out_is_refused(browser, clock):
     token, other = browser.anonymous(), browser.anonymous()
     put_rail(browser.backend, variants=[{"name": name, "share": 0.5} for name in "ab"])
