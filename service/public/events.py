@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from functools import cache
 
 import orjson
 
@@ -10,7 +11,8 @@ from model_store.events.kinds import Event
 from model_store.events.traffic import VISIT
 from service.public.callers import Callers
 from service.public.proofs import EVERYONE
-from service.public.schemas import PublicEvents
+from service.public.schemas import PublicEvent, PublicEvents
+from service.public.tokens import ANONYMOUS_ID
 from service.stores.base import Store
 from service.stores.events import Click
 
@@ -19,21 +21,20 @@ def believed(
     body: PublicEvents, user_id: str, address: str, callers: Callers, now: float
 ) -> Iterator[Event]:
     """Those that a proof bears out, or that need none. The caller cannot set their time."""
-    named = {event.request_id for event in body.events if event.request_id is not None}
-    pages = {id_: callers.proofs.check(id_, user_id) for id_ in named}
-    shared = {id_: callers.proofs.check(id_, EVERYONE) for id_ in named if not user_id}
+    check = cache(callers.proofs.check)
     for event in body.events:
         request_id = position = None
         is_choice = event.type in ("dismiss", "undismiss")
         if is_choice and not user_id:
             continue
         if event.request_id is not None:
-            if not (page := pages[event.request_id] or shared.get(event.request_id)):
+            pages = (check(event.request_id, each) for each in _identities(event, user_id))
+            if not (page := next(filter(None, pages), None)):
                 continue
             if event.article_id and not (position := page.position_of(event.article_id)):
                 continue
             request_id, what = page.request_id, (event.type, event.article_id, event.name)
-            if not user_id and (body.view or shared[event.request_id]):
+            if not user_id and (body.view or check(event.request_id, EVERYONE)):
                 view = body.view or callers.bounds.view_of_shared(address, request_id, *what)
                 request_id += f"~{view}"
         elif event.type == "impression":  # no page but ours can show that one was made
@@ -56,6 +57,15 @@ def believed(
             name=event.name,
             seconds=seconds,
         )
+
+
+def _identities(event: PublicEvent, user_id: str) -> list[str | None]:
+    """To whom the event's page may have been served. A goal often comes after signing in."""
+    if user_id and event.type != "goal":
+        return [user_id]
+    is_member = user_id and not ANONYMOUS_ID.fullmatch(user_id)
+    joined = is_member and ANONYMOUS_ID.fullmatch(event.served_to or "")
+    return [user_id, "", EVERYONE, *([event.served_to] if joined else [])]
 
 
 def about_published(events: Sequence[Event], now: float, store: Store) -> list[Event]:

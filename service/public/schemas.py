@@ -76,6 +76,9 @@ class PublicEvent(Strict):
     event_id: str | None = Field(
         None, max_length=64, description="Random, so that an event can safely be sent again."
     )
+    served_to: Id | None = Field(
+        None, description="Of a goal: the anonymous reader whom a member was before signing in."
+    )
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

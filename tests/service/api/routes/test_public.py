@@ -286,6 +286,20 @@ def test_a_dismissal_can_be_undone_and_made_again_and_a_replay_undoes_nothing(br
     assert browser.report(None, about(browser.rail(), 1, "undismiss")) == (0, 0, 1)
 
 
+def test_a_members_goal_counts_for_a_page_from_before_signing_in_and_for_no_other_members(browser):
+    before, ada = browser.anonymous(), browser.member("ada")
+
+    def goal(token, served_to=None):
+        request_id = browser.rail(token)["request_id"]
+        return {"type": "goal", "name": "paid", "request_id": request_id, "served_to": served_to}
+
+    assert browser.report(ada, goal(before, reader_of(before)), goal(None)) == (2, 0, 0)
+    assert browser.backend.get("/rails/home/report").json()["variants"][0]["goals"] == {"paid": 2}
+    click = about(browser.rail(before), 1, "click", served_to=reader_of(before))
+    assert browser.report(ada, goal(before), goal(browser.member("bo"), "bo"), click) == (0, 0, 3)
+    assert browser.report(browser.anonymous(), goal(before, reader_of(before))) == (0, 0, 1)
+
+
 def test_an_event_that_its_request_does_not_bear_out_is_refused(browser, clock):
     token, other = browser.anonymous(), browser.anonymous()
     put_rail(browser.backend, variants=[{"name": name, "share": 0.5} for name in "ab"])
