@@ -1,7 +1,7 @@
 """What is believed of the events that a browser reports."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from datetime import datetime
 from functools import cache
 
@@ -81,21 +81,24 @@ def about_published(events: Sequence[Event], now: float, store: Store) -> list[E
     return [event for event in events if event.article_id in published]
 
 
-def without_repeats(events: Sequence[Event], history: Callable[[], Sequence[Click]]) -> list[Event]:
+def without_repeats(
+    events: Sequence[Event], history: Callable[[], Sequence[Click]], in_new_tabs: Container[str]
+) -> list[Event]:
     """Less each view of the article that the reader is already on, by a rail's link or a reload.
 
-    A return to an earlier article stays, since what they read next follows from that one.
+    A return to an earlier article stays, since what they read next follows from that one. But new
+    tabs load in any order, after all the clicks that opened them.
     """
     if not any(event.user_id for event in events):
         return [*events]
     views = any(event.type == "click" and event.request_id is None for event in events)
-    last = next(reversed(history()), None) if views else None
-    kept = []
+    clicks, kept = [*history()] if views else [], []
     for event in events:
         if event.type == "click":
-            on_it = last and last.article_id == event.article_id and event.at - last.at <= VISIT
+            open_now = clicks if event.article_id in in_new_tabs else clicks[-1:]
+            on_it = any(id_ == event.article_id and event.at - at <= VISIT for id_, at in open_now)
             if on_it and event.request_id is None:
                 continue
-            last = Click(event.article_id, event.at)
+            clicks.append(Click(event.article_id, event.at))
         kept.append(event)
     return kept

@@ -79,6 +79,7 @@ class PublicEvent(Strict):
     served_to: Id | None = Field(
         None, description="Of a goal: the anonymous reader whom a member was before signing in."
     )
+    new_tab: bool = Field(False, description="Of a page view: it is the first of its tab.")
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

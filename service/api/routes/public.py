@@ -159,7 +159,8 @@ def _take(
         return EventsStored(stored=0, duplicates=0, refused=len(body.events)), reason
     events = about_published([*believed(body, user_id, address, callers, now)], now, engine.store)
     engine.metrics.public_refused_events.inc(refused := len(body.events) - len(events))
-    new = without_repeats(events, lambda: engine.events.reader(user_id).clicks)
+    in_new_tabs = {event.article_id or "" for event in body.events if event.new_tab}
+    new = without_repeats(events, lambda: engine.events.reader(user_id).clicks, in_new_tabs)
     engine.metrics.note_events(0, repeats := len(events) - len(new), 0)
     if reason:
         new = [event._replace(uncounted=True, unreported=True) for event in new]

@@ -300,6 +300,15 @@ def test_a_members_goal_counts_for_a_page_from_before_signing_in_and_for_no_othe
     assert browser.report(browser.anonymous(), goal(before, reader_of(before))) == (0, 0, 1)
 
 
+def test_stories_that_are_opened_in_new_tabs_are_in_the_history_once(browser):
+    page = browser.rail(token := browser.anonymous())
+    browser.report(token, about(page, 1, "click"), about(page, 2, "click"))
+    tabs = [view(id_) | {"new_tab": True} for id_ in ids(page)[:3]]
+    assert browser.report(token, *tabs) == (1, 2, 0)
+    history = browser.held(reader_of(token))["history"]
+    assert [click["article_id"] for click in history] == ids(page)[:3]
+
+
 def test_an_event_that_its_request_does_not_bear_out_is_refused(browser, clock):
     token, other = browser.anonymous(), browser.anonymous()
     put_rail(browser.backend, variants=[{"name": name, "share": 0.5} for name in "ab"])
