@@ -69,6 +69,7 @@ class PublicPage(BaseModel):
 class PublicEvent(Strict):
     type: Literal["impression", "click", "dismiss", "undismiss", "goal", "dwell"]
     article_id: Id | None = None
+    current: Id | None = Field(None, description="In its place, if no rail could say what it is.")
     request_id: str | None = Field(None, max_length=8192, description="As it was given, whole.")
     position: int | None = Field(None, description="Ignored, since the `request_id` holds it.")
     name: str | None = Field(None, min_length=1, max_length=64, description="Of a goal.")
@@ -84,7 +85,7 @@ class PublicEvent(Strict):
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         needed = "name" if self.type == "goal" else "article_id"
-        if getattr(self, needed) is None:
+        if getattr(self, needed) is None and not (self.current and needed == "article_id"):
             raise ValueError(f"an event of this type needs {needed}")
         if self.name and self.type != "goal":
             raise ValueError("only a goal has a name")

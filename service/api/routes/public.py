@@ -16,6 +16,7 @@ from service.api.http.transport import Route, admission_of, as_json, edit, engin
 from service.api.queues.admission import RETRY
 from service.api.routes import examples
 from service.api.routes.ranking import ranked
+from service.catalogue.catalogue import Catalogue
 from service.catalogue.cursor import read_cursor
 from service.public.callers import Callers
 from service.public.events import about_published, believed, without_repeats
@@ -36,6 +37,7 @@ from service.stores.base import StoreError
 from service.telemetry.metrics import NO_ADDRESS
 
 CACHED = {"Cache-Control": "public, max-age=30", "Vary": "Origin"}
+MOST_ADDRESSES = 5
 
 
 class PublicRoute(Route):
@@ -95,6 +97,10 @@ async def public_events(request: Request, body: PublicEvents) -> Response:
     callers = _callers(request)
     user_id = "" if body.token is None else callers.identify(body.token).user_id
     callers.admit_events(request, len(body.events))
+    if any(event.current for event in body.events):  # only these wait in the queue for ranking
+        await admission_of(request).caught_up()
+        match = partial(_match, body, engine_of(request).clock())
+        await admission_of(request).queued(request, lambda: engine_of(request).inspect(match))
     take = partial(_take, request, body, user_id, address := callers.address_of(request))
     added, left_out = await admission_of(request).use_store("events", take)
     if left_out == "address":
@@ -145,6 +151,14 @@ async def _page(request: Request, body: RailRequest, user_id: str | None) -> dic
     first, ids = len(read_cursor(body.cursor)) + 1, [item["id"] for item in page["items"]]
     page["request_id"] = _callers(request).proofs.attach(page["request_id"], user_id, first, ids)
     return page
+
+
+def _match(body: PublicEvents, now: float, catalogue: Catalogue) -> None:
+    """Each address is a search of the catalogue, and one page has few."""
+    names = [*dict.fromkeys(event.current for event in body.events if event.current)]
+    found = {name: catalogue.match(name, now) for name in names[:MOST_ADDRESSES]}
+    for event in body.events:
+        event.article_id = event.article_id or found.get(event.current or "") or event.current
 
 
 def _take(

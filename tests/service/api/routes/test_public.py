@@ -309,6 +309,13 @@ def test_stories_that_are_opened_in_new_tabs_are_in_the_history_once(browser):
     assert [click["article_id"] for click in history] == ids(page)[:3]
 
 
+def test_a_view_can_name_its_article_by_an_address(browser):
+    upload(browser.backend, {"id": "ferry", "title": "The ferry is late", "url": f"{SITE}/ferry"})
+    views = [{"type": "click", "current": f"{SITE}/{path}"} for path in ("ferry?utm_source=x", "")]
+    assert browser.report(token := browser.anonymous(), *views) == (1, 0, 1)
+    assert browser.held(reader_of(token))["history"][0]["article_id"] == "ferry"
+
+
 def test_an_event_that_its_request_does_not_bear_out_is_refused(browser, clock):
     token, other = browser.anonymous(), browser.anonymous()
     put_rail(browser.backend, variants=[{"name": name, "share": 0.5} for name in "ab"])
