@@ -5,6 +5,9 @@ from datetime import UTC, datetime
 from importlib import resources
 
 FIRST_DAY = datetime(2026, 3, 2, tzinfo=UTC)
+TOWNS = "Harrowmere", "Saltgate", "Skerrow", "Pellwick", "Dunmarrow", "Castermoor"
+FIRST_NAMES = "Ines", "Tobias", "Amara", "Jun", "Petra", "Osei", "Maren"
+SURNAMES = "Varrow", "Quillfeather", "Okonde", "Lindmoor", "Tessaly"
 
 
 @dataclass(frozen=True)
@@ -15,9 +18,19 @@ class Story:
     title: str
     abstract: str
 
+    @property
+    def author(self) -> str:
+        """Each topic has one writer, who may have other topics too."""
+        number = sum(self.topic.encode())
+        return f"{FIRST_NAMES[number % len(FIRST_NAMES)]} {SURNAMES[number % len(SURNAMES)]}"
+
+    @property
+    def tags(self) -> list[str]:
+        return [self.topic, *(town for town in TOWNS if town in self.title + self.abstract)]
+
 
 def stories() -> list[Story]:
-    """Ids are like `football-3`. The topic drives the simulated readers; no model sees it."""
+    """Ids are like `football-3`. The topic drives the simulated readers; no network sees it."""
     found: list[Story] = []
     folder = resources.files(__package__).joinpath("articles")
     for file in sorted(folder.iterdir(), key=lambda file: file.name):

@@ -56,6 +56,8 @@ class Simulation:
                 title=story.title,
                 abstract=story.abstract,
                 category=story.section,
+                tags=story.tags,
+                authors=[story.author],
                 published_at=moment(date),
                 url=f"{website}/stories/{story.id}" if website else None,
                 metadata={"simulated_traffic": True}

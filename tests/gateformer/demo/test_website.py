@@ -66,12 +66,39 @@ def test_every_story_has_a_well_formed_picture_that_is_the_same_each_time():
         assert picture(story) == picture(story)
 
 
-def test_a_choice_in_one_tab_closes_the_banner_in_another(courier):
+@pytest.fixture(scope="module")
+def tabs(courier):
+    """The front page and a story, for neither of which the widget loads."""
     with chromium() as browser, browser.new_context() as context:
         context.route("**/widget.js", lambda call: call.abort())
         tabs = [context.new_page(), context.new_page()]
-        for tab in tabs:
-            tab.goto(str(courier.base_url))
-        tabs[0].get_by_role("button", name="No, thanks").click()
-        expect(tabs[1].locator("#consent")).to_be_hidden(timeout=60_000)
-        assert tabs[1].locator("html").get_attribute("data-gateformer-consent") == "no"
+        for tab, path in zip(tabs, ("/", "/stories/football-1"), strict=True):
+            tab.goto(str(courier.base_url.join(path)))
+        yield tabs
+
+
+def test_a_choice_in_one_tab_closes_the_banner_in_another(tabs):
+    tabs[0].get_by_role("button", name="No, thanks").click()
+    expect(tabs[1].locator("#consent")).to_be_hidden(timeout=60_000)
+    assert tabs[1].locator("html").get_attribute("data-gateformer-consent") == "no"
+
+
+def test_with_no_widget_a_rail_shows_the_latest_stories(tabs):
+    for tab in tabs:
+        expect(tab.locator("gateformer-rail").get_by_role("link")).to_have_count(5, timeout=60_000)
+
+
+def test_what_a_reader_picks_or_follows_reaches_the_rails_of_every_tab(tabs):
+    front, story = tabs
+    (author,) = (each.author for each in stories() if each.id == "football-1")
+
+    def press(tab, name, then):
+        tab.get_by_role("button", name=name, exact=True).press("Enter")
+        for each in tabs:
+            expect(each.locator(f"gateformer-rail{then}")).to_have_count(1, timeout=60_000)
+
+    press(front, "football", """[follow='{"tags":["football"]}']""")
+    press(story, author, f"""[follow='{{"tags":["football"],"authors":["{author}"]}}']""")
+    expect(story.get_by_role("button", pressed=True)).to_have_text([author, "football"])
+    press(story, "football", f"""[follow='{{"tags":[],"authors":["{author}"]}}']""")
+    press(story, author, ":not([follow])")
