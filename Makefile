@@ -13,7 +13,7 @@ PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 EVERYTHING := cpu,train,loadtest,ray,dev
 
-.PHONY: demo test quick floors screenshot environment
+.PHONY: demo test quick floors screenshot widget environment
 
 demo: $(VENV)/installed-demo
 	$(BIN)/gateformer demo --port $(PORT) --device $(DEVICE)
@@ -39,6 +39,9 @@ floors:
 
 screenshot: $(VENV)/installed-test
 	$(BIN)/python -m docs.screenshot
+
+widget: $(VENV)/installed-test
+	$(BIN)/python -m service.widget.pack
 
 $(VENV)/installed-demo: EXTRAS := cpu,train
 $(VENV)/installed-test: EXTRAS := $(EVERYTHING)

@@ -38,7 +38,7 @@ Ready. The console is at {url}/ and takes the write key.
 Keys that no variable gave are in {keys}.
 Put these two lines on your front page, and on articles with rail="after-article":
 
-<script type="module" src="{url}/widget.js"></script>
+<script type="module" async src="{url}/widget.js"></script>
 <gateformer-rail rail="home"></gateformer-rail>
 
 For other machines, put your proxy's address in place of {url}.

@@ -1,14 +1,13 @@
 """`/widget.js`, the script that puts a rail on a publisher's page."""
 
 import gzip
-import re
 from pathlib import Path
 
 import xxhash
 from fastapi import FastAPI, Request, Response
 
-PARTS = ("calls", "storage", "anonymous", "consent", "reader", "card", "rail")
-"""The modules behind `widget.js`, each after those that it imports. They share one scope."""
+PACKED = Path(__file__).with_name("packed.js")
+"""The modules beside it as one, so that a page makes one small request. See `pack.py`."""
 HEADERS = {
     "Access-Control-Allow-Origin": "*",  # a module is fetched under CORS, and this is no secret
     "Cache-Control": "public, max-age=3600, stale-while-revalidate=86400",
@@ -17,18 +16,9 @@ HEADERS = {
 }
 
 
-def joined() -> bytes:
-    """One module, so that a page makes one request. Imports and comments fill whole lines."""
-    *parts, entry = (
-        Path(__file__).with_name(f"{name}.js").read_text("utf-8") for name in (*PARTS, "widget")
-    )
-    text = re.sub(r"(?m)^export ", "", "".join(parts)) + entry
-    return re.sub(r"(?m)^ *(import .*;|//.*|/\*\*.*\*/)\n", "", text).encode()
-
-
 def mount(app: FastAPI) -> None:
     """Serve it to all, outside the OpenAPI schema. It finds the routes from its own address."""
-    source = joined()
+    source = PACKED.read_bytes()
     packed, tag = gzip.compress(source, mtime=0), f'"{xxhash.xxh3_64_hexdigest(source)}"'
     headers = HEADERS | {"ETag": f"W/{tag}"}  # weak, since both encodings share it
 

@@ -2,17 +2,16 @@
 
 import { DAY_MS, endReaders } from "./anonymous.js";
 import { warn } from "./calls.js";
-import { REFUSED, SERVED, SIGNED_OUT, attempt, discard, store, stored } from "./storage.js";
+import { arrival, revisited } from "./page.js";
+import { REFUSED, SIGNED_OUT, attempt, discard, discardTraces, store, stored } from "./storage.js";
 
 const root = document.documentElement;
 const CONSENT = "data-gateformer-consent";
 const ATTRIBUTES = [CONSENT, "data-gateformer-token", "data-gateformer-signed-out"];
 
-const [arrival] = performance.getEntriesByType("navigation");
 const reused = arrival?.type === "back_forward" || arrival?.deliveryType === "cache";
 /** When the markup was asked for. Null if it is from the HTTP cache, and so of any age. */
 const LOADED = reused && !arrival.transferSize ? null : performance.timeOrigin;
-export const revisited = arrival?.type !== "navigate" || document.referrer === location.href;
 
 /** A mark that lies in the future was made before the clock was set back. */
 const follows = (time, mark) => !mark || (time !== null && (time > mark || mark > Date.now()));
@@ -27,7 +26,7 @@ export function memberOf(token) {
 
 /** Tell every other page, whether it is open or is restored later. */
 function leave(mark) {
-  attempt(() => discard(SERVED));
+  attempt(discardTraces);
   attempt(() => store(mark, Date.now()));
   endReaders().catch(warn);
 }
@@ -68,7 +67,7 @@ export class Consent {
     if (token === before.token) return;
     const mark = stored(SIGNED_OUT);
     this.#signOutBefore = follows(time, mark) ? mark : undefined;
-    if (token && !this.#signedIn) warn(Error("the token is unused: its page may predate a sign-out"));
+    if (token && !this.#signedIn) warn("the token is unused: its page may predate a sign-out");
   }
 
   #hearConsent(before, time) {

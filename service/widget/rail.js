@@ -1,175 +1,126 @@
 // <gateformer-rail rail="home" current="story-41">
 
-import { PATIENCE_MS, warn } from "./calls.js";
-import { STYLE, element, fill, languageOf, plainCard, webAddress } from "./card.js";
+import { PATIENCE_MS, mayPass, retryLater, warn } from "./calls.js";
+import { element } from "./card.js";
+import { openedAt, thisPage } from "./page.js";
+import { ATTRIBUTES, fitting, queryOf } from "./query.js";
 import { rails, reader } from "./reader.js";
+import { Row } from "./row.js";
+import { STYLE, adopt } from "./style.js";
 
-const SEEN_MS = 1000;
-const ADDRESS = location.href;
-const LONGEST_ID = 2048;
-let page;
-
-/** This page's address as a `current`, and when it was `opened`. A fragment may hold a secret. */
-function thisPage() {
-  const canonical = document.querySelector("link[rel~=canonical i]")?.href;
-  const address = (canonical || location.href).replace(/#(?![/!]).*/, "");
-  const opened = !page && location.href === ADDRESS ? performance.timeOrigin : Date.now();
-  if (address !== page?.address) page = { address, opened };
-  return { current: address.length > LONGEST_ID ? undefined : address, opened: page.opened };
-}
+const MOST_TRIES = 4;
+const ARTICLE_PAGE = '[property="og:type"][content=article]';
 
 export class Rail extends HTMLElement {
-  static observedAttributes = ["rail", "current", "exclude"];
-  #own = element("slot", {});
-  #list = element("div", { part: "list", role: "list", hidden: "" });
-  #cards = new Map();
-  #dismissed = [];
+  static observedAttributes = ATTRIBUTES;
+  #row = new Row(this, (...ids) => this.#more(ids));
   #asked = 0;
+  #query = {};
+  #answer = {};
   #opened;
-  #article;
-  #onScreen = new IntersectionObserver((changes) => this.#time(changes), { threshold: 0.5 });
 
   constructor() {
     super();
-    const [root, sheet] = [this.attachShadow({ mode: "open" }), new CSSStyleSheet()];
-    sheet.replaceSync(STYLE); // a strict Content-Security-Policy would refuse a <style>
-    root.adoptedStyleSheets = [sheet];
-    root.append(this.#own, this.#list);
-    this.#list.append(element("slot", { name: "items" }));
+    const root = this.attachShadow({ mode: "open" });
+    adopt(root, STYLE);
+    root.append(this.#row.list, element("slot", {}), element("div", {}));
   }
 
   connectedCallback() {
-    addEventListener("resize", this.#fit);
-    document.addEventListener("visibilitychange", this.#watch);
+    rails.add(this);
     this.refresh();
   }
 
   disconnectedCallback() {
-    removeEventListener("resize", this.#fit);
-    document.removeEventListener("visibilitychange", this.#watch);
+    rails.delete(this);
+    // One that is only being moved is back by then. Another may return for another reader.
+    queueMicrotask(() => {
+      if (this.isConnected) return;
+      this.#leaveArticle();
+      this.clear();
+    });
   }
 
   attributeChangedCallback(name, before, now) {
     if (before === now) return;
-    const asLoaded = !before && location.href === ADDRESS;
-    if (name === "current") this.#opened = asLoaded ? performance.timeOrigin : Date.now();
+    if (name === "current") this.#opened = openedAt(!before);
     this.refresh();
   }
 
   /** Take away what was shown to a reader, and ignore any answer that is on its way. */
   clear() {
     this.#asked++;
-    this.#dismissed = [];
-    this.#show({ items: [] });
+    this.#row.dismissed.clear();
+    this.#row.show({ wanted: [] });
     this.removeAttribute("state");
   }
 
   /** Ask again. Calls that come together make one request. */
   refresh() {
+    return this.#load(1);
+  }
+
+  #load(tries) {
     const asked = ++this.#asked;
     const stale = () => asked !== this.#asked || !this.isConnected;
     return reader.inTurn(async () => {
       if (stale()) return;
-      const [rail, given] = ["rail", "current"].map((name) => this.getAttribute(name) || undefined);
-      const { current, opened } = this.hasAttribute("current") ? { current: given, opened: this.#opened } : thisPage();
-      const others = rails().filter((other) => other !== this && #cards in other);
-      const listed = this.getAttribute("exclude")?.match(/\S+/g) ?? [];
-      const exclude = [...listed, ...this.#dismissed, ...others.flatMap((other) => other.#taken)];
       try {
-        const signal = AbortSignal.timeout(+this.getAttribute("timeout") || PATIENCE_MS);
-        const query = { rail, current, exclude, language: languageOf(this) };
-        const answer = await reader.recommend(query, opened, signal, this.hasAttribute("cached"));
-        if (current && !answer.current && (given || document.querySelector('[property="og:type"][content=article]'))) {
-          warn({ message: `current "${current}" is no article's id or url, so this rail is a general one` });
-        }
-        if (!stale()) this.#show(answer);
+        const answer = await this.#ask();
+        if (stale()) return;
+        this.#answer = answer;
+        this.#row.show(answer, answer.wanted.length ? "ready" : "empty");
+        for (const rail of rails) rail.#row.withdraw(answer.current);
       } catch (error) {
         warn(error);
-        if (!stale()) this.#show({ items: [] }, "failed");
+        if (stale()) return;
+        this.#row.show({ wanted: [] }, "failed");
+        const again = () => stale() || this.#load(tries + 1);
+        if (mayPass(error) && tries < MOST_TRIES) retryLater(again, tries);
       }
     });
   }
 
-  get #taken() {
-    const shown = [...this.#cards.values()].map(({ id }) => id);
-    return [...shown, ...this.#dismissed, this.#article ?? this.getAttribute("current")].filter(Boolean);
-  }
-
-  #show({ items, request_id, servedTo, current }, state = items.length ? "ready" : "empty") {
-    this.#article = this.hasAttribute("current") ? current : null;
-    for (const card of this.#cards.keys()) this.#remove(card);
-    const template = this.querySelector(":scope > template");
-    const pictured = items.some((item) => webAddress(item.metadata.image));
-    items.forEach((item, index) => {
-      const content = template ? [document.importNode(template.content, true)] : plainCard();
-      const card = element("div", { part: "item", role: "listitem", slot: "items" }, ...content);
-      const sent = new Set();
-      const once = (type) => {
-        if (sent.has(type)) return;
-        sent.add(type);
-        reader.report(servedTo, { type, article_id: item.id, request_id, position: index + 1 });
-      };
-      fill(card, item, pictured, languageOf(this));
-      card.onclick = card.onauxclick = (event) => this.#pressed(card, event);
-      this.#cards.set(card, { id: item.id, once });
-      // The site's own markup stays in the page, where its style sheets reach.
-      (template ? this : this.#list).append(card);
-    });
-    this.#fit();
-    this.#watch();
-    this.setAttribute("state", state);
-  }
-
-  #remove(card) {
-    clearTimeout(this.#cards.get(card).timer);
-    this.#onScreen.unobserve(card);
-    this.#cards.delete(card);
-    card.remove();
-  }
-
-  /** The rail lies over the element's own children, so nothing moves, unless it needs more room. */
-  #fit = () => {
-    const [list, own, any] = [this.#list, this.#own, this.#cards.size > 0];
-    list.hidden = !any;
-    list.className = "fitted";
-    own.hidden = false;
-    own.style.visibility = any ? "hidden" : "";
-    if (list.scrollHeight > list.clientHeight + 1) {
-      list.className = "";
-      own.hidden = true;
+  async #ask() {
+    const given = this.getAttribute("current");
+    const { current, opened } = given === null ? thisPage() : { current: given || undefined, opened: this.#opened };
+    if (current !== this.#query.current) this.#leaveArticle();
+    this.#query = { current, ...queryOf(this) };
+    const signal = AbortSignal.timeout(+this.getAttribute("timeout") || PATIENCE_MS);
+    const cached = this.hasAttribute("cached");
+    const answer = await this.#without([], (query) => reader.recommend(query, opened, signal, cached));
+    if (current && !answer.current && (given || document.querySelector(ARTICLE_PAGE))) {
+      warn(`current "${current}" is no article's id or url, so this rail is a general one`);
     }
-  };
-
-  /** The clock of each impression starts again, and runs only while the tab is in view. */
-  #watch = () => {
-    this.#onScreen.disconnect();
-    for (const [card, { timer }] of this.#cards) {
-      clearTimeout(timer);
-      if (!document.hidden) this.#onScreen.observe(card);
-    }
-  };
-
-  #time(changes) {
-    for (const { target, intersectionRatio } of changes) {
-      const item = this.#cards.get(target);
-      clearTimeout(item?.timer);
-      if (item && intersectionRatio >= 0.5) item.timer = setTimeout(item.once, SEEN_MS, "impression");
-    }
+    return answer;
   }
 
-  #pressed(card, { target, button }) {
-    const { id, once } = this.#cards.get(card);
-    const dismissed = !button && target.closest("[part~=dismiss]");
-    if (!dismissed && !(button < 2 && target.closest("[part~=link][href]"))) return;
-    once("impression"); // it was seen, however briefly
-    once(dismissed ? "dismiss" : "click");
-    reader.flush();
-    if (!dismissed) return;
-    const cards = [...this.#cards.keys()];
-    const next = cards[cards.indexOf(card) + 1] ?? cards.at(-2);
-    this.#dismissed.push(id);
-    this.#remove(card);
-    this.#fit();
-    (next ?? this).querySelector("[href], button")?.focus();
+  #more(ids) {
+    const cursor = this.#answer.next_cursor;
+    if (cursor) return this.#without(ids, (query) => reader.more({ ...query, cursor }));
+  }
+
+  /** The answer's `wanted` items are not among these ids, nor anywhere else on the page. */
+  async #without(ids, ask) {
+    const taken = this.#others.flatMap((other) => [...other.#row.ids, ...other.#row.dismissed, other.#article]);
+    const listed = this.getAttribute("exclude")?.match(/\S+/g) ?? [];
+    const unwanted = new Set([...ids, ...this.#row.dismissed, ...taken, ...listed].filter(Boolean));
+    const answer = await ask({ ...this.#query, exclude: fitting([...unwanted]) });
+    return { ...answer, wanted: answer.items.filter(({ id }) => !unwanted.has(id)) };
+  }
+
+  get #others() {
+    return [...rails].filter((other) => other !== this);
+  }
+
+  get #article() {
+    return this.#answer.current ?? this.getAttribute("current");
+  }
+
+  /** Its article is no longer being read, unless another rail is still under it. */
+  #leaveArticle() {
+    const { current } = this.#answer;
+    this.#answer = {};
+    if (!this.#others.some((other) => other.#article === current)) reader.closed(current);
   }
 }

@@ -8,6 +8,7 @@ const keyOf = (name) => `gateformer-${name} ${ROUTES}`;
 export const READER = keyOf("reader");
 export const SERVED = keyOf("served");
 export const SENDING = keyOf("sending");
+export const UNSENT = keyOf("unsent");
 // These hold a time, and name nobody.
 export const REFUSED = keyOf("refused");
 export const SIGNED_OUT = keyOf("signed-out");
@@ -30,6 +31,9 @@ export const newKey = (prefix) => `${prefix} ${Date.now()} ${Math.random()}`;
 export function keysOf(prefix) {
   return Object.keys(localStorage).filter((key) => key.startsWith(prefix)).sort();
 }
+
+/** What a reader has done. Their token goes once they are erased. */
+export const discardTraces = () => [SERVED, ...keysOf(UNSENT)].forEach(discard);
 
 /** Storage may be blocked or full, and the rail is still worth showing. */
 export function attempt(work) {

@@ -1,4 +1,4 @@
-// What a page imports. The service joins this file and those beside it into one script.
+// What a page imports. `make widget` packs this file and those beside it into one script.
 
 import { warn } from "./calls.js";
 import { Rail } from "./rail.js";

@@ -95,7 +95,7 @@ def test_a_new_rail_is_previewed_before_it_is_saved_and_then_served_as_previewed
     expect_feed(page, post(service, rail="home", user_id="ann"), "#preview")
     assert service.get("/rails/home").json()["query"]["exclude_categories"] == ["sport", "food"]
     assert copied(page, page.get_by_role("button", name="Copy the snippet")).splitlines() == [
-        f'<script type="module" src="{service.base_url.join("/widget.js")}"></script>',
+        f'<script type="module" async src="{service.base_url.join("/widget.js")}"></script>',
         '<gateformer-rail rail="home"></gateformer-rail>',
     ]
 

@@ -16,7 +16,11 @@ PASSED_ON = "Origin", "User-Agent"
 
 
 class Publisher(BaseHTTPRequestHandler):
-    """Serves `server.pages` under a strict policy, and as a proxy the service under /recs/."""
+    """Serves `server.pages` under a strict policy, and as a proxy the service under /recs/.
+
+    `server.faults` holds, by the last part of a path, what the proxy does instead: it answers with
+    a status, `"hangs"` until the test ends, or `"loses"` the service's answer.
+    """
 
     def do_GET(self):
         if self.path.startswith("/recs/"):
@@ -31,14 +35,23 @@ class Publisher(BaseHTTPRequestHandler):
         return self.answer(200, headers | {"Content-Type": kind}, text.encode())
 
     def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        fault = self.server.faults.get(self.path.rpartition("/")[2])
+        if fault == "hangs":
+            self.server.ended.wait()
+            return None
+        if isinstance(fault, int):
+            return self.answer(fault, {}, b"")
         answer = self.server.service.request(
             self.command,
             self.path.removeprefix("/recs"),
-            content=self.rfile.read(int(self.headers.get("Content-Length", 0))),
+            content=body,
             headers={name: self.headers[name] for name in PASSED_ON if name in self.headers},
         )
         kind = answer.headers.get("Content-Type", "text/plain")
-        self.answer(answer.status_code, {"Content-Type": kind}, answer.content)
+        return self.answer(
+            504 if fault else answer.status_code, {"Content-Type": kind}, answer.content
+        )
 
     def answer(self, status, headers, body):
         with contextlib.suppress(ConnectionError):
@@ -59,13 +72,14 @@ def browser():
         yield browser
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def site(bundle, tmp_path_factory):
     with ThreadingHTTPServer(("127.0.0.1", 0), Publisher) as site:
         site.url = f"http://127.0.0.1:{site.server_port}"
         site.plain_url = f"http://{PLAIN_HOST}:{site.server_port}"
-        picture = '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 3 2"/>'
+        picture = '<svg xmlns="http://www.w3.org/2000/svg" width="1200" height="900"/>'
         site.pages = {"/picture.svg": ("image/svg+xml", picture)}
+        site.faults = {}
         flags = ["--model", bundle.path, "--state", tmp_path_factory.mktemp("state"), "--no-seed"]
         flags += [
             "--workers",
@@ -92,7 +106,10 @@ def site(bundle, tmp_path_factory):
 @pytest.fixture
 def visit(browser, site):
     """A new reader's browser. No page may throw, or break its policy."""
+    site.ended = threading.Event()
     with browser.new_context(viewport={"width": 1000, "height": 700}, has_touch=True) as context:
         visit = Visit(context.new_page(), site)
         yield visit
+    site.faults.clear()
+    site.ended.set()
     assert visit.faults == []

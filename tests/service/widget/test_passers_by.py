@@ -1,21 +1,12 @@
 """The widget reports for visitors with no identity, and keeps nothing of them."""
 
-import uuid
-
 import pytest
 
 from tests.servers import eventually
-from tests.service.widget.visits import STORIES, rail
+from tests.service.widget.visits import STORIES, new_rail, rail
 
 FIRST = STORIES[0]["id"]
 HALVES = [{"name": name, "share": 0.5} for name in "ab"]
-
-
-def new_rail(site, **fields):
-    name, query = uuid.uuid4().hex, {"k": 4, "categories": ["news"], "collapse_duplicates": False}
-    body = {"query": query, "public": True} | fields
-    site.service.put(f"/rails/{name}", json=body).raise_for_status()
-    return name
 
 
 def figures(site, name):
@@ -27,12 +18,14 @@ def test_a_passer_by_is_in_the_report_and_nothing_is_kept_in_the_browser(visit, 
     visit.open(rail(name := new_rail(site, variants=HALVES), current=FIRST))
     assert visit.events("click") == [{"type": "click", "article_id": FIRST}]
     eventually(lambda: figures(site, name) == [1, 4, 0])
+    visit.items.first.get_by_role("link").click(button="middle")
+    visit.page.bring_to_front()
+    gone = visit.ids()[-1]
     visit.items.last.get_by_role("button").click()
     visit.call("goal('subscribe')")
-    assert (visit.items.count(), visit.events("dismiss")) == (3, [])
+    assert (gone in visit.ids(), visit.events("dismiss")) == (False, [])
     assert visit.named_events() == visit.sent("readers") == visit.kept() == []
-    visit.items.first.get_by_role("link").click()
-    eventually(lambda: figures(site, name) == [1, 4, 1])
+    eventually(lambda: figures(site, name) == [1, 5, 1])  # the fifth has taken its place
     rows = site.service.get(f"/rails/{name}/report").json()["variants"]
     assert [row["goals"] for row in rows if row["goals"]] == [{"subscribe": 1}]
 

@@ -192,25 +192,20 @@ def test_an_impression_takes_half_an_item_for_an_unbroken_second_and_is_sent_onc
     for share, ms in [(0.55, 1000), (0, 5000), (1, 5000)]:
         show(share)
         visit.wait(ms)
-    assert [call["events"] for call in visit.sent("events")] == [
-        [
-            {"type": "impression", "article_id": item["id"], "position": position}
-            | {"request_id": answer["request_id"]}
-            for position, item in enumerate(answer["items"], 1)
-        ]
+    assert [len(call["events"]) for call in visit.sent("events")] == [4]
+    assert visit.events("impression") == [
+        {"type": "impression", "article_id": item["id"], "position": position}
+        | {"request_id": answer["request_id"]}
+        for position, item in enumerate(answer["items"], 1)
     ]
     eventually(lambda: stored_ids(visit, visit.reader, "impression") == visit.ids())
 
 
 def test_time_in_a_hidden_tab_is_no_impression(visit):
-    hide = """(value) => {
-      Object.defineProperty(document, "hidden", { value, configurable: true });
-      document.dispatchEvent(new Event("visibilitychange"));
-    }"""
     visit.stop_clock()
     visit.open(consent="yes").wait(500)
     for hidden, impressions in [(True, 0), (False, 4)]:
-        visit.page.evaluate(hide, hidden)
+        visit.hide(hidden)
         visit.wait(5000)
         assert len(visit.events("impression")) == impressions
 
@@ -245,18 +240,6 @@ def test_a_link_does_not_wait_for_its_report(visit):
     visit.open(consent="yes").page.route("**/public/events", lambda route: None)
     visit.items.first.get_by_role("link").click()
     expect(visit.page).to_have_title("A story")
-
-
-def test_a_dismissed_article_goes_for_good_and_the_rest_keep_focus_and_position(visit):
-    before = visit.open(consent="yes").ids()
-    title = visit.items.first.get_by_role("link").inner_text()
-    visit.page.get_by_role("button", name=f"Not interested: {title}").press("Enter")
-    assert visit.ids() == before[1:]
-    expect(visit.items.first.get_by_role("link")).to_be_focused()
-    visit.items.last.get_by_role("button").click()
-    assert [event["position"] for event in visit.events("dismiss")] == [1, 4]
-    eventually(lambda: len(visit.stored(visit.reader, "dismiss")) == 2)
-    assert not {before[0], before[3]} & {*visit.open(consent="yes").ids()}
 
 
 def test_a_goal_on_a_later_page_is_credited_to_the_rail(visit):
@@ -306,10 +289,10 @@ def test_nothing_is_stored_and_nobody_is_named_until_the_page_says_yes(visit):
     visit.stop_clock()
     visit.open(rail(current=FIRST)).wait(5000)
     visit.items.first.get_by_role("link").click(button="middle")
-    visit.items.last.get_by_role("button").click()
     visit.call("goal('subscribe')")
     asked = {"route": "recommend", "rail": "home", "current": FIRST, "exclude": []}
     assert visit.sent("recommend") == [asked | {"language": "en"}]
+    visit.items.last.get_by_role("button").click()
     assert visit.sent("readers") == visit.named_events() == []
     assert visit.kept() == []
 

@@ -17,10 +17,12 @@ STORIES = [
         "id": story.id,
         "title": story.title,
         "category": "news",
+        "tags": [["north", "south", "east, west"][number % 3], *["premium"] * (number % 2)],
+        "authors": [f"Writer {number}"],
         "url": f"/stories/{story.id}",
         "metadata": {"image": "/picture.svg"},
     }
-    for story in stories()[::20]
+    for number, story in enumerate(stories()[::20])
 ]
 HOSTILE = [
     {"id": f"odd-{number}", "category": "<i>odd</i>", "url": url, "metadata": {"image": image}}
@@ -62,6 +64,13 @@ def rail(name="home", inside="", **attributes):
     return f"<gateformer-rail {written}>{inside}</gateformer-rail>"
 
 
+def new_rail(site, **fields):
+    name, query = uuid.uuid4().hex, {"k": 4, "categories": ["news"], "collapse_duplicates": False}
+    body = {"query": query, "public": True} | fields
+    site.service.put(f"/rails/{name}", json=body).raise_for_status()
+    return name
+
+
 def member_token(member, seconds=3600):
     """As any backend would sign it, with none of the service's code."""
 
@@ -94,14 +103,15 @@ class Visit:
         elif message.type == "error" and not message.text.startswith("Failed to load resource"):
             self.faults.append(message.text)
 
-    def open(self, body=None, css="", script=None, wait=True, **said):
+    def open(self, body=None, css="", script=None, wait=True, loading="async", **said):
         """`said` is what the page tells the widget: `consent`, `token`, `count` or `signed_out`."""
+        self.service = self.origin + script if script else self.service
         path = f"/{uuid.uuid4().hex}"
         root = " ".join(f'data-gateformer-{k.replace("_", "-")}="{v}"' for k, v in said.items())
         html = f"""<!doctype html><html lang="en" {root}><meta charset="utf-8">
             <meta name="viewport" content="width=device-width">
             <link rel="stylesheet" href="{path}.css">
-            <script type="module" src="{script or self.service}/widget.js"></script>
+            <script type="module" {loading} src="{self.service}/widget.js"></script>
             {body or rail()}"""
         self.site.pages |= {path: ("text/html", html), f"{path}.css": ("text/css", css)}
         self.page.goto(self.origin + path, wait_until="load" if wait else "commit")
@@ -171,7 +181,27 @@ class Visit:
         return [call for call in self.sent("events") if "token" in call]
 
     def events(self, kind):
-        return [e for call in self.sent("events") for e in call["events"] if e["type"] == kind]
+        """Each once, however often it was sent, and without what only serves to tell that."""
+        found = {e["event_id"]: e for call in self.sent("events") for e in call["events"]}
+        return [
+            {name: value for name, value in event.items() if name not in ("event_id", "new_tab")}
+            for event in found.values()
+            if event["type"] == kind
+        ]
+
+    def hide(self, hidden=True):
+        self.page.evaluate(
+            """(value) => {
+              Object.defineProperty(document, "hidden", { value, configurable: true });
+              document.dispatchEvent(new Event("visibilitychange"));
+            }""",
+            hidden,
+        )
+
+    def script(self, code):
+        """A module of the site's own, as markup."""
+        self.site.pages[path := f"/{uuid.uuid4().hex}.js"] = "text/javascript", code
+        return f'<script type="module" src="{path}"></script>'
 
     @property
     def reader(self):

@@ -6,7 +6,7 @@ import { copyText } from "../requests.js";
 /** A rail's name holds nothing that HTML would need escaped. */
 export function snippet({ name }) {
   const script = new URL("widget.js", document.baseURI).href;
-  const text = `<script type="module" src="${script}"></script>\n<gateformer-rail rail="${name}"></gateformer-rail>`;
+  const text = `<script type="module" async src="${script}"></script>\n<gateformer-rail rail="${name}"></gateformer-rail>`;
   const lines = h("pre", { tabindex: 0, "aria-label": "The snippet" }, text);
   return h(
     "div",
