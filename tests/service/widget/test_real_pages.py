@@ -132,8 +132,8 @@ def test_a_page_may_exclude_more_than_a_request_can_hold(visit):
         return {*visit.open(rail(exclude=" ".join([*others, *last]))).ids()}
 
     assert shown(map(str, range(501)), tagged() - {FIRST}) == {FIRST}
-    first, *rest = shown([], [])
-    assert shown((f"{n:0200}" for n in range(2000)), [first]) == {*rest}
+    assert shown((f"{n:0200}" for n in range(2000)), tagged()) == set()
+    expect(visit.page.locator("gateformer-rail")).to_have_attribute("state", "empty")
 
 
 # Layout
