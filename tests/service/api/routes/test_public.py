@@ -340,7 +340,8 @@ def test_an_event_that_is_not_whole_or_says_too_much_is_a_clear_error(browser):
     for event, field in [
         ({"type": "click"}, "article_id"),
         ({"type": "goal"}, "name"),
-        *((view("wine-1") | {name: "1"}, name) for name in ("name", "user_id", "at", "event_id")),
+        *((view("wine-1") | {name: "1"}, name) for name in ("name", "user_id", "at")),
+        (view("wine-1") | {"event_id": "1" * 65}, "event_id"),
     ]:
         response = browser.send("events", token=browser.member("ada"), events=[event])
         assert (response.status_code, field in response.json()["detail"]) == (422, True)
