@@ -15,12 +15,11 @@ from gateformer.files.tables import scratch_database
 from gateformer.scratch import scratch_folder
 from model_store.events.state import ReaderState
 from model_store.files import written_whole
-from service.catalogue.catalogue import REVISED
 from service.flags import add_flags, from_flags
 from service.settings import StoreSettings
 from service.stores import open_existing_store
 from service.stores.backups import in_this_format
-from service.stores.base import FORMAT, Store, TableRows
+from service.stores.base import FORMAT, REVISED, Store, TableRows
 from service.stores.batches import unpacked
 
 ARTICLES, CLICKS = "articles.jsonl", "clicks.jsonl"

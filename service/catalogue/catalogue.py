@@ -22,14 +22,12 @@ from service.catalogue.languages import SAMPLE, Guess, guess, spoken
 from service.catalogue.pages import page_keys, rows_near
 from service.runtimes.base import Runtime
 from service.runtimes.index import Mask, Rows
-from service.stores.base import StoredArticle
+from service.stores.base import REVISED, StoredArticle
 
 NO_SECTION = 0
 CARD = {"id": "", "title": "", "category": "", "url": None, "published_at": None, "metadata": None}
 CARD_BYTES = 2**20
 """Of the articles whose cards are kept parsed."""
-REVISED = "revised_at"
-"""A stored article may have this beside its fields: who read it before then has not read it."""
 HEADLINE_WORDS = 200
 """Characters. Finding words is slow, so the rest of a longer title is compared as it stands."""
 

@@ -17,9 +17,9 @@ import xxhash
 from gateformer.files.addresses import story_names
 from gateformer.wire.article import BLANK, Article, ArticlePatch, Edits, HeldField, moment
 from gateformer.wire.schemas import ArticlesStored
-from service.catalogue.catalogue import REVISED, headline_key
+from service.catalogue.catalogue import headline_key
 from service.engine.ingestion import Encodings
-from service.stores.base import EDITS, AlreadyExists, Record, Store
+from service.stores.base import EDITS, REVISED, AlreadyExists, Record, Store
 
 Fields = dict[str, Any]
 ROUNDED = 60

@@ -24,6 +24,8 @@ CHUNK = 500
 """The rows of one step of a long job, between which others get their turn."""
 CHANGES = 50
 """The most entries in one read of the log. One may hold the increments of 10,000 events."""
+REVISED = "revised_at"
+"""A stored article may have this beside its fields: who read it before then has not read it."""
 PINS, RAILS, LEARNED, JOBS, EDITS = "pins", "rails", "learned", "jobs", "edits"
 """The kinds of document. The site's pins and its weights are one each, whose name is empty.
 Edits are named by their article's id, and written with it."""
