@@ -69,7 +69,8 @@ def test_the_commands_ask_a_service_with_the_key_that_they_are_given(
         assert json.loads(run(capsys, "explain", *argv, "--json").out)["items"] == answer["items"]
         table, warnings = run(capsys, "recommend", *argv)
         assert re.findall(r"^ +(\w+-\d+)", table, re.M) == [item["id"] for item in answer["items"]]
-        assert all(item["reason"] in " ".join(table.split()) for item in answer["items"])
+        why = " ".join(line[table.index("Why") :].strip() for line in table.splitlines())
+        assert all(item["reason"] in why for item in answer["items"])
         assert warnings == "warning: unknown ids were skipped: gone\n"
 
         table, warnings = run(capsys, "recommend", "--user", "ada")
