@@ -18,12 +18,12 @@ EVERYTHING := cpu,train,loadtest,ray,dev
 demo: $(VENV)/installed-demo
 	$(BIN)/gateformer demo --port $(PORT) --device $(DEVICE)
 
+# mypy has one thread, so it runs beside the tests.
 test: $(VENV)/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
-	$(BIN)/mypy
-	$(BIN)/$(PYTEST)
+	$(BIN)/mypy & types=$$!; $(BIN)/$(PYTEST); tests=$$?; wait $$types && exit $$tests
 
 quick: $(VENV)/installed-test
 	$(BIN)/$(PYTEST) -m "not slow"

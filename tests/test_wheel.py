@@ -104,8 +104,9 @@ def examples(page, language):
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/rails.md"])
 def test_the_manuals_examples_run_against_it(demo, page):
-    # Installing is what the fixture does, and gateformer/test_guide.py has a publisher's files.
-    shell = [block for block in examples(page, "sh") if not block.startswith(("make ", "pip "))]
+    # Installing is what the fixture does, and gateformer/test_guide.py has a publisher's site.
+    elsewhere = "make ", "pip ", ".venv/bin/gateformer run "
+    shell = [block for block in examples(page, "sh") if not block.startswith(elsewhere)]
     for program, blocks in [("python", examples(page, "python")), ("bash -e", shell)][
         : 1 + bool(shell)
     ]:

@@ -28,6 +28,8 @@ def corpus(bundle, split):
 
 
 def test_a_click_has_the_most_appeal_and_what_is_passed_over_less_than_none(corpus):
+    corpus = copy.copy(corpus)
+    corpus.vectors = torch.eye(len(corpus.vectors))  # or a story would share its neighbours' appeal
     scores = corpus.vectors @ appeal(corpus, np.arange(200))
     assert scores.argmax() == 0
     assert scores[2] < 0
