@@ -9,7 +9,8 @@ VENV := .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install
 INSTALL := $(PIP)
-PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+# Tests often wait for a server or a browser, so three workers are quicker than two on two cores.
+PYTEST := pytest --numprocesses 3 --dist loadfile
 NEW_ENOUGH := -c 'import sys; sys.exit(sys.version_info < (3, 11))'
 EVERYTHING := cpu,train,loadtest,ray,dev
 
