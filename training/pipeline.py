@@ -112,6 +112,7 @@ def split(corpus: Corpus, recipe: Recipe, own: int) -> tuple[Rows, Rows]:
     simulated = (np.arange(len(data)) < own) & (data.negatives == "none")
     usable = np.flatnonzero((data.rankable() | simulated) & corpus.has_history())
     usable = usable[data.times[usable].argsort(kind="stable")]
+    valid: Rows
     if own < len(data):
         fitted, valid = usable[usable < own], usable[usable >= own]
     else:

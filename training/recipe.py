@@ -86,6 +86,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "backbone": "google-bert/bert-base-uncased",
         "model": {"end_to_end": True, "keyword_gain": 1, "document_tokens": 34},
         "mft": {"epochs": 0},
+        "pooled": {"max_steps": 10_000, "batch": 32, "learning_rate": 5e-5},
         "gateformer": {
             "epochs": 2,
             "max_steps": None,

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -35,8 +36,9 @@ def pooled_task(corpus: Corpus, metric: CoReadingMetric, train: Rows, valid: Row
     def loss(batch: Rows) -> Tensor:
         readers = corpus.pooled([corpus.history(row) for row in batch])
         total = click_loss(corpus, readers, batch)
-        if (shown := were_shown[batch]).any():
-            total += CATALOGUE * shown.mean() * catalogue_loss(corpus, readers[shown], batch[shown])
+        if shown := np.flatnonzero(were_shown[batch]).tolist():
+            wide = catalogue_loss(corpus, readers[shown], batch[shown])
+            total += CATALOGUE * len(shown) / len(batch) * wide
         return total
 
     parameters: dict[float, list[Any]] = {

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from model_store.feed.weights import FEED, Weights
+from tests.training.feed.conftest import Site
 from training.feed.pages import judge
 from training.feed.replay import Replay, page_views
 from training.feed.weights import fit_weights
@@ -30,8 +31,8 @@ def test_the_weights_find_each_sites_pace_and_beat_the_defaults_on_later_days(fa
 
 
 @pytest.mark.slow
-def test_guessed_dates_do_not_talk_the_weight_of_age_down(slow_site):
-    replay = Replay(slow_site.corpus)
+def test_guessed_dates_do_not_talk_the_weight_of_age_down(bundle, tmp_path):
+    replay = Replay(Site(bundle, tmp_path, lambda age: 1 + age, 130).corpus)  # old stories win
 
     def lowered():
         return fit_weights(replay, np.zeros(len(replay.data), bool))[0].feed["age"] < FEED["age"]

@@ -12,6 +12,7 @@ from training.data.mind import read_split
 from training.projection import fit_projection
 from training.stages.coreading import CoReadingMetric, covariances, learn_metric
 from training.stages.frozen import encoded_corpus
+from training.stages.pooled import pooled_task
 
 
 def test_covariances_are_those_of_all_pairs_in_a_history():
@@ -68,3 +69,13 @@ def test_a_first_category_does_not_outweigh_the_text_of_a_site_that_had_none(bun
     fit_projection(mft, pooled, [1, 0.7, 0.7])
     other = torch.cat([pooled[:, :128], torch.randn(20, 64)], 1)
     assert torch.cosine_similarity(mft.finish(pooled), mft.finish(other)).min() > 0.9
+
+
+@pytest.mark.parametrize(("clicks", "stretch"), [(300, 4), (30_000, 2.5), (3_000_000, 1)])
+def test_the_pooled_head_starts_from_the_metric_only_while_clicks_are_few(
+    bundle, split, clicks, stretch
+):
+    corpus, plain = encoded_corpus(bundle, read_split(split)), torch.eye(bundle.config.width)
+    rows = np.arange(clicks) % 300
+    pooled_task(corpus, CoReadingMetric(2 * plain, 0 * plain[0]), rows, rows)
+    assert torch.allclose(corpus.model.pooled.head.weight, stretch * plain, atol=0.01)
