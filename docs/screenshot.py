@@ -13,8 +13,8 @@ from tests.browser import chromium
 from tests.servers import free_port, running
 
 READ = ["baking-1", "football-4", "astronomy-3"]
-WINDOW = {"width": 1400, "height": 900}
-NEWSPAPER_WINDOW = {"width": 1280, "height": 830}
+WINDOW = {"width": 1500, "height": 950}
+NEWSPAPER_WINDOW = {"width": 1280, "height": 880}
 
 
 def main() -> None:
@@ -43,7 +43,7 @@ def main() -> None:
 
 def console(page: Page, address: str, read: list[str]) -> None:
     page.goto(f"{address}#{urlencode({'read': read}, doseq=True)}")
-    page.wait_for_selector("#feed .keyword")
+    page.wait_for_selector("#feed .reason")
     page.wait_for_selector("#box button")
     page.wait_for_selector("#catalogue button")
     page.screenshot(path=Path(__file__).with_name("console.png"), animations="disabled")
