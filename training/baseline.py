@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from model_store.config import label_key
 from model_store.tokens import Floats
 from training import metrics
 from training.corpus import Corpus
-from training.data.dataset import Rows
+from training.data.dataset import Rows, sections_of
 
 PRIOR_READS = 10
 
@@ -18,7 +17,7 @@ def baselines(corpus: Corpus, impressions: Rows) -> dict[str, dict[str, float]]:
     adds the mean of the history's vectors, less the mean of all reads, at the same spread.
     """
     data, vectors = corpus.data, corpus.vectors.cpu().numpy()
-    _, sections = np.unique([label_key(a.category) for a in data.articles], return_inverse=True)
+    sections = sections_of(data.articles)
     histories = [data.histories[row][-corpus.model.config.history :] for row in impressions]
     reads = np.bincount(np.concatenate(histories), minlength=len(vectors))
     reads = (reads / max(reads.sum(), 1)).astype(np.float32)

@@ -76,6 +76,12 @@ class Ragged:
         )
 
 
+def sections_of(articles: list[Article]) -> Rows:
+    """A number for each article's category, which is 0 if it has none."""
+    names = ["", *(label_key(article.category) for article in articles)]
+    return np.unique(names, return_inverse=True)[1][1:]
+
+
 @dataclass(frozen=True)
 class Dataset:
     articles: list[Article]

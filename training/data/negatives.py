@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gateformer.wire.article import Article
-from model_store.config import label_key
 from model_store.feed.counts import DAY
 from training.data.click_log import ClickLog
-from training.data.dataset import Dataset, Negatives, Ragged, Rows
+from training.data.dataset import Dataset, Negatives, Ragged, Rows, sections_of
 
 DRAWN = 20
 NEAR = 100
@@ -92,7 +91,7 @@ def _draw_near(
 def simulated(articles: list[Article]) -> Dataset:
     """Histories with nothing shown: each reader keeps to a few sections, and strays at times."""
     rng, count = np.random.default_rng(0), int(np.clip(4 * len(articles), 200, 4000))
-    _, sections = np.unique([label_key(a.category) for a in articles], return_inverse=True)
+    sections = sections_of(articles)
     histories = []
     for length in rng.integers(1, 51, count):
         liked = np.flatnonzero(np.isin(sections, rng.choice(sections, rng.integers(1, 4))))

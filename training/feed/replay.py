@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from model_store.config import label_key
 from model_store.events.state import SHOWN_LIMIT
 from model_store.events.traffic import VISIT
 from model_store.feed import topics, variety
@@ -16,7 +15,7 @@ from model_store.feed.counts import BUCKET, KINDS, WINDOW, Array, Counts, Follow
 from model_store.feed.ranker import Ranker
 from model_store.feed.signals import Articles, Reader, Signals, SiteState
 from training.corpus import Corpus
-from training.data.dataset import Dataset, Rows
+from training.data.dataset import Dataset, Rows, sections_of
 from training.feed.log import Log
 
 BATCH = 64
@@ -71,8 +70,7 @@ class Replay:
         self.corpus, self.data = corpus, corpus.data
         self._vectors = vectors = corpus.vectors.cpu().numpy()
         origin = corpus.model.mft.centre.cpu().numpy() * corpus.model.config.end_to_end
-        names = ["", *(label_key(article.category) for article in self.data.articles)]
-        sections = np.unique(names, return_inverse=True)[1][1:]
+        sections = sections_of(self.data.articles)
         centres = topics.cluster_centres(vectors if known is None else known, origin)
         given = self.data.dates("published_at")
         self.dated = not np.isnan(given).all()
