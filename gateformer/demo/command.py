@@ -24,8 +24,6 @@ from gateformer.demo.courier.website import Website
 from gateformer.demo.live import LiveSite
 from gateformer.demo.simulation import Simulation
 from gateformer.extras import require
-from gateformer.files.feeds.web import USER_AGENT
-from gateformer.files.tables import FileOptions
 from model_store.bundle import CURRENT, Bundle
 from service import server
 from service.settings import ApiSettings
@@ -62,7 +60,7 @@ def main(argv: Sequence[str], prog: str) -> None:
         require("onnxruntime", "torch")
         flags = {"out": models, "device": args.device, "config": args.config, "encoding": None}
         if args.feed:
-            train(models, {args.feed: Source(args.feed, FileOptions(), USER_AGENT).read()}, flags)
+            train(models, {args.feed: Source(args.feed).read()}, flags)
         else:
             apart("fit", partial(command, "fit", _newspaper_data(folder) | flags))
             print(ABOUT_THE_FIGURES, flush=True)
