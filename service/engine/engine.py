@@ -257,8 +257,9 @@ class Engine:
 
     def delete_rail(self, name: str) -> None:
         with self._writing():
-            if not self.store.delete_document(RAILS, name, self.clock()):
+            if not self.store.documents(RAILS, [name]):
                 raise serving.Unknown("rail", name, sorted(self.rails.keys() - {name}))
+            self.store.put_document(RAILS, name, b"", self.clock())
 
     def add_events(self, events: Sequence[Event]) -> EventsStored:
         with self._writing():

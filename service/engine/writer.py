@@ -19,7 +19,7 @@ from gateformer.wire.article import BLANK, Article, ArticlePatch, Edits, HeldFie
 from gateformer.wire.schemas import ArticlesStored
 from service.catalogue.catalogue import headline_key
 from service.engine.ingestion import Encodings
-from service.stores.base import EDITS, REVISED, AlreadyExists, Record, Store
+from service.stores.base import EDITS, REVISED, AlreadyExists, Document, Record, Store
 
 Fields = dict[str, Any]
 ROUNDED = 60
@@ -106,7 +106,7 @@ class ArticleWriter:
             records, now = self._store.records([*changes]), self._clock()
             entries = {id_: changes[id_](_entry(record)) for id_, record in records.items()}
             written = {id_: entry for id_, entry in entries.items() if entry}
-            bodies, deleting, edits = [], list[str](), {}
+            bodies, deleting, documents = [], list[str](), []
             for id_, entry in written.items():
                 if article := entry.article:
                     bodies.append(_body(article, orjson.loads(records[id_].body or b"{}"), now))
@@ -114,10 +114,15 @@ class ArticleWriter:
                     source = _entry(records[id_]).source
                     deleting += id_, *_marks(Article.model_validate(source))
                 if (document := _document(entry, now)) or records[id_].edits:
-                    edits[id_] = document
+                    documents.append(Document(EDITS, id_, document))
             uploads = self._encodings.uploads(bodies, encoded)
             if not written or self._store.write_articles(
-                uploads, self._encodings.encoder, now, deleting=deleting, edits=edits, over=records
+                uploads,
+                self._encodings.encoder,
+                now,
+                deleting=deleting,
+                documents=documents,
+                over=records,
             ):
                 return written, len(encoded)
 
@@ -132,7 +137,7 @@ def expire_edits(store: Store, before: float, now: float) -> None:
         if (at := Edits.model_validate_json(body).at) and at.timestamp() < before:
             over = store.records([id_])
             if over[id_].edits == body:
-                store.write_articles([], "", now, edits={id_: b""}, over=over)
+                store.write_articles([], "", now, documents=[Document(EDITS, id_, b"")], over=over)
 
 
 def _marks(article: Article) -> list[str]:

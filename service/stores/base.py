@@ -98,6 +98,15 @@ class Record(NamedTuple):
     """In the store's own form; None unless it was deleted, and has not been put since."""
 
 
+class Document(NamedTuple):
+    kind: str
+    name: str
+    body: bytes
+    """Empty to remove it."""
+    over: bytes | None = None
+    """The body that it must replace. An empty one means that there must be none."""
+
+
 class State(NamedTuple):
     """Of one reader. `recent` goes with their last batch, and the whole when they are long idle."""
 
@@ -200,13 +209,10 @@ class Store(ABC):
         now: float,
         *,
         deleting: Sequence[str] = (),
-        edits: Mapping[str, bytes] = {},
+        documents: Sequence[Document] = (),
         over: Mapping[str, Record] = {},
     ) -> bool:
-        """False, with nothing changed, if a record that it was to go `over` has changed.
-
-        Empty `edits` remove the document.
-        """
+        """False, with nothing changed, if a record or a document that it was to go `over` has."""
 
     @abstractmethod
     def articles(self, ids: Sequence[str], encoder: str) -> list[StoredArticle]:
@@ -231,13 +237,8 @@ class Store(ABC):
         """On a change, remove the encodings of all but this one and the one that it follows."""
 
     @abstractmethod
-    def put_document(
-        self, kind: str, name: str, body: bytes, now: float, *, over: bytes | None = None
-    ) -> bool:
-        """False if it was to go `over` a body that is no longer there. An empty one means none."""
-
-    @abstractmethod
-    def delete_document(self, kind: str, name: str, now: float) -> bool: ...
+    def put_documents(self, documents: Sequence[Document], now: float) -> bool:
+        """False, with nothing changed, if one was to go `over` a body that is no longer there."""
 
     @abstractmethod
     def documents(self, kind: str, names: Sequence[str] | None = None) -> dict[str, bytes]:
@@ -346,6 +347,11 @@ class Store(ABC):
         """The settings of the store's own by which it could lose an acknowledged write."""
         return []
 
+    def put_document(
+        self, kind: str, name: str, body: bytes, now: float, *, over: bytes | None = None
+    ) -> bool:
+        return self.put_documents([Document(kind, name, body, over)], now)
+
     def head(self) -> Position:
         return self.log(2**62)[0]
 
@@ -383,11 +389,11 @@ def logged(commit: Commit) -> dict[str, Any]:
     return {"increments": increments, "outcomes": outcomes, "latest": commit.latest}
 
 
-def logged_articles(
-    uploads: Sequence[Upload], deleting: Sequence[str], edits: Collection[str]
-) -> dict[str, Any]:
-    named = {"articles": [*(upload.id for upload in uploads), *deleting], EDITS: [*edits]}
-    return {kind: names for kind, names in named.items() if names}
+def logged_names(documents: Sequence[Document], articles: Sequence[str] = ()) -> dict[str, Any]:
+    named = {"articles": [*articles]} if articles else {}
+    for document in documents:
+        named.setdefault(document.kind, []).append(document.name)
+    return named
 
 
 def chunks(items: Iterable[Any], size: int = CHUNK) -> Iterator[list[Any]]:

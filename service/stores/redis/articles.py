@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from service.stores.base import (
     CHUNK,
     EDITS,
+    Document,
     Record,
     Store,
     StoredArticle,
     Upload,
     chunks,
-    logged_articles,
+    logged_names,
 )
 from service.stores.redis.connection import Command, Connection
 
@@ -37,25 +38,30 @@ class RedisArticles(Store):
         now: float,
         *,
         deleting: Sequence[str] = (),
-        edits: Mapping[str, bytes] = {},
+        documents: Sequence[Document] = (),
         over: Mapping[str, Record] = {},
     ) -> bool:
         last = {upload.id: upload for upload in uploads}
         texts = self._texts([*last, *deleting])
-        commands, checks = [*_releasing(texts)], _unchanged(texts)
+        commands, checks = _filed(documents)
+        commands += _releasing(texts)
+        checks += _unchanged(texts)
         for id_, body, text, encoding in last.values():
             commands += adding(id_, text, now, body)
             commands += ("ZREM", "deleted", id_), ("ZREM", "awaited", id_)
             commands += caching(encoder, text, encoding, is_used=True)
         for id_ in deleting:
             commands += *_removing(id_), ("ZADD", "deleted", now, id_)
-        for id_, body in edits.items():
-            commands += filing(EDITS, id_, body) if body else [("HDEL", EDITS_KEY, id_)]
         for id_, record in over.items():
             checks += ("HGET", "articles", id_, record.body), ("HGET", EDITS_KEY, id_, record.edits)
             checks += [("ZSCORE", "deleted", id_, record.deleted_at or "")]
-        change = logged_articles(uploads, deleting, edits), now
+        change = logged_names(documents, [*last, *deleting]), now
         return self._redis.write(commands, checks, change, removes=not uploads) is not None
+
+    def put_documents(self, documents: Sequence[Document], now: float) -> bool:
+        """A full Redis still takes one that begins with a removal."""
+        change, removes = (logged_names(documents), now), not documents[0].body
+        return self._redis.write(*_filed(documents), change, removes=removes) is not None
 
     def articles(self, ids: Sequence[str], encoder: str) -> list[StoredArticle]:
         """An article that changes meanwhile may lack its encoding, and never has another's."""
@@ -128,6 +134,15 @@ class RedisArticles(Store):
 
 def filing(kind: str, name: str, body: bytes) -> list[Command]:
     return [("SADD", "kinds", kind), ("HSET", f"documents:{kind}", name, body)]
+
+
+def _filed(documents: Sequence[Document]) -> tuple[list[Command], list[Command]]:
+    """The commands, and their checks."""
+    commands, checks = list[Command](), list[Command]()
+    for kind, name, body, over in documents:
+        commands += filing(kind, name, body) if body else [("HDEL", f"documents:{kind}", name)]
+        checks += [] if over is None else [("HGET", f"documents:{kind}", name, over)]
+    return commands, checks
 
 
 def adding(id_: str, text: str, stored_at: float, body: bytes) -> list[Command]:

@@ -23,7 +23,7 @@ from service.stores.base import (
     chunks,
 )
 from service.stores.redis import older, whole
-from service.stores.redis.articles import RedisArticles, filing
+from service.stores.redis.articles import RedisArticles
 from service.stores.redis.connection import Connection, as_fields
 from service.stores.redis.keys import counter_of, decompress
 from service.stores.redis.readers import READERS_PER_STEP, RedisReaders
@@ -46,18 +46,6 @@ class RedisStore(RedisArticles, RedisReaders):
 
     def format(self) -> int:
         return older.format_of(self._redis)
-
-    def put_document(
-        self, kind: str, name: str, body: bytes, now: float, *, over: bytes | None = None
-    ) -> bool:
-        checks = [] if over is None else [("HGET", f"documents:{kind}", name, over)]
-        change = {kind: [name]}, now
-        return bool(self._redis.write(filing(kind, name, body), checks, change))
-
-    def delete_document(self, kind: str, name: str, now: float) -> bool:
-        key, change = f"documents:{kind}", ({kind: [name]}, now)
-        checks = [("HEXISTS", key, name, 1)]
-        return bool(self._redis.write([("HDEL", key, name)], checks, change, removes=True))
 
     def documents(self, kind: str, names: Sequence[str] | None = None) -> dict[str, bytes]:
         if names is None:

@@ -23,6 +23,7 @@ from service.stores.base import (
     TABLES,
     Change,
     Commit,
+    Document,
     Found,
     Position,
     Record,
@@ -34,7 +35,7 @@ from service.stores.base import (
     Upload,
     chunks,
     logged,
-    logged_articles,
+    logged_names,
 )
 from service.stores.batches import event_ids
 from service.stores.sqlite import scrub, whole
@@ -44,7 +45,6 @@ ARTICLES = """SELECT id, body, stored_at, encoding, number FROM articles
     LEFT JOIN encodings ON encoder = ? AND encodings.text_hash = articles.text_hash"""
 STATES = "SELECT user_id, version, lasting, recent FROM readers WHERE user_id"
 ADD_ENCODING = "INSERT OR IGNORE INTO encodings VALUES (?, ?, ?)"
-DELETE_DOCUMENT = "DELETE FROM documents WHERE kind = ? AND name = ?"
 # One row a bucket, since each row that Python takes costs a turn at the interpreter's lock.
 COUNTERS = """SELECT (SELECT number FROM head), json_group_array(json_array(key, name, amount))
     FROM counters WHERE family = ? AND bucket = ? AND amount"""
@@ -76,11 +76,11 @@ class SqliteStore(Store):
         now: float,
         *,
         deleting: Sequence[str] = (),
-        edits: Mapping[str, bytes] = {},
+        documents: Sequence[Document] = (),
         over: Mapping[str, Record] = {},
     ) -> bool:
         with self._write() as db:
-            if _records(_on(db), [*over]) != over:
+            if _records(_on(db), [*over]) != over or not _file(db, documents):
                 return False
             db.executemany(ADD_ENCODING, ((encoder, u.text_hash, u.encoding) for u in uploads))
             db.executemany(
@@ -92,9 +92,7 @@ class SqliteStore(Store):
                 db.executemany(f"DELETE FROM {table} WHERE id = ?", ([u.id] for u in uploads))
             db.executemany("DELETE FROM articles WHERE id = ?", zip(deleting))
             db.executemany("REPLACE INTO deleted VALUES (?, ?)", ((id_, now) for id_ in deleting))
-            db.executemany(DELETE_DOCUMENT, ((EDITS, id_) for id_ in edits))
-            _insert(db, "documents", [(EDITS, id_, body) for id_, body in edits.items() if body])
-            _append(db, logged_articles(uploads, deleting, edits), now)
+            _append(db, logged_names(documents, [*(u.id for u in uploads), *deleting]), now)
         return True
 
     def articles(self, ids: Sequence[str], encoder: str) -> list[StoredArticle]:
@@ -127,15 +125,11 @@ class SqliteStore(Store):
         with self._write() as db:
             db.execute("UPDATE head SET encoder = ?", [encoder])
 
-    def put_document(
-        self, kind: str, name: str, body: bytes, now: float, *, over: bytes | None = None
-    ) -> bool:
-        put = """REPLACE INTO documents SELECT ?1, ?2, ?3 WHERE ?4 IS NULL
-            OR ?4 = ifnull((SELECT body FROM documents WHERE kind = ?1 AND name = ?2), x'')"""
-        return self._change_document(put, now, kind, name, body, over)
-
-    def delete_document(self, kind: str, name: str, now: float) -> bool:
-        return self._change_document(DELETE_DOCUMENT, now, kind, name)
+    def put_documents(self, documents: Sequence[Document], now: float) -> bool:
+        with self._write() as db:
+            if filed := _file(db, documents):
+                _append(db, logged_names(documents), now)
+            return filed
 
     def documents(self, kind: str, names: Sequence[str] | None = None) -> dict[str, bytes]:
         query = "SELECT name, body FROM documents WHERE kind = ?"
@@ -301,14 +295,6 @@ class SqliteStore(Store):
     def close(self) -> None:
         self._database.close()
 
-    def _change_document(
-        self, statement: str, now: float, kind: str, name: str, *more: Any
-    ) -> bool:
-        with self._write() as db:
-            if changed := db.execute(statement, (kind, name, *more)).rowcount > 0:
-                _append(db, {kind: [name]}, now)
-            return changed
-
     def _delete(self, table: str, key: str, condition: str, *values: Any) -> int:
         """A chunk at a time, so that other writers get their turn. Returns how many rows went."""
         with self._database.aside() as db:
@@ -365,6 +351,18 @@ def _insert(
         statement = f"INSERT INTO {table} VALUES {places} ON CONFLICT DO {on_conflict}"
         changed += db.execute(statement, [*chain.from_iterable(some)]).rowcount
     return changed
+
+
+def _file(db: sqlite3.Connection, documents: Sequence[Document]) -> bool:
+    """All or none."""
+    row = "FROM documents WHERE kind = ? AND name = ?"
+    for kind, name, _, over in documents:
+        (held,) = db.execute(f"SELECT body {row}", (kind, name)).fetchone() or [b""]
+        if over not in (None, held):
+            return False
+    db.executemany(f"DELETE {row}", (document[:2] for document in documents))
+    _insert(db, "documents", [document[:3] for document in documents if document.body])
+    return True
 
 
 def _soil(db: sqlite3.Connection, *, file_too: bool = True) -> None:

@@ -12,10 +12,12 @@ from model_store.events.state import HISTORY_LIMIT
 from model_store.feed.counts import WINDOW
 from service.stores import base, events, open_store
 from service.stores.base import (
+    EDITS,
     PINS,
     YEAR,
     Batch,
     Commit,
+    Document,
     Position,
     State,
     StoreError,
@@ -93,6 +95,12 @@ def test_a_document_goes_only_over_the_body_that_its_writer_saw(store):
     assert store.put_document(PINS, "", b"3", 0, over=b"1")
     assert not store.put_document(PINS, "", b"4", 0, over=b"1")
     assert (store.documents(PINS), store.head().number) == ({"": b"3"}, 2)
+    both = [Document(PINS, "", b""), Document(EDITS, "a", b"held", over=b"stale")]
+    assert not store.put_documents(both, 0)
+    assert not store.write_articles([article("a")], "mft", 0, documents=both)
+    assert (store.documents(PINS), store.article_count()) == ({"": b"3"}, 0)
+    assert store.put_documents([both[0], both[1]._replace(over=b"")], 0)
+    assert (store.documents(PINS), store.documents(EDITS)) == ({}, {"a": b"held"})
 
 
 def test_a_log_that_was_trimmed_or_is_another_is_noticed(store):
@@ -268,14 +276,15 @@ def test_articles_are_not_written_over_a_record_that_has_changed(store):
         {"uploads": [], "deleting": ["a"]},
         {"uploads": [article("a")]},
         {"uploads": [article("a")._replace(body=b"another body, with the same text")]},
-        {"uploads": [], "edits": {"a": b"held"}},
-        {"uploads": [], "edits": {"a": b""}},
+        {"uploads": [], "documents": [Document(EDITS, "a", b"held")]},
+        {"uploads": [], "documents": [Document(EDITS, "a", b"")]},
     ]
     for rival in rivals:
         read = store.records(["a", "b"])
         assert store.write_articles(**rival, encoder="mft", now=1, over=read)
         written = store.records(["a", "b"])
-        assert not store.write_articles([article("b")], "mft", 2, edits={"b": b"x"}, over=read)
+        edits = [Document(EDITS, "b", b"x")]
+        assert not store.write_articles([article("b")], "mft", 2, documents=edits, over=read)
         assert store.records(["a", "b"]) == written != read
 
 
