@@ -9,6 +9,7 @@ from model_store.events.kinds import Event, Increment
 from model_store.events.state import (
     DISMISSED_LIMIT,
     HISTORY_LIMIT,
+    MAILED_LIMIT,
     SHOWN_LIMIT,
     Lasting,
     ReaderState,
@@ -49,12 +50,24 @@ def join(state: ReaderState, other: ReaderState) -> None:
 def _remember(state: ReaderState, event: Event, today: int) -> None:
     if event.type == "click" and not _is_reloaded(state.lasting, event):
         insort(state.lasting.history, [event.article_id, event.at], key=_TIME)
+    elif event.mailing:  # it may never be opened, so it is not passed over
+        _note_mailed(state.lasting, event)
     elif event.type == "impression" and event.request_id is not None:
         insort(state.recent.shown, [event.article_id, event.at, today], key=_TIME)
     elif event.type == "dismiss":
         state.lasting.dismissed.setdefault(event.article_id, event.at)
     elif event.type == "undismiss" and state.lasting.dismissed.get(event.article_id, 0) <= event.at:
         state.lasting.dismissed.pop(event.article_id, None)
+
+
+def _note_mailed(lasting: Lasting, event: Event) -> None:
+    """A later mailing may write a letter anew. The newest is kept whole, however long."""
+    letters, request_id = lasting.letters, event.request_id or ""
+    mailing, articles = letters.pop(request_id, (None, []))
+    articles = [*articles, event.article_id] if mailing == event.mailing else [event.article_id]
+    while letters and sum(len(held) for _, held in letters.values()) > MAILED_LIMIT - len(articles):
+        del letters[next(iter(letters))]
+    letters[request_id] = event.mailing, articles
 
 
 def _is_reloaded(lasting: Lasting, click: Event) -> bool:

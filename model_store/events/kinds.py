@@ -20,11 +20,13 @@ class Event(NamedTuple):
     name: str | None = None
     """Of a goal, whose `article_id` may be empty."""
     uncounted: bool | None = None
-    """Its address has had its say on this article, so it adds nothing to what the feed reads."""
+    """It adds nothing to what the feed reads: its address has had its say, or it is a letter's."""
     unreported: bool | None = None
     """Its address has had its say in this test."""
     seconds: float | None = None
     """Of a dwell: for how long the article has been read so far."""
+    mailing: str | None = None
+    """Of an impression in a letter: the run of `batch` that wrote it."""
 
     @property
     def is_traffic(self) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 import xxhash
 
-HISTORY_LIMIT, SHOWN_LIMIT, DISMISSED_LIMIT = 1000, 300, 10_000
+HISTORY_LIMIT, SHOWN_LIMIT, DISMISSED_LIMIT, MAILED_LIMIT = 1000, 300, 10_000, 500
 
 
 @dataclass
@@ -24,6 +24,8 @@ class Lasting:
     """By test and variant: a day, its impressions and its clicks, for each day."""
     goals: list[str] = field(default_factory=list)
     """Digests of the goals that were reached, each in one test."""
+    letters: dict[str, Any] = field(default_factory=dict)
+    """By its request's id, each one's mailing and its articles, oldest first."""
 
 
 @dataclass

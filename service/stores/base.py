@@ -146,6 +146,8 @@ class Commit(NamedTuple):
     """The time of the latest event that the feed must know of."""
     outcomes: Sequence[Bucket] = ()
     """For the change log alone."""
+    idle: bool = False
+    """Its readers did nothing, so those who are held are kept no longer for it."""
 
 
 class Position(NamedTuple):

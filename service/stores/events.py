@@ -11,7 +11,7 @@ from model_store.events import fold, traffic
 from model_store.events.kinds import Bucket, Event, Increment, summed
 from model_store.events.outcomes import OUTCOMES
 from model_store.events.reports import TESTS
-from model_store.events.state import SHOWN_LIMIT, ReaderState
+from model_store.events.state import SHOWN_LIMIT, Lasting, ReaderState
 from model_store.feed.counts import BUCKET, DAY, WINDOW
 from service.stores import batches
 from service.stores.base import Commit, Found, Position, State, Store, StoreError
@@ -74,6 +74,23 @@ class Events:
 
         return self._committed(attempt, now)
 
+    def add_mailed(
+        self, events: Sequence[Event], now: float, only_if: Callable[[str, Lasting], bool]
+    ) -> None:
+        """A letter's impressions or clicks, which the feed need not hear of. `only_if` judges each
+        reader by the state that the commit replaces, so an erasure cannot come between the two."""
+        readers = [*{event.user_id for event in events}]
+        ids = [event.event_id for event in events if event.event_id is not None]
+
+        def attempt(_: int) -> tuple[Commit, None]:
+            found = self._store.look_up(readers, ids, [*{event.article_id for event in events}])
+            due = {id_ for id_ in readers if only_if(id_, self._opened(found.states[id_]).lasting)}
+            new = _without_repeats([e for e in events if e.user_id in due], found.event_ids)
+            idle = all(event.mailing for event in new)
+            return self._folded(new, found, now)._replace(latest=None, idle=idle), None
+
+        self._committed(attempt, now)
+
     def join(self, source: str, target: str, now: float) -> None:
         """One reader's history and dismissals go to another, and the rest is removed."""
 
@@ -106,9 +123,9 @@ class Events:
         bodies = (body for _, body in self._store.batches(user_id))
         return islice((e for body in bodies for e in batches.unpacked(user_id, body)), start, None)
 
-    def readers_who_clicked(self) -> list[str]:
+    def readers_who_clicked(self) -> Iterator[str]:
         rows = (row for _, rows in self._store.dump(["readers"]) for row in rows)
-        return [user_id for user_id, _, lasting, _ in rows if ReaderState(lasting).lasting.history]
+        return (user_id for user_id, _, lasting, _ in rows if ReaderState(lasting).lasting.history)
 
     def traffic(self, start: float, end: float) -> Iterator[Bucket]:
         """The feed's counters, of the buckets that start in this closed range."""

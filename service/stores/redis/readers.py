@@ -68,7 +68,7 @@ class RedisReaders(Store):
             for place in map(keys.place_of, batch.event_ids):
                 checks.append(("SISMEMBER", *place, 0))
                 commands.append(("SADD", *place))
-        commands += _scoring("readers", "CH", commit.states, now)
+        commands += _scoring("readers", "NX" if commit.idle else "CH", commit.states, now)
         commands += _scoring("oldest", "LT", {batch.user_id for batch in commit.batches}, now)
         commands += _scoring("awaited", "NX", commit.awaited, now)
         for family, start, _ in commit.increments:

@@ -48,8 +48,9 @@ ADD_ENCODING = "INSERT OR IGNORE INTO encodings VALUES (?, ?, ?)"
 # One row a bucket, since each row that Python takes costs a turn at the interpreter's lock.
 COUNTERS = """SELECT (SELECT number FROM head), json_group_array(json_array(key, name, amount))
     FROM counters WHERE family = ? AND bucket = ? AND amount"""
-NEW_STATE = """UPDATE SET (version, seen_at, lasting, recent) =
-    (excluded.version, excluded.seen_at, excluded.lasting, excluded.recent)"""
+NEW_STATE = """UPDATE SET (version, lasting, recent) =
+    (excluded.version, excluded.lasting, excluded.recent)"""
+SEEN = ", seen_at = excluded.seen_at"
 BATCHES_PER_STEP, ROWS_PER_STATEMENT = 100, 100
 PROBE_BYTES = 2**20
 Select = Callable[..., list[Any]]
@@ -168,7 +169,7 @@ class SqliteStore(Store):
                 return False
             version = _append(db, logged(commit), now)
             states = [(id_, version, now, *state[1:]) for id_, state in commit.states.items()]
-            _insert(db, "readers", states, NEW_STATE)
+            _insert(db, "readers", states, NEW_STATE + SEEN * (not commit.idle))
             _insert(db, "batches", [(None, b.user_id, now, b.body) for b in commit.batches])
             _insert(db, "awaited", [(id_, now) for id_ in commit.awaited])
             buckets = sorted(commit.increments)

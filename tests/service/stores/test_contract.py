@@ -184,7 +184,7 @@ def test_deleting_a_reader_removes_them_from_the_log_and_nobody_else(store, read
     assert store.delete_reader(reader)
     assert (Events(store).reader(reader).clicks, [*Events(store).of(reader)]) == ([], [])
     assert all_events(store) == [other]
-    assert Events(store).readers_who_clicked() == ["a"]
+    assert [*Events(store).readers_who_clicked()] == ["a"]
     assert not store.delete_reader(reader)
 
 
