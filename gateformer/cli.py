@@ -28,7 +28,7 @@ TOUR = {
         "retrain": (".retrain", "learn from the stored clicks, once or every night"),
         "export": (".export", "write the stored articles and events, to train again"),
         "models": (".models", "list, promote and roll back versions"),
-        "batch": (".batch", "write recommendations for many readers"),
+        "batch": (".batch", "write a newsletter for each reader"),
         "backup": (".backup", "copy the store to a file"),
         "restore": (".restore", "fill a store from such a file"),
     },

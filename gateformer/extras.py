@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 MODULES = {
-    "serve": "cachetools crawlerdetect fastapi numba prometheus_client psutil starlette"
+    "serve": "cachetools cryptography fastapi numba prometheus_client psutil starlette"
     " threadpoolctl tokenizers uvicorn",
     "cpu": "onnxruntime",
     "train": "accelerate matplotlib onnx safetensors torch transformers",

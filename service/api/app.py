@@ -16,7 +16,7 @@ from service.api.http.access import RULES, Keys, NoKeys
 from service.api.http.middleware import RequestMiddleware
 from service.api.http.shortcut import Shortcut
 from service.api.queues.admission import Admission
-from service.api.routes import feed, newsroom, probes, public, rails, ranking, reference
+from service.api.routes import feed, letters, newsroom, probes, public, rails, ranking, reference
 from service.engine.engine import Engine
 from service.public.callers import Callers
 from service.settings import Settings
@@ -67,7 +67,7 @@ def create_app(engine: Engine, settings: Settings, shared: Path | None = None) -
     app.state.engine, app.state.admission = engine, admission
     app.state.access = Keys(settings) if settings.keys else NoKeys(settings)
     routers = [r.router for r in (ranking, newsroom, rails, feed, probes)]
-    routers += [public.router] if settings.token_secret else []
+    routers += [public.router, letters.router] if settings.token_secret else []
     for router in routers:
         app.include_router(router)
     app.add_middleware(Shortcut, routers, app.exception_handlers)

@@ -9,6 +9,7 @@ from fastapi import HTTPException, Request
 
 from service.public.bounds import Bounds
 from service.public.day_table import DayTable
+from service.public.links import Links
 from service.public.people import People
 from service.public.proofs import Proofs
 from service.public.rates import Rate
@@ -33,6 +34,7 @@ class Callers:
     ) -> None:
         self.tokens = Tokens(settings.token_secrets, clock)
         self.proofs = Proofs(settings.token_secrets, clock)
+        self.links = Links(settings.token_secrets)
         self.people = People(settings.proxy_networks)
         key = derived_key(settings.token_secrets[0], "address")
         self.bounds = Bounds(DayTable(key, clock, shared))

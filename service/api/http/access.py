@@ -48,6 +48,8 @@ RULES: dict[str, Role | None] = {
     "POST /public/recommend": None,
     "GET /public/rails/{name}": None,
     "POST /public/events": None,
+    "GET /public/letters/{link}": None,
+    "HEAD /public/letters/{link}": None,
 }
 """The key that each route needs, besides which the write key will do. None is open to all."""
 

@@ -1,12 +1,10 @@
-"""`export` and `batch`, on both stores."""
+"""`export`, on both stores."""
 
 import json
 import random
 from collections import Counter
-from itertools import count
 
 import pytest
-import redis
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -18,11 +16,10 @@ from gateformer.wire.article import Article
 from model_store.events.kinds import Event, summed
 from model_store.events.traffic import ARTICLES, READ_NEXT
 from model_store.feed.counts import NAMES
-from service.engine.engine import Engine
 from service.stores import open_store
 from service.stores.base import Retention, Upload
 from service.stores.events import Events
-from tests.servers import free_port, ids, post, redis_server, report, upload
+from tests.servers import ids, report, upload
 from tests.service.stores.conftest import (
     as_counts,
     as_pairs,
@@ -209,57 +206,6 @@ def test_an_unset_time_that_a_store_holds_becomes_the_time_of_arrival(
     assert [(line["article_id"], line["timestamp"]) for line in exported(store, tmp_path)] == [
         (article, "1970-01-02T00:00:00.000000Z") for article in "ab"
     ]
-
-
-def test_batch_writes_what_the_service_would_answer(
-    start, either_store, store_flags, bundle, tmp_path, clock
-):
-    clock.now = 1_700_000_000
-    client, out = start(**either_store), tmp_path / "letters.jsonl"
-    for reader, article in {"ada": "wine-1", "bo": "tennis-1"}.items():
-        report(client, "click", article, user_id=reader)
-    query = {"k": 3, "categories": ["food"], "as_of": "2023-11-15T00:00:00Z"}
-    flags = [
-        "batch",
-        "--model",
-        str(bundle.path),
-        "--out",
-        str(out),
-        "--query",
-        json.dumps(query),
-        *store_flags,
-    ]
-    (tmp_path / "users.txt").write_text("\ufeffbo\r\n\r\nnew\r\n", "utf-8")
-    for more, readers in [
-        ([], {"ada", "bo"}),
-        (["--users", str(tmp_path / "users.txt")], {"bo", "new"}),
-    ]:
-        cli.main(flags + more)
-        written = {
-            line["user_id"]: line["items"] for line in map(json.loads, out.read_text().splitlines())
-        }
-        assert written == {
-            reader: post(client, user_id=reader, **query)["items"] for reader in readers
-        }
-
-
-@pytest.mark.parametrize("fault", ["shutdown", "flushall"])
-def test_a_batch_whose_store_fails_leaves_no_file(start, bundle, tmp_path, monkeypatch, fault):
-    with redis_server(tmp_path, free_port()) as url:
-        report(start(redis=url), "click", "wine-1", 50)
-        submit, numbers = Engine.submit, count()
-
-        def failing_midway(*arguments):
-            if next(numbers) == 20:
-                getattr(redis.Redis.from_url(url), fault)()
-            return submit(*arguments)
-
-        monkeypatch.setattr(Engine, "submit", failing_midway)
-        with pytest.raises(SystemExit, match="the store failed after 21 readers"):
-            cli.main(
-                ["batch", f"--model={bundle.path}", f"--redis={url}", f"--out={tmp_path}/out/a"]
-            )
-    assert [*(tmp_path / "out").iterdir()] == []
 
 
 def test_a_mistyped_folder_is_not_taken_for_an_empty_store(tmp_path):
