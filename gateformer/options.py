@@ -38,6 +38,7 @@ class QueryOptions(FilterOptions, total=False):
     exclude_read: bool | None
     pins: bool | None
     ranker: Literal["feed", "relevance", "most_read", "newest"]
+    rank_for: Literal["clicks", "reading"]
     current: str | int | None
     variety: float | None
     boosts: Iterable[Mapping[str, Any]]
@@ -54,6 +55,7 @@ class RailOptions(TypedDict, total=False):
     metadata: Iterable[str]
     variants: Iterable[Mapping[str, Any] | BaseModel]
     when: Iterable[Mapping[str, Any] | BaseModel]
+    measure: str
 
 
 class ReportOptions(TypedDict, total=False):

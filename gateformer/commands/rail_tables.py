@@ -34,12 +34,21 @@ def print_report(report: Report, most_articles: int) -> None:
     console.print(Text(harmless(since), "dim"), Text(harmless(report.summary), "bold"), sep="\n")
     totals = [[v.name, v.readers, v.views, *_clicks(v)] for v in variants]
     _print(console, ["Variant"], ["Readers", "Views", *CLICKS], totals)
-    lifts = [[v.name, *_lift(v.lift)] for v in variants if v.lift]
-    _print(console, ["Variant"], [f"Lift on {variants[0].name}", "95% interval"], lifts)
+    lifts = [
+        [f"{measure} (decides)" if measure == report.measure else measure, v.name, *_lift(lift)]
+        for v in variants
+        for measure, lift in v.lifts.items()
+        if measure == report.measure or lift != Lift()
+    ]
+    _print(console, ["Measure", "Variant"], [f"Lift on {variants[0].name}", "95% interval"], lifts)
     read = [[v.name, v.seconds, v.dwells, v.seconds // v.dwells] for v in variants if v.dwells]
     _print(console, ["Variant"], ["Seconds read", "Readings", "Seconds each"], read)
-    goals = sorted([goal, v.name, times] for v in variants for goal, times in v.goals.items())
-    _print(console, ["Goal", "Variant"], ["Times"], goals)
+    goals = [
+        [goal, v.name, times, v.goal_readers.get(goal, NONE)]
+        for v in variants
+        for goal, times in v.goals.items()
+    ]
+    _print(console, ["Goal", "Variant"], ["Times", "Readers"], sorted(goals))
     days = [[f"{row.day}", row.variant, row.views, *_clicks(row)] for row in report.days]
     _print(console, ["Day", "Variant"], ["Views", *CLICKS], days)
     articles = [[a.title or a.article_id, a.variant, *_clicks(a)] for a in report.articles]
@@ -68,4 +77,6 @@ def _lift(lift: Lift) -> tuple[str, str]:
     value, low, high = (
         NONE if x is None else f"{x:+.1%}" for x in (lift.value, lift.low, lift.high)
     )
-    return value, "too little data" if NONE in (low, high) else f"{low} to {high}"
+    if low == NONE:
+        return value, "too little data"
+    return value, f"{low} or more" if high == NONE else f"{low} to {high}"

@@ -10,7 +10,7 @@ from pathlib import Path
 from gateformer.client import Client
 from gateformer.commands import rail_tables, tables
 from gateformer.commands.connection import URL_HELP, WRITE_KEY, connection
-from gateformer.errors import InputError, harmless
+from gateformer.errors import InputError, harmless, warn
 from gateformer.options import ReportOptions
 from gateformer.wire.rails import Rail, RailBody
 
@@ -83,6 +83,8 @@ def _put(client: Client, args: argparse.Namespace) -> None:
     if rail.variants:
         state = "goes on" if rail.test in tests_before else "has started"
         print(f"The test {rail.test} {state}: {', '.join(rail_tables.shares(rail))}.")
+    for warning in rail.warnings:
+        warn(warning)
 
 
 def _read_rail(file: str) -> RailBody:

@@ -1,5 +1,6 @@
 """The bodies of the routes for rails and their reports."""
 
+import re
 from datetime import date, datetime
 from typing import Annotated, Any
 
@@ -9,6 +10,8 @@ from gateformer.wire.article import Label
 from gateformer.wire.schemas import Pin, Pins, Strict
 
 RAIL_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+GOAL = "goal:"
+"""What starts a measure that is a goal's name."""
 
 
 class Share(Strict):
@@ -36,6 +39,16 @@ class RailBody(Strict):
     when: list[When] = Field(
         [], max_length=20, description="Other settings under some articles. The first that fits."
     )
+    measure: str = Field(
+        "clicks", description="What decides a test: `clicks`, `reading` or `goal:NAME`."
+    )
+
+    @field_validator("measure")
+    @classmethod
+    def _is_a_measure(cls, measure: str) -> str:
+        if not re.fullmatch(f"clicks|reading|{GOAL}.{{1,64}}", measure, re.DOTALL):
+            raise ValueError("must be clicks, reading, or goal: and a goal's name")
+        return measure
 
     @field_validator("pins")
     @classmethod
@@ -58,12 +71,20 @@ class RailTest(BaseModel):
     id: str
     started_at: datetime
     variants: list[Share]
+    measure: str = "clicks"
+    warnings: list[str] = Field([], description="Those of the rail's that last with the test.")
 
 
 class Rail(RailBody):
     name: str
     test: str = Field(description="The id of the current test.")
     tests: list[RailTest] = Field(description="Oldest first.")
+    warnings: list[str] = Field([], description="Where a test is not what its names say.")
+
+
+class Winner(Strict):
+    variant: str
+    test: str | None = Field(None, description="The test that it won, which must still be on.")
 
 
 class RailList(BaseModel):
@@ -71,11 +92,14 @@ class RailList(BaseModel):
 
 
 class Lift(BaseModel):
-    """0.1 is a click rate 10% above the first variant's. Null where there are no clicks yet."""
+    """0.1 is 10% above the first variant. Null where there is too little data.
 
-    value: float | None
-    low: float | None
-    high: float | None
+    A goal that nobody reached in the first variant has only `low`.
+    """
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
 
 
 class Clicks(BaseModel):
@@ -90,7 +114,9 @@ class VariantFigures(Clicks):
     readers: int
     views: int = Field(description="Requests with an impression or a click.")
     goals: dict[str, int]
-    lift: Lift | None = Field(description="Null for the first variant.")
+    goal_readers: dict[str, int] = Field({}, description="Who reached each, however often.")
+    lift: Lift | None = Field(description="Of the click rate. Null for the first variant.")
+    lifts: dict[str, Lift] = Field({}, description="By measure. Empty for the first variant.")
     seconds: int = Field(0, description="Spent reading the articles that it led to.")
     dwells: int = Field(0, description="The readings whose time was reported.")
 
@@ -119,6 +145,7 @@ class Report(BaseModel):
     started_at: datetime
     summary: str = Field(description="Which variant leads, or that it is too early.")
     leader: str | None
+    measure: str = Field("clicks", description="The one that decides the leader.")
     method: str
     variants: list[VariantFigures]
     days: list[DayFigures]

@@ -6,6 +6,7 @@ from operator import attrgetter, itemgetter
 
 from model_store.events import reports, traffic
 from model_store.events.kinds import Event, Increment
+from model_store.events.reports import arm_of
 from model_store.events.state import (
     DISMISSED_LIMIT,
     HISTORY_LIMIT,
@@ -26,12 +27,13 @@ def fold(
 
     They count in order of time, each against those before it. No later call changes what they
     added. The site does not hold the `unknown` articles. For passers-by the state is that of a page
-    view, and serves only the reports.
+    view, and serves only the reports and its readings.
     """
     events, today = sorted(events, key=attrgetter("at")), int(now // DAY)
     increments = reports.count(state, (e for e in events if not e.unreported), unknown)
     for event in events:
-        reader = state if event.user_id else ReaderState()
+        is_of_view = event.type == "dwell" and arm_of(event.request_id)
+        reader = state if event.user_id or is_of_view else ReaderState()
         if not event.uncounted:
             increments += traffic.count(reader, event, today)
         _remember(reader, event, today)

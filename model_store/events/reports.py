@@ -6,31 +6,34 @@ A counter's name is `VARIANT MEASURE`:
 |---|---|---|
 | `impression`, `click` | the position, if given | those events |
 | `impression_of`, `click_of` | an article that the store holds | the same events again |
-| `goal`, `goal_readers` | its name | goals; the readers who reached it for the first time |
+| `goal` | its name | goals |
 | `dwells` | | a request's articles that have a dwell |
 | `seconds`, `seconds_of` | none; an article that the store holds | the longest dwell of each |
-| `views`, `shown_views` | | requests with an impression or a click; with an impression |
+| `views` | `PASSING`, for a passer-by | requests with an impression or a click |
+| `shown_views` | | those with an impression |
+| `goal_readers` | the day its reader last reached it or 0, and its name | goals again |
 | `readers` | their last day before this one, or 0 | the day's readers |
-| `ii`, `ic`, `cc` | a day up to this one | products of a reader's impressions and clicks |
+| `ii`, `ic`, `cc`, `ss` | a day up to this one | products of a reader's counts on the two days |
 
-The last two rows give the readers of any range of days, and the variance between them. Each
-page view by a passer-by stands for a reader.
+The last three rows give the readers of any range of days, and the variance between them in
+impressions, clicks and seconds. Each page view by a passer-by stands for a reader.
 """
 
 import re
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator
-from itertools import groupby
+from itertools import combinations_with_replacement, groupby
+from operator import add
 from typing import Any, NamedTuple
 
 from model_store.events.kinds import Event, Increment
-from model_store.events.state import ReaderState, digest
+from model_store.events.state import Lasting, ReaderState, digest
 from model_store.feed.counts import DAY
 
 TESTS = "test:"
 """What starts the name of each test's family."""
-NO_VARIANT = "-"
+NO_VARIANT, PASSING = "-", "passing"
 MOST_DAYS = 64
 """Kept apart for one reader. Older days are added up, which leaves a whole test's sums exact."""
 MOST_ARMS, MOST_VIEWS, MOST_GOALS = 200, 500, 500
@@ -38,6 +41,11 @@ MOST_ARMS, MOST_VIEWS, MOST_GOALS = 200, 500, 500
 MOST_GOAL_NAMES = 50
 """Of one reader in one test. Goals under further names are stored, and are in no report."""
 _REQUEST_ID = re.compile(r"[^~]*~([\w.-]+~[0-9a-f]+)~(\d{1,2}|-)(?:~(.*))?", re.ASCII)
+
+Gain = tuple[str, str, int]
+"""A measure, a key and an amount."""
+DaysGain = tuple[int, str, int, int]
+"""A day, a measure, another day for its key, and an amount."""
 
 
 class Arm(NamedTuple):
@@ -65,112 +73,118 @@ def view_of(request_id: str) -> str | None:
 def count(state: ReaderState, events: Iterable[Event], unknown: Container[str]) -> list[Increment]:
     """`events` are in order of time. The store does not hold the `unknown` articles."""
     increments: list[Increment] = []
-    visits: dict[tuple[Arm, int], list[int]] = defaultdict(lambda: [0, 0])
-    for (request_id, day), run in groupby(events, lambda e: (e.request_id, max(e.at // DAY, 1))):
+    visits: dict[tuple[Arm, int], Counter[str]] = defaultdict(Counter)
+    for (request_id, day), run in groupby(events, lambda e: (e.request_id, _day(e))):
         if arm := arm_of(request_id):
-            together = [*run]
-            measures = _measures(state, arm, together, unknown, visits[arm, int(day)])
-            family, start, prefix = TESTS + arm.test, int(day) * DAY, f"{arm.variant} "
-            increments += [(family, start, key, prefix + name, 1) for name, key in measures]
-            for name, key, gain in _reading(state.recent.dwelt, together, unknown):
-                increments.append((family, start, key, prefix + name, gain))
-    for (arm, day), (shown, clicked) in visits.items():
-        if not shown + clicked:
-            continue
-        days = state.lasting.visits.pop(name := "~".join(arm), [])
-        _put_last(state.lasting.visits, name, days, MOST_ARMS)
+            family, visit = TESTS + arm.test, visits[arm, day]
+            for name, key, gain in _measures(state, arm, [*run], unknown):
+                increments.append((family, day * DAY, key, f"{arm.variant} {name}", gain))
+                visit[name] += gain
+    for (arm, day), visit in visits.items():
         increments += [
             (TESTS + arm.test, its_day * DAY, str(key), f"{arm.variant} {name}", gain)
-            for its_day, name, key, gain in _add_visit(days, arm.variant, day, shown, clicked)
+            for its_day, name, key, gain in _by_reader(state.lasting, arm, day, visit)
         ]
     return increments
 
 
+def _day(event: Event) -> int:
+    return max(int(event.at // DAY), 1)
+
+
 def _measures(
-    state: ReaderState, arm: Arm, events: list[Event], unknown: Container[str], visit: list[int]
-) -> list[tuple[str, str]]:
-    """Those that one request's events add 1 to, with their keys. `visit` gains their traffic."""
-    measures, types = [], set()
+    state: ReaderState, arm: Arm, events: list[Event], unknown: Container[str]
+) -> Iterator[Gain]:
+    """Of one request's events."""
+    types = set()
     for event in events:
-        if event.type == "goal":
-            measures += _goal(state.lasting.goals, arm, event.name or "")
-        elif event.is_traffic:
+        if event.is_traffic:
             types.add(event.type)
-            visit[event.type == "click"] += 1
-            measures.append((event.type, "" if event.position is None else str(event.position)))
+            yield event.type, "" if event.position is None else str(event.position), 1
             if event.article_id not in unknown:
-                measures.append((f"{event.type}_of", event.article_id))
+                yield f"{event.type}_of", event.article_id, 1
+        elif event.type == "dwell":
+            yield from _reading(state.recent.dwelt, event, unknown)
+        elif event.type == "goal":
+            yield from _goal(state.lasting.goals, arm, event.name or "", _day(event))
     if types:
-        measures += _view(state.recent.views, events[0].request_id or "", "impression" in types)
-    return measures
+        yield from _view(state.recent.views, events[0], "impression" in types)
 
 
-def _reading(
-    dwelt: dict[str, int], events: list[Event], unknown: Container[str]
-) -> Iterator[tuple[str, str, int]]:
+def _reading(dwelt: dict[str, int], event: Event, unknown: Container[str]) -> Iterator[Gain]:
     """A dwell is a running total, so it adds only what it has over the longest before it."""
-    for event in (each for each in events if each.type == "dwell"):
-        reading = digest(f"{event.request_id} {event.article_id}")
-        if reading not in dwelt:
-            _put_last(dwelt, reading, 0, MOST_VIEWS)
-            yield "dwells", "", 1
-        if (gain := round(event.seconds or 0) - dwelt[reading]) > 0:
-            dwelt[reading] += gain
-            yield "seconds", "", gain
-            if event.article_id not in unknown:
-                yield "seconds_of", event.article_id, gain
+    reading = digest(f"{event.request_id} {event.article_id}")
+    if reading not in dwelt:
+        _put_last(dwelt, reading, 0, MOST_VIEWS)
+        yield "dwells", "", 1
+    if (gain := round(event.seconds or 0) - dwelt[reading]) > 0:
+        dwelt[reading] += gain
+        yield "seconds", "", gain
+        if event.article_id not in unknown:
+            yield "seconds_of", event.article_id, gain
 
 
-def _goal(reached: list[str], arm: Arm, name: str) -> list[tuple[str, str]]:
+def _goal(reached: dict[str, int], arm: Arm, name: str, day: int) -> Iterator[Gain]:
     """The bound is for each test, so that a loyal reader's goals count in every new one."""
-    test, goal = digest(arm.test), digest(name)
-    if test + goal in reached:
-        return [("goal", name)]
-    if sum(each.startswith(test) for each in reached) >= MOST_GOAL_NAMES:
-        return []
-    reached[:] = [*reached, test + goal][-MOST_GOALS:]
-    return [("goal", name), ("goal_readers", name)]
+    test = digest(arm.test)
+    before = reached.get(goal := test + digest(name), 0)
+    if before or sum(each.startswith(test) for each in reached) < MOST_GOAL_NAMES:
+        _put_last(reached, goal, max(before, day), MOST_GOALS)
+        yield "goal", name, 1
+        yield "goal_readers", f"{before} {name}", 1
 
 
-def _view(views: dict[str, bool], request_id: str, shown: bool) -> list[tuple[str, str]]:
+def _view(views: dict[str, bool], event: Event, shown: bool) -> Iterator[Gain]:
     """The measures that this request has not yet added to."""
-    request, measures = digest(request_id), []
+    request = digest(event.request_id or "")
     if request not in views:
         _put_last(views, request, False, MOST_VIEWS)
-        measures.append(("views", ""))
+        yield "views", "" if event.user_id else PASSING, 1
     if shown and not views[request]:
         views[request] = True
-        measures.append(("shown_views", ""))
-    return measures
+        yield "shown_views", "", 1
 
 
 def _put_last(entries: dict[str, Any], key: str, value: Any, most: int) -> None:
+    entries.pop(key, None)
     entries[key] = value
     if len(entries) > most:
         del entries[next(iter(entries))]
 
 
-def _add_visit(
-    days: list[list[int]], variant: str, day: int, shown: int, clicked: int
-) -> Iterator[tuple[int, str, int, int]]:
-    """Add to a reader's `[day, impressions, clicks]`. Yields a day, measure, key and gain."""
+def _by_reader(lasting: Lasting, arm: Arm, day: int, visit: Counter[str]) -> Iterator[DaysGain]:
+    """A reading has days of its own, since one that ends after midnight is no further visit."""
+    name, is_tested = "~".join(arm), arm.variant != NO_VARIANT
+    if any(traffic := [visit["impression"], visit["click"]]):
+        _put_last(lasting.visits, name, days := lasting.visits.get(name, []), MOST_ARMS)
+        yield from _readers(days, day)
+        yield from _products(days, day, traffic, "ic" * is_tested)
+    if is_tested and visit["seconds"]:
+        _put_last(lasting.readings, name, days := lasting.readings.get(name, []), MOST_ARMS)
+        yield from _products(days, day, [visit["seconds"]], "s")
+
+
+def _readers(days: list[list[int]], day: int) -> Iterator[DaysGain]:
+    """A new day follows the reader's one before it, and their next one now follows that."""
     place = bisect_left(days, [day])
     if place == len(days) or days[place][0] != day:
         before = days[place - 1][0] if place else 0
         yield day, "readers", before, 1
-        for after, _, _ in days[place : place + 1]:
+        for after, *_ in days[place : place + 1]:
             yield after, "readers", before, -1
             yield after, "readers", day, 1
-        days.insert(place, [day, 0, 0])
-    for other, impressions, clicks in days if variant != NO_VARIANT else ():
-        later, earlier, same = max(day, other), min(day, other), other == day
-        yield later, "ii", earlier, shown * (2 * impressions + same * shown)
-        yield later, "cc", earlier, clicked * (2 * clicks + same * clicked)
-        both = shown * clicks + clicked * impressions + same * shown * clicked
-        yield later, "ic", earlier, both
-    days[place][1] += shown
-    days[place][2] += clicked
+
+
+def _products(days: list[list[int]], day: int, new: list[int], letters: str) -> Iterator[DaysGain]:
+    """Add counts to a reader's `[day, *counts]`. `letters` names those whose products are kept."""
+    place = bisect_left(days, [day])
+    if place == len(days) or days[place][0] != day:
+        days.insert(place, [day] + [0] * len(new))
+    for (x, first), (y, second) in combinations_with_replacement(enumerate(letters), 2):
+        for other, *held in days:
+            gain = new[x] * held[y] + new[y] * held[x] + (other == day) * new[x] * new[y]
+            yield max(day, other), first + second, min(day, other), gain
+    days[place][1:] = map(add, days[place][1:], new)
     if len(days) > MOST_DAYS:
-        _, impressions, clicks = days.pop(0)
-        days[0][1] += impressions
-        days[0][2] += clicks
+        _, *oldest = days.pop(0)
+        days[0][1:] = map(add, days[0][1:], oldest)

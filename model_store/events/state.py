@@ -22,8 +22,10 @@ class Lasting:
     """When each article was first dismissed."""
     visits: dict[str, list[list[int]]] = field(default_factory=dict)
     """By test and variant: a day, its impressions and its clicks, for each day."""
-    goals: list[str] = field(default_factory=list)
-    """Digests of the goals that were reached, each in one test."""
+    readings: dict[str, list[list[int]]] = field(default_factory=dict)
+    """The same, of a day and its seconds of reading."""
+    goals: dict[str, int] = field(default_factory=dict)
+    """By digests of a test and a goal: the last day on which it was reached."""
     letters: dict[str, Any] = field(default_factory=dict)
     """By its request's id, each one's mailing and its articles, oldest first."""
 
@@ -35,7 +37,8 @@ class Recent:
     shown: list[Any] = field(default_factory=list)
     """The article, the time and the day of each of our own impressions, ordered as a history."""
     tallies: dict[str, dict[str, int]] = field(default_factory=dict)
-    """How many events of one kind there were about one article, under the day of the last."""
+    """How many events of one kind there were about one article, under the day of the last. For
+    dwells it is 1 more than the longest's seconds."""
     views: dict[str, bool] = field(default_factory=dict)
     """By a digest of each request in a test: whether it has had an impression."""
     dwelt: dict[str, int] = field(default_factory=dict)

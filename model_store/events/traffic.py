@@ -1,4 +1,4 @@
-"""What an impression or a click adds to the counters that the feed reads.
+"""What an impression, a click or a dwell adds to the counters that the feed reads.
 
 Our own events teach the click model, and the site's others measure popularity. Both count readers
 and not events, so that no one reader can lift or bury an article.
@@ -27,6 +27,8 @@ VISIT = 1800
 
 def count(state: ReaderState, event: Event, today: int) -> list[Increment]:
     """Call it before a click joins the history."""
+    if event.type == "dwell":
+        return _reading(state.recent, event, today)
     if not event.is_traffic:
         return []
     name, article = "own_" * (event.request_id is not None) + COUNTERS[event.type], event.article_id
@@ -35,7 +37,7 @@ def count(state: ReaderState, event: Event, today: int) -> list[Increment]:
         return outcome(state.recent, event) if earlier < MOST_PASSES else []
     if earlier or (name == "clicks" and _tallied(state.recent, f"own_clicks {article}")):
         return []  # the page view that follows a click on our page is that click
-    bucket = int(event.at // BUCKET) * BUCKET
+    bucket = _bucket(event)
     increments = [(ARTICLES, bucket, article, name, 1)]
     if name == "clicks":
         before, at = _read_before(state, event)
@@ -48,17 +50,36 @@ def count(state: ReaderState, event: Event, today: int) -> list[Increment]:
     return increments
 
 
+def _reading(recent: Recent, event: Event, today: int) -> list[Increment]:
+    """A reader adds one reading to an article, as long as their longest dwell on it."""
+    key, tally = digest(f"dwell {event.article_id}"), 1 + round(event.seconds or 0)
+    if (earlier := _taken(recent, key, today)) is None:
+        return []
+    recent.tallies.setdefault(str(today), {})[key] = max(earlier, tally)
+    gains = {"readings": int(not earlier), "seconds": tally - max(earlier, 1)}
+    return [
+        (ARTICLES, _bucket(event), event.article_id, *gain) for gain in gains.items() if gain[1] > 0
+    ]
+
+
+def _bucket(event: Event) -> int:
+    return int(event.at // BUCKET) * BUCKET
+
+
 def _tally(recent: Recent, key: str, today: int) -> int:
     """Note one more event. Returns how many came before it, or too many if there is no room."""
-    for tallies in recent.tallies.values():
-        if earlier := tallies.pop(key, 0):
-            break
-    else:
-        earlier = 0
-        if not _make_room(recent, today):
-            return MOST_PASSES
+    if (earlier := _taken(recent, key, today)) is None:
+        return MOST_PASSES
     recent.tallies.setdefault(str(today), {})[key] = min(earlier, MOST_PASSES) + 1
     return earlier
+
+
+def _taken(recent: Recent, key: str, today: int) -> int | None:
+    """Remove a tally, to put it under today. None if it is new and there is no room for it."""
+    for tallies in recent.tallies.values():
+        if earlier := tallies.pop(key, 0):
+            return earlier
+    return 0 if _make_room(recent, today) else None
 
 
 def _tallied(recent: Recent, what: str) -> int:

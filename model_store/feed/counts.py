@@ -18,10 +18,10 @@ WINDOW = 7 * LONGEST
 """An older event weighs under 1% in every count, and is not read at start-up."""
 BUCKET = 300
 """An event counts from the start of its bucket of this length."""
-NAMES = "impressions", "clicks", "own_clicks", "won", "due"
-"""Of each article's counters. `model_store.events.traffic` adds to the first three. The last two
-are the clicks that it earned on our pages, and the thousandths that the click model expected."""
-IMPRESSIONS, CLICKS, OWN_CLICKS, WON, DUE = KINDS = range(len(NAMES))
+NAMES = "impressions", "clicks", "own_clicks", "won", "due", "readings", "seconds"
+"""Of each article's counters. `won` is the clicks that it earned on our pages, and `due` the
+thousandths that the click model expected. `model_store.events.traffic` adds to the others."""
+IMPRESSIONS, CLICKS, OWN_CLICKS, WON, DUE, READINGS, SECONDS = KINDS = range(len(NAMES))
 FULL_CLICK = 1000
 MOST_PASSES = 8
 """Of one reader over one article: so many teach the click model, and so many lower its score."""

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from model_store.feed.counts import CLICKS, IMPRESSIONS, Array, Counts
+from model_store.feed.counts import CLICKS, IMPRESSIONS, READINGS, Array, Counts
 
 FEW_READERS = 20
 
@@ -84,10 +84,9 @@ class Signals:
 
     @cached_property
     def counts(self) -> Array:
-        """[kinds, half-lives, rows]"""
-        return (self.state.counts.values[self.state.slots[self.rows]] * self.fading).transpose(
-            1, 2, 0
-        )
+        """[kinds, half-lives, rows], of the kinds that the click model reads."""
+        values = self.state.counts.values[self.state.slots[self.rows], :READINGS]
+        return (values * self.fading[:READINGS]).transpose(1, 2, 0)
 
     @cached_property
     def totals(self) -> Array:

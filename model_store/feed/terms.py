@@ -18,10 +18,12 @@ from model_store.feed.counts import (
     MOST_PASSES,
     OWN_CLICKS,
     PACE,
+    READINGS,
+    SECONDS,
     WON,
     Array,
 )
-from model_store.feed.signals import Signals
+from model_store.feed.signals import Signals, SiteState
 
 Formula = Callable[[Signals], Array]
 Group = Literal["newness", "readers", "interests", "editors"]
@@ -31,6 +33,8 @@ YEAR, RANKED_BY_AGE = 365 * DAY, 2000
 SITE_PRIOR_RATE, SITE_PRIOR_IMPRESSIONS = 0.04, 200
 APPEAL_PRIOR, PAIRING_PRIOR = 3, 2
 """Clicks, both won and due, with which every article, and every pair, starts."""
+READING_PRIOR = 30
+"""Readings of the site's mean length with which every article starts."""
 CATALOGUE_PRIOR = 10
 """A history is padded with this many articles in the catalogue's own mix of topics."""
 
@@ -184,9 +188,24 @@ def most_read(half_life: str) -> Term:
 TERMS["most_read"] = most_read("2h")  # a ranker puts in the site's own half-life
 
 
+def reading(state: SiteState, clock: float) -> Array:
+    """For every row, the log of the seconds that a click is expected to bring, over the site's.
+
+    Added to the log-odds of a click, it ranks by expected reading time. So it has no weight to
+    learn, and is not among `TERMS`.
+    """
+    kinds, counts = [READINGS, SECONDS], state.counts
+    fading = counts.fading(clock)[READINGS, PACE["3d"]]
+    readings, seconds = counts.values[:, kinds, PACE["3d"]].T * fading
+    all_readings, all_seconds = counts.sums[kinds, PACE["3d"]] * fading
+    usual = (all_seconds + 1) / (all_readings + 1)
+    return np.log((seconds / usual + READING_PRIOR) / (readings + READING_PRIOR))[state.slots]
+
+
 LABELS: dict[str, tuple[str, Group]] = {
     "relevance": ("suits your history as a whole", "interests"),
     **{name: term[1:3] for name, term in TERMS.items()},
+    "reading": ("read for long by those who open it", "readers"),
     "variety": ("covers more of your topics", "interests"),
     "follow": ("by an author or on a topic that you follow", "interests"),
     "boost": ("promoted by the editors", "editors"),

@@ -8,9 +8,10 @@ from pydantic import Field, field_validator, model_validator
 from gateformer.errors import describe
 from gateformer.wire.article import moment
 from gateformer.wire.rails import Rail, RailBody, RailTest, Share, Variant, When
+from service.rails import pitfalls
 from service.ranking.query import Query
 
-MOST_RAILS, MOST_BYTES, KEPT_TESTS = 1000, 2**18, 50
+MOST_RAILS, MOST_BYTES, KEPT_TESTS, KEPT_WARNINGS = 1000, 2**18, 50, 20
 OF_THE_REQUEST = {
     "history",
     "user_id",
@@ -71,11 +72,30 @@ class Definition(RailBody):
         return self
 
     def as_rail(self, name: str, before: Rail | None, now: float) -> Rail:
-        fields, tests = self.model_dump(), [*before.tests] if before else []
-        if before is None or before.model_dump()["variants"] != fields["variants"]:
+        fields = self.model_dump()
+        tests = [test.model_copy(deep=True) for test in before.tests] if before else []
+        if before and before.model_dump()["variants"] == fields["variants"]:
+            noted = [*tests[-1].warnings, *pitfalls.lasting(before, self, moment(now))]
+            tests[-1].warnings = [*dict.fromkeys(noted)][-KEPT_WARNINGS:]
+        else:
+            if before:  # its report outlasts the queries
+                tests[-1].warnings += pitfalls.equal_variants(before)
             shares = [Share(name=variant.name, share=variant.share) for variant in self.variants]
             tests.append(RailTest(id=secrets.token_hex(5), started_at=moment(now), variants=shares))
-        return Rail(**fields, name=name, test=tests[-1].id, tests=tests[-KEPT_TESTS:])
+        test, tests = tests[-1], tests[-KEPT_TESTS:]
+        test.measure, warnings = self.measure, [*test.warnings, *pitfalls.equal_variants(self)]
+        if before and not isinstance(self, Won):
+            warnings += pitfalls.surprises(before, self)
+        return Rail(**fields, name=name, test=test.id, tests=tests, warnings=warnings)
+
+
+class Won(Definition):
+    """A rail whose test ends with everyone on one variant."""
+
+    @classmethod
+    def by(cls, winner: Variant, rail: Rail) -> Self:
+        won = {"query": rail.query | winner.query, "variants": []}
+        return cls.model_validate(rail.model_dump() | won)
 
 
 class RankingRequest(Query):

@@ -16,6 +16,7 @@ from model_store.config import label_key
 from model_store.events.kinds import Event
 from model_store.events.reports import NO_VARIANT, Arm, arm_of, view_of
 from service.rails.definition import RankingRequest
+from service.rails.pitfalls import defaults_of
 from service.ranking.query import Case, Query
 
 _VIEW = re.compile("[0-9a-f]{16}")
@@ -44,7 +45,7 @@ class ServedRail:
         self.test = key_of_test(stored.name, stored.test)
         self._names = [variant.name for variant in stored.variants]
         self._ends = list(accumulate(variant.share for variant in stored.variants))
-        query = Query.model_validate(stored.query)
+        query = Query.model_validate(defaults_of(stored))
         variants = (Query(variant=v.name, **v.query) for v in stored.variants)
         self._queries = [*map(query.overridden_by, variants), query]
         self._when = [*map(_case, stored.when)]

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from gateformer.wire.rails import Report
+from gateformer.wire.rails import Lift, Report
 
 COLUMNS = (
     *("section", "variant", "day", "position", "article_id", "title", "readers", "views"),
@@ -28,16 +28,22 @@ def as_csv(report: Report) -> bytes:
 
 def _rows(report: Report) -> Iterator[dict[str, Any]]:
     for each in report.variants:
-        row = dict(each) | {"section": "variant", "variant": each.name, "lift": None}
-        if lift := each.lift:
-            row |= {"lift": lift.value, "lift_low": lift.low, "lift_high": lift.high}
-        yield row
+        named = {"variant": each.name}
+        yield dict(each) | named | {"section": "variant"} | _columns(each.lift or Lift())
         for name, count in each.goals.items():
-            yield {"section": "goal", "variant": each.name, "text": name, "count": count}
+            readers = each.goal_readers.get(name)
+            yield named | {"section": "goal", "text": name, "count": count, "readers": readers}
+        for measure, lift in each.lifts.items():
+            yield named | {"section": "lift", "text": measure} | _columns(lift)
     for section in ("day", "position", "article"):
         yield from (dict(row) | {"section": section} for row in getattr(report, f"{section}s"))
+    yield {"section": "measure", "text": report.measure}
     yield {"section": "summary", "text": report.summary}
     yield from ({"section": "warning", "text": warning} for warning in report.warnings)
+
+
+def _columns(lift: Lift) -> dict[str, float | None]:
+    return {"lift": lift.value, "lift_low": lift.low, "lift_high": lift.high}
 
 
 def _inert(value: Any) -> Any:

@@ -83,7 +83,7 @@ def read_report(store: Store, rail: Rail, options: ReportOptions) -> Report:
 
     first = _day(options.first, 1)
     days = Events(store).figures(key_of_test(rail.name, test.id), first, _day(options.last, 2**31))
-    return report_of(rail.name, test, days, first, options.articles, titles_of)
+    return report_of(rail, test, days, first, options.articles, titles_of)
 
 
 def _day(time: datetime | None, default: int) -> int:

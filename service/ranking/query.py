@@ -130,6 +130,9 @@ class Query(Filters):
         None, description="By id or address: the newest of the history, and never returned."
     )
     ranker: Literal["feed", "relevance", "most_read", "newest"] = "feed"
+    rank_for: Literal["clicks", "reading"] = Field(
+        "clicks", description="In a `feed`, `reading` adds that term. A rail's `measure` sets it."
+    )
     variety: float | None = Field(
         None,
         ge=0,

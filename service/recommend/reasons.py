@@ -10,7 +10,7 @@ import numpy as np
 
 from gateformer.wire.schemas import Follow
 from model_store.feed.counts import CLICKS, DAY, HALF_LIVES, HOUR, OWN_CLICKS, Array
-from model_store.feed.terms import LABELS
+from model_store.feed.terms import TERMS
 from service.ranking.following import followed_names
 from service.ranking.scoring import Scorer
 from service.recommend.citations import Ties
@@ -23,8 +23,8 @@ WIDE_SHARE = 0.015
 """Of all the site's reading."""
 NAMED = "read_next", "pairing", "appeal"
 """These terms are reasons of their own."""
-POPULARITY = [n for n, (_, group) in LABELS.items() if group == "readers" and n not in NAMED]
-NEWNESS = [name for name, (_, group) in LABELS.items() if group == "newness"]
+POPULARITY = [n for n, term in TERMS.items() if term.group == "readers" and n not in NAMED]
+NEWNESS = [name for name, term in TERMS.items() if term.group == "newness"]
 
 Reason = dict[str, Any]
 

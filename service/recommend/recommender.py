@@ -13,6 +13,7 @@ from model_store.events.outcomes import key_of_page, key_of_visit
 from model_store.feed import variety
 from model_store.feed.counts import Array
 from model_store.feed.signals import Reader
+from model_store.feed.terms import reading
 from model_store.feed.weights import ALWAYS_SHOWN
 from service.catalogue.served import Served
 from service.catalogue.site import Site
@@ -246,6 +247,8 @@ def _asked_terms(site: Site, job: Job, builder: PageBuilder) -> dict[str, Array]
         terms["boost"] = boosts
     if follow and (follow.authors or follow.tags or follow.categories):
         terms["follow"] = follow_by_row(site.catalogue, follow, builder.rules.over_all())
+    if job.query.rank_for == "reading" and job.query.ranker == "feed":
+        terms["reading"] = reading(builder.scorer.state, job.clock)
     return terms
 
 

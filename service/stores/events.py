@@ -176,7 +176,7 @@ class Events:
             elif not owner.startswith(batches.NOBODY):
                 states[owner] = State(held.version, *state.packed())
         packed = [batch for each in by_owner.items() for batch in batches.packed(*each)]
-        latest = max((event.at for event in events if event.is_traffic), default=None)
+        latest = max((e.at for e in events if e.is_traffic or e.type == "dwell"), default=None)
         buckets = summed(increments)
         counters = [bucket for bucket in buckets if bucket.family != OUTCOMES]
         outcomes = [bucket for bucket in buckets if bucket.family == OUTCOMES]

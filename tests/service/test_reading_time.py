@@ -1,7 +1,9 @@
-"""A dwell, from the route that takes it to the reports, the export and the erasure."""
+"""A dwell, from the route that takes it to the reports, the feed, the export and the erasure."""
 
 import csv
 import json
+import math
+from collections import Counter
 from contextlib import closing
 
 import pytest
@@ -13,6 +15,7 @@ from gateformer.files.articles import read_articles
 from gateformer.files.click_rows import clicks_in_order
 from gateformer.files.tables import FileOptions
 from gateformer.wire.schemas import MAX_SECONDS
+from model_store.feed.terms import READING_PRIOR
 from service.public.bounds import FEW, TEST_READERS
 from service.stores import open_existing_store
 from service.stores.events import Events
@@ -35,6 +38,14 @@ def reading(backend):
     return tuple(sum(each[name] for each in variants) for name in ("seconds", "dwells"))
 
 
+def counted(backend, article_id):
+    """What the feed knows of its reading."""
+    amounts = Counter()
+    for bucket in backend.engine.events.traffic(-math.inf, math.inf):
+        amounts.update({name: amount for key, name, amount in bucket.rows if key == article_id})
+    return amounts["readings"], amounts["seconds"]
+
+
 def test_a_dwell_needs_seconds_and_nothing_else_has_them(browser):
     dwell = {"type": "dwell", "article_id": "wine-1", "seconds": 5}
     faults = [{"seconds": s} for s in (None, -1, "long", "NaN", "inf")]
@@ -53,6 +64,7 @@ def test_the_longest_report_of_a_reading_counts_once_and_is_capped(site, either_
     report(backend, "dwell", second, seconds=1e9, **who)
     report(backend, "dwell", second, seconds=99, user_id="ada")
     assert reading(backend) == (45 + MAX_SECONDS, 2)
+    assert (counted(backend, first), counted(backend, second)) == ((1, 45), (1, MAX_SECONDS))
     assert not counts_of(backend.engine.store)
     assert not backend.get("/users/ada").json()["history"]
 
@@ -79,8 +91,46 @@ def test_one_address_reads_as_a_few(browser):
         alone = {"type": "dwell", "article_id": "wine-1", "seconds": 7}
         browser.report(None, about(browser.rail(exclude=["wine-1"]), 1, "dwell", seconds=10), alone)
     assert reading(browser.backend) == (10 * TEST_READERS, TEST_READERS)
-    counted = [e.seconds for e in all_events(browser.backend.engine.store) if not e.uncounted]
-    assert (counted.count(7), counted.count(10)) == (1, FEW)
+    kept = [e.seconds for e in all_events(browser.backend.engine.store) if not e.uncounted]
+    assert (kept.count(7), kept.count(10)) == (1, FEW)
+
+
+def test_a_passer_by_cannot_add_readings_by_sending_one_again(browser):
+    page = browser.rail()
+    for seconds in range(590, 600):
+        browser.report(None, about(page, 1, "dwell", seconds=seconds))
+    assert counted(browser.backend, ids(page)[0]) == (1, 599)
+
+
+def test_a_reading_rail_ranks_by_the_chance_of_a_click_times_the_seconds_expected(client):
+    for name in ("clicks", "reading"):
+        client.put(f"/rails/{name}", json={"measure": name, "query": {"k": 1000, "variety": 0}})
+
+    def items(rail, **fields):
+        found = post(client, "/explain", rail=rail, history=["wine-1"], **fields)["items"]
+        return {item["id"]: item for item in found}
+
+    assert [*items("reading")] == [*items("clicks")]
+    short, long = [*items("clicks")][:2]
+    events = [
+        {"type": "dwell", "user_id": f"u{n}", "article_id": id_, "seconds": seconds}
+        for id_, seconds in [(short, 1), (long, 599)]
+        for n in range(300)
+    ]
+    post(client, "/events", events=events)
+    plain, timed = items("clicks"), items("reading")
+    assert (next(iter(plain)), next(iter(timed))) == (short, long)
+    for id_, item in timed.items():
+        gain = item["terms"].pop("reading")
+        assert item["terms"] == plain[id_]["terms"]
+        assert item["score"] == pytest.approx(plain[id_]["score"] + gain, abs=1e-5)
+    weights = {each["name"]: each["weight"] for each in client.get("/feed").json()["weights"]}
+    assert "reading" not in weights
+    expected = (300 * 599 + READING_PRIOR * 300) / (300 + READING_PRIOR)
+    odds = math.exp((timed[long]["score"] - plain[long]["score"]) * weights["relevance"])
+    assert odds == pytest.approx(expected / 300, rel=0.01)
+    for fields in ({"ranker": "newest"}, {"rank_for": "clicks"}):
+        assert "reading" not in items("reading", **fields)[long]["terms"]
 
 
 def test_it_is_exported_backed_up_and_erased_with_its_reader(client, tmp_path, clock):

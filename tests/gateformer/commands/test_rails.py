@@ -123,9 +123,14 @@ def test_the_table_has_the_reports_figures_verdict_and_warnings_as_text(run, tes
     for variant, name in zip(tested["variants"], ["control", "[red]\ufffd[2J"], strict=True):
         counts = [str(variant[key]) for key in ("readers", "views", "impressions", "clicks")]
         assert [name, *counts, f"{variant['click_rate']:.2%}"] in rows(printed)
-        assert ["[b]join\ufffd", name, counts[-1]] in rows(printed)
-    interval = "{low:+.1%} to {high:+.1%}".format(**variant["lift"])
-    assert [name, f"{variant['lift']['value']:+.1%}", interval] in rows(printed)
+        assert ["[b]join\ufffd", name, counts[-1], counts[-1]] in rows(printed)
+    for shown, measure in (
+        ("clicks (decides)", "clicks"),
+        ("goal:[b]join\ufffd", "goal:[b]join\x9b"),
+    ):
+        lift = variant["lifts"][measure]
+        interval = "{low:+.1%} to {high:+.1%}".format(**lift)
+        assert [shown, name, f"{lift['value']:+.1%}", interval] in rows(printed)
     assert "[bold red]Wine[/] :smile:" in printed
     assert not set(printed + warned + run("rails", "list").out) & set("\x1b\x9b\u202e\r")
 

@@ -16,13 +16,14 @@ def click(article_id, at=1, **fields):
 
 def test_a_crawlers_state_stops_growing():
     rng, state, sizes = random.Random(0), ReaderState(), []
+    kinds = {"impression": 600, "click": 600, "dismiss": 2000, "goal": 150, "dwell": 200}
     for day in range(1000, 1012):
         events = [
             Event(kind, "crawler", name, day * DAY, 1, None, f"{name}~rail~{test:08x}~0", name)
-            for kind in ("impression", "click", "dismiss", "dismiss", "goal")
-            for name, test in ((rng.randbytes(8).hex(), rng.getrandbits(32)) for _ in range(1000))
+            for kind, count in kinds.items()
+            for name, test in ((rng.randbytes(8).hex(), rng.getrandbits(32)) for _ in range(count))
         ]
-        fold(state, events, day * DAY)
+        fold(state, [event._replace(seconds=9) for event in events], day * DAY)
         sizes.append(sum(map(len, state.packed())))
     assert max(sizes[6:]) < 1.02 * sizes[5] < 500_000
 

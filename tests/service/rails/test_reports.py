@@ -8,12 +8,13 @@ import pytest
 
 from gateformer.wire.article import moment
 from model_store.events import reports
-from model_store.events.kinds import Event
+from model_store.events.kinds import Bucket, Event
 from service.rails.report import totals_of
 from service.rails.statistics import Sums
 from service.settings import DAY
 from service.stores import open_store
 from service.stores.backups import read_backup, write_backup
+from service.stores.base import Commit
 from service.stores.events import Events
 from tests.servers import ids, post, report, upload
 from tests.service.rails.test_serving import HALVES, put
@@ -93,18 +94,23 @@ def test_the_sums_over_readers_are_exact_whatever_the_order_of_arrival(store, da
     rng = random.Random(days)
     events = [
         Event(kind, f"u{rng.randrange(5)}", "a", DAY * (1 + rng.randrange(days)), 1, None, request)
-        for kind in rng.choices(["impression", "click"], [3, 1], k=900)
-        for request in [f"r~{TEST}~0"]
+        for n, kind in enumerate(rng.choices(["impression", "click", "dwell"], [3, 1, 3], k=1200))
+        for request in [f"r{n}~{TEST}~0"]
     ]
-    for first in range(0, len(events), 30):
-        Events(store).add(events[first : first + 30], 0)
+    events = [event._replace(seconds=7) if event.type == "dwell" else event for event in events]
+    for first in range(0, len(events), 100):
+        Events(store).add(events[first : first + 100], 0)
 
     for first, last in [(1, days), (3, 7), (4, 4), (5, days)] if days == 9 else [(1, days)]:
         counts = Counter((e.user_id, e.type) for e in events if first <= e.at / DAY <= last)
-        pairs = [(counts[u, "impression"], counts[u, "click"]) for u in {u for u, _ in counts}]
+        users = {user for user, _ in counts}
+        pairs = [(counts[u, "impression"], counts[u, "click"]) for u in users]
         sums = zip(*((1, i, c, i * i, i * c, c * c) for i, c in pairs), strict=True)
-        found = totals_of(Events(store).figures(TEST, first, last))["0"].sums(first)
-        assert found == Sums(*map(sum, sums))
+        found = totals_of(Events(store).figures(TEST, first, last))["0"]
+        assert found.sums(first) == Sums(*map(sum, sums))
+        seconds = [7 * counts[user, "dwell"] for user in users]
+        squares = sum(each**2 for each in seconds)
+        assert found.reading(first) == Sums.per_reader(len(users), sum(seconds), squares)
 
 
 def test_a_repeated_event_is_credited_once_and_a_goal_is_no_click(start, either_store):
@@ -193,20 +199,92 @@ def test_each_fault_in_a_sites_reporting_gets_its_warning(client):
     assert report_of(client)["leader"] is None
 
 
-@pytest.mark.parametrize(("clicks", "leader"), [(200, "feed"), (10, "control"), (70, None)])
-def test_the_summary_says_which_variant_leads_or_that_it_is_too_early(client, clicks, leader):
-    put(client, variants=HALVES)
-    for variant, count in [("control", 60), ("feed", clicks)]:
-        mark = {"request_id": request_id_in(client, variant)}
-        events = [
-            {"type": kind, "user_id": f"{variant}{number}", "article_id": "wine-1"} | mark
-            for kind, times in [("impression", 400), ("click", count)]
-            for number in range(times)
-        ]
-        post(client, "/events", events=events)
+def send(client, variant, readers=400, **counts):
+    """The first so many readers each do one thing. A dwell takes as long as `seconds` says."""
+    mark = {"request_id": request_id_in(client, variant), "article_id": "wine-1"}
+    more = {"dwell": {"seconds": counts.pop("seconds", 0)}, "goal": {"name": "subscribe"}}
+    events = [
+        {"type": kind, "user_id": f"{variant}{number}"} | mark | more.get(kind, {})
+        for kind, times in ({"impression": readers} | counts).items()
+        for number in range(times)
+    ]
+    post(client, "/events", events=events)
+
+
+def test_the_summary_says_which_variant_leads_or_that_it_is_too_early(client):
+    for clicks, leader in [(200, "feed"), (10, "control"), (70, None)]:
+        put(client)
+        put(client, variants=HALVES)
+        send(client, "control", click=60)
+        send(client, "feed", click=clicks)
+        found = report_of(client)
+        assert (found["leader"], found["warnings"]) == (leader, [])
+        assert found["summary"].startswith(f"{leader} leads" if leader else "It is too early")
+        assert "But" not in found["summary"]
+
+
+@pytest.mark.parametrize("subscribers", [2, 0])
+@pytest.mark.parametrize("variants", [HALVES, HALVES[::-1]], ids=["control first", "feed first"])
+def test_the_measure_decides_and_the_summary_says_which_others_disagree(
+    client, variants, subscribers
+):
+    put(client, variants=variants)
+    send(client, "control", click=80, dwell=80, seconds=120, goal=65)
+    send(client, "feed", click=200, dwell=200, seconds=10, goal=subscribers)
     found = report_of(client)
-    assert (found["leader"], found["warnings"]) == (leader, [])
-    assert found["summary"].startswith(f"{leader} leads" if leader else "It is too early")
+    assert (found["measure"], found["leader"]) == ("clicks", "feed")
+    for subject in ("reading time per reader", "rate of “subscribe”"):
+        assert f"But control is clearly ahead of feed in {subject}" in found["summary"]
+    assert found["variants"][0]["lifts"] == {}
+    assert found["variants"][1]["lifts"]["clicks"] == found["variants"][1]["lift"]
+
+    for measure in ("reading", "goal:subscribe"):
+        put(client, variants=variants, measure=measure)
+        found = report_of(client)
+        assert (found["measure"], found["leader"]) == (measure, "control")
+        assert found["summary"].count("But") == 1
+        assert "But feed is clearly ahead of control in click rate" in found["summary"]
+    put(client, variants=variants, measure="goal:other")
+    assert report_of(client)["leader"] is None
+    put(client)
+    assert report_of(client, test=found["test"])["measure"] == "goal:other"
+
+
+def test_a_reader_reaches_a_goal_once_in_any_range_of_days(client, clock):
+    put(client, variants=HALVES)
+    for _ in range(3):
+        clock.now += DAY
+        send(client, "control", readers=4, goal=2)
+    for options, times in [({}, 6), ({"from": str(moment(clock.now - DAY).date())}, 4)]:
+        control = report_of(client, **options)["variants"][0]
+        assert (control["goals"], control["goal_readers"]) == (
+            {"subscribe": times},
+            {"subscribe": 2},
+        )
+
+
+def test_goals_that_a_release_counted_without_their_readers_get_no_interval(client, clock):
+    test = put(client, variants=HALVES, measure="goal:subscribe")["test"]
+    old = Bucket(f"test:home~{test}", DAY, [("subscribe", "1 goal", 500)])
+    client.engine.store.commit(Commit({}, increments=[old]), clock.now)
+    send(client, "control", goal=65)
+    send(client, "feed", goal=2)
+    found = report_of(client)
+    assert (found["leader"], found["variants"][1]["goals"]) == (None, {"subscribe": 502})
+    assert set(found["variants"][1]["lifts"]["goal:subscribe"].values()) == {None}
+    assert "An earlier release" in found["warnings"][-1]
+    assert report_of(client, **{"from": str(moment(clock.now).date())})["leader"] == "control"
+
+
+@pytest.mark.parametrize(
+    ("measure", "warning"), [("reading", "Only some clicks"), ("goal:subscribe", "passers-by")]
+)
+def test_a_report_says_what_its_measure_misses_of_passers_by(client, measure, warning):
+    put(client, variants=HALVES, measure=measure)
+    send(client, "control", readers=3, click=1, dwell=1, seconds=9)
+    assert warning not in " ".join(report_of(client)["warnings"])
+    visit(client, None, [1])
+    assert warning in " ".join(report_of(client)["warnings"])
 
 
 @pytest.mark.parametrize("preview", [{"variant": "feed"}, {"draft": {"variants": HALVES}}])
@@ -233,6 +311,8 @@ def test_no_text_in_a_csv_becomes_a_formula(client):
     assert text == client.get("/rails/home/report?format=csv").content
     rows = list(csv.DictReader(io.StringIO(text.decode("utf-8-sig"))))
     assert [row["lift"] for row in rows if row["section"] == "variant"] == ["", "-0.75"]
+    lifts = {row["text"]: row["lift"] for row in rows if row["section"] == "lift"}
+    assert lifts == {"clicks": "-0.75", "reading": "", "goal:=g": "-1.0"}
     written = {row["title"] for row in rows if row["section"] == "article"}
     assert {title.replace("'", "") for title in written} >= {*titles[:5], titles[-1]}
     for delimiter in ",;":

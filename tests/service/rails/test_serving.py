@@ -108,6 +108,7 @@ def test_an_unknown_rail_is_a_404_that_lists_the_known_ones(client):
         ("a~b", {}, "a rail's name"),
         ("home", {"query": {"k": 0}}, "query.k"),
         ("home", {"query": {"user_id": "ada"}}, "only a request can give user_id"),
+        ("home", {"measure": "goal:"}, "must be clicks, reading"),
         ("home", {"variants": [HALVES[0]]}, "add up to 0.5"),
         ("home", {"variants": [HALVES[0]] * 2}, "same name"),
         ("home", {"variants": [{"name": "a", "share": 1, "query": {"x": 1}}]}, "0.query.x"),

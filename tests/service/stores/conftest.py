@@ -41,7 +41,8 @@ def as_counts(buckets):
     counts = defaultdict(lambda: dict.fromkeys(Count._fields[2:], 0))
     for family, start, rows in buckets:
         for key, name, amount in rows if family == ARTICLES else ():
-            counts[start, key][name] += amount
+            if name in Count._fields:
+                counts[start, key][name] += amount
     return sorted(Count(*which, **amounts) for which, amounts in counts.items())
 
 
