@@ -43,7 +43,7 @@ class EngineSettings(StoreSettings):
     no_seed: bool = Field(False, description="do not fill a new store with the bundle's articles")
     device: Literal["cpu", "cuda"] = Field("cpu", description="where the networks run")
     runtime: Literal["onnx", "torch"] = Field("onnx", description="what runs the networks")
-    reader_cache: int = Field(50_000, ge=0, description="reader vectors that the workers share")
+    reader_cache: int = Field(30_000, ge=0, description="encoded readers that the workers share")
     duplicate_similarity: float = Field(
         0.9, gt=0, le=1, description="the cosine from which articles are kept off one page"
     )

@@ -10,6 +10,7 @@ import httpx
 import numpy as np
 import orjson
 from numpy.typing import NDArray
+from service.ranking.warm_up import warm_up
 
 from gateformer.wire.article import Article
 from loadtest.benchmarks.workload import Workload, interleaved, median_ms
@@ -21,7 +22,6 @@ from service.catalogue.catalogue import Catalogue
 from service.catalogue.site import Site
 from service.ranking import sources
 from service.ranking.query import Query
-from service.ranking.warm_up import warm_up
 from service.recommend.job import Job
 from service.recommend.recommender import Recommender
 from service.runtimes.onnx import OnnxRuntime

@@ -2,28 +2,37 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI
 from fastapi.middleware.cors import CORSMiddleware
 from pydantic.json_schema import models_json_schema
+from starlette.types import ASGIApp, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from service import console, widget
 from service.api.http import problems
 from service.api.http.access import RULES, Keys, NoKeys
-from service.api.http.middleware import RequestMiddleware
-from service.api.http.shortcut import Shortcut
+from service.api.http.middleware import RequestMiddleware, Shortcut
 from service.api.queues.admission import Admission
 from service.api.routes import feed, letters, newsroom, probes, public, rails, ranking, reference
 from service.engine.engine import Engine
 from service.public.callers import Callers
+from service.public.shared_pages import SharedPages
 from service.settings import Settings
 from service.telemetry.logs import flush_log
 
 
 class App(FastAPI):
+    front: ASGIApp
+    """Our own layers, which come before FastAPI's."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["app"] = self
+        await self.front(scope, receive, send)
+
     def openapi(self) -> dict[str, Any]:
         """FastAPI would document a problem only as `application/json`."""
         document = super().openapi()
@@ -70,19 +79,21 @@ def create_app(engine: Engine, settings: Settings, shared: Path | None = None) -
     routers += [public.router, letters.router] if settings.token_secret else []
     for router in routers:
         app.include_router(router)
-    app.add_middleware(Shortcut, routers, app.exception_handlers)
+    problems.handle_errors(app)
+    front: Any = Shortcut(partial(FastAPI.__call__, app), routers, app.exception_handlers)
     if settings.token_secret:
         app.state.callers = Callers(settings, engine.clock, shared)
+        app.state.shared_pages = SharedPages(engine.clock)
+        app.state.take_events = partial(public.take_events, engine, app.state.callers)
         engine.upkeep.repeat(60, app.state.callers.bounds.forget_if_due)
-        app.add_middleware(ProxyHeadersMiddleware, settings.proxy_networks)
+        front = ProxyHeadersMiddleware(front, settings.proxy_networks)
     console.mount(app)
     widget.mount(app)
     reference.mount(app)
-    problems.handle_errors(app)
-    app.add_middleware(RequestMiddleware, admission, engine.metrics, not settings.no_access_log)
+    app.front = RequestMiddleware(front, admission, engine.metrics, not settings.no_access_log)
     if settings.cors_origins:
-        app.add_middleware(
-            CORSMiddleware,
+        app.front = CORSMiddleware(
+            app.front,
             allow_origins=settings.cors_origins.split(","),
             allow_methods=["GET", "POST", "PUT", "PATCH", "DELETE"],
             allow_headers=["Authorization", "If-None-Match", "X-Request-ID"],

@@ -96,6 +96,12 @@ class Catalogue:
             self._live = since, until, ~np.any([*self.not_live(rows, clock).values()], axis=0)
         return self._live[2]
 
+    def next_change(self, clock: float) -> float:
+        """When an article next appears or expires."""
+        self.live(clock)
+        assert self._live
+        return self._live[1]
+
     def not_live(self, rows: Rows | slice, clock: float) -> dict[str, Mask]:
         """By reason. No comparison with a NaN date holds."""
         return {

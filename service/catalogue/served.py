@@ -1,13 +1,15 @@
 """The pages that a worker has lately filled, with their terms as they then were.
 
-The inference thread adds them, and the learner reads them once the change log says what came of
-them. So a click is judged by what was known before it, and serving writes nothing to the store.
+The learner reads them once the change log says what came of them. So a click is judged by what was
+known before it, and serving writes nothing to the store.
 """
 
+import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from model_store.events.outcomes import key_of_page
 from model_store.events.traffic import VISIT
 from model_store.feed.counts import Array
 from model_store.feed.ranker import Ranker
@@ -42,6 +44,19 @@ class Served:
     def size(self) -> int:
         return len(self.keys) + ROWS_PER_ENTRY
 
+    def again(self, clock: float) -> "Served":
+        """The same page for another reader, who has done nothing with it yet."""
+        return Served(
+            clock,
+            self.keys,
+            self.values,
+            self.ranker,
+            self.ids,
+            self.rail,
+            self.first,
+            self.current,
+        )
+
 
 class Keeper:
     """Once it is full it takes only a sample, so that each entry stays for a visit's length."""
@@ -49,19 +64,20 @@ class Keeper:
     def __init__(self) -> None:
         self._entries: OrderedDict[str, Served] = OrderedDict()
         self._rows, self._last, self._pause = 0, 0.0, 0.0
-        self.get = self._entries.get
+        self.get, self._putting = self._entries.get, threading.Lock()
 
     def takes(self, clock: float) -> bool:
         return not 0 <= clock - self._last < self._pause
 
     def put(self, key: str, served: Served) -> None:
-        if replaced := self._entries.pop(key, None):
-            self._rows -= replaced.size
-        self._entries[key], self._last = served, served.clock
-        self._rows += served.size
-        while self._rows > MOST_ROWS:
-            self._rows -= self._entries.popitem(last=False)[1].size
-            self._pause = VISIT * served.size / MOST_ROWS
+        with self._putting:  # the event loop adds the pages that passers-by share
+            if replaced := self._entries.pop(key, None):
+                self._rows -= replaced.size
+            self._entries[key], self._last = served, served.clock
+            self._rows += served.size
+            while self._rows > MOST_ROWS:
+                self._rows -= self._entries.popitem(last=False)[1].size
+                self._pause = VISIT * served.size / MOST_ROWS
 
 
 @dataclass
@@ -72,3 +88,7 @@ class Kept:
     """By `outcomes.key_of_visit`."""
     depths: dict[str, int] = field(default_factory=dict)
     """By rail: the most of a page that any reader has seen."""
+
+    def note_page(self, request_id: str, page: Served, clock: float) -> None:
+        if self.pages.takes(clock):
+            self.pages.put(key_of_page(request_id), page.again(clock))

@@ -16,7 +16,9 @@ from service.catalogue.catalogue import Catalogue
 from service.catalogue.pairs import Pairs
 from service.runtimes.index import Mask
 
-EPOCH_READ, EPOCH_COUNTS = 30, 2000
+EPOCH_READ, EPOCH_COUNTS, EPOCH_SHARE = 30, 2000, 0.05
+"""An epoch ends after so many articles were read, or counts changed, but not before its events are
+this share of the last minutes'."""
 AWAITED, AWAITED_BETWEEN_TRIMS = 100_000, 25_000
 """Ids that have counts and are not in the catalogue: how many are kept, and how many more come."""
 COUNTS_AT_ONCE = 5000
@@ -36,7 +38,8 @@ class Traffic:
         self.epoch = 0
         """Changes whenever enough has happened for the shared scores to be computed anew."""
         self.just_read: set[str] = set()
-        """The articles that were clicked in this epoch."""
+        """The first articles that were clicked in this epoch."""
+        self._events = 0
         self._counts, self._counted, self._swept = Counts(1), 0, -np.inf
         self._slot_of = {"": 0}  # no article has this id, so its slot serves all that have no event
         self._last_counted = np.zeros(1)  # by slot
@@ -112,10 +115,15 @@ class Traffic:
         np.maximum.at(self._last_counted, slots, buckets)
 
         clicked = np.flatnonzero(amounts[CLICKS] + amounts[OWN_CLICKS])
-        self.just_read.update(ids[index] for index in clicked.tolist())
+        for index in clicked.tolist():
+            if len(self.just_read) <= EPOCH_READ:
+                self.just_read.add(ids[index])
         self._counted += len(counts)
-        if len(self.just_read) > EPOCH_READ or self._counted > EPOCH_COUNTS:
-            self.epoch, self.just_read, self._counted = self.epoch + 1, set(), 0
+        self._events += amounts[:WON].sum()
+        lately = (self._counts.sums * self._counts.fading(self.latest))[:WON, 0].sum()
+        is_due = len(self.just_read) > EPOCH_READ or self._counted > EPOCH_COUNTS
+        if is_due and self._events >= EPOCH_SHARE * lately:
+            self.epoch, self.just_read, self._counted, self._events = self.epoch + 1, set(), 0, 0
         if self.latest - self._swept > DAY:
             self._sweep()
 

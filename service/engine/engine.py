@@ -1,7 +1,7 @@
 """One worker without HTTP: a model, a store, and the memory that follows it."""
 
 import logging
-import os
+import random
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -13,6 +13,7 @@ from contextlib import (
     suppress,
 )
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,6 +28,7 @@ from gateformer.wire.schemas import ArticlesStored, EventsStored, Pins
 from model_store.bundle import Bundle
 from model_store.events.kinds import Event
 from service.catalogue.catalogue import Catalogue
+from service.catalogue.served import Kept
 from service.catalogue.site import Site
 from service.engine.follower import Follower
 from service.engine.learner import LEARN_SECONDS, Learner
@@ -53,13 +55,14 @@ from service.stores.events import Events
 from service.stores.folder import StateFolder
 from service.stores.jobs import JobRecord
 from service.telemetry.jobs import job_metrics, retraining_metrics
-from service.telemetry.metrics import Metrics
+from service.telemetry.metrics import EVENT_RESULTS, Metrics
 
 Found = TypeVar("Found")
 POLL_SECONDS, PROMOTION_SECONDS, PRUNE_SECONDS = 0.2, 0.5, 300
 WATCH_SECONDS, RISKS_SECONDS, FILL_WAIT_SECONDS = 1, 60, 60
 LEAST_ARTICLES = 10
 """In a batch's budget, a request with less history counts as having this much."""
+_CHANCE = random.Random()  # asking the system would let another thread in
 log = logging.getLogger("gateformer")
 
 
@@ -149,6 +152,14 @@ class Engine:
     @property
     def rails(self) -> dict[str, ServedRail]:
         return self._memory.rails
+
+    @property
+    def edition(self) -> int:
+        return self._memory.edition
+
+    @property
+    def kept(self) -> Kept:
+        return self._memory.site.kept
 
     def run_upkeep(self, retention: Retention) -> None:
         """Follow other instances and promotions, and prune, in the background, until closed."""
@@ -261,14 +272,18 @@ class Engine:
                 raise serving.Unknown("rail", name, sorted(self.rails.keys() - {name}))
             self.store.put_document(RAILS, name, b"", self.clock())
 
-    def add_events(self, events: Sequence[Event]) -> EventsStored:
-        with self._writing():
-            stored, refused = self.events.add(events, self.clock())
-        duplicates = len(events) - len(stored) - refused
-        self.metrics.note_events(len(stored), duplicates, refused)
+    def add_events(self, *calls: Sequence[Event], announced: bool = True) -> list[EventsStored]:
+        """In one commit. If it is `announced`, this instance's next answers wait for its counts."""
+        with self._writing() if announced and any(calls) else nullcontext():
+            stored, results = self.events.add([*chain(*calls)], self.clock())
+        self.metrics.note_events(*map(results.count, EVENT_RESULTS))
         for labels, count in serving.by_variant(self.rails, stored).items():
             self.metrics.rail_events.labels(*labels).inc(count)
-        return EventsStored(stored=len(stored), duplicates=duplicates, refused=refused)
+        rest = iter(results)
+        return [
+            EventsStored(stored=n("stored"), duplicates=n("duplicate"), refused=n("refused"))
+            for n in ([*islice(rest, len(call))].count for call in calls)
+        ]
 
     def join_readers(self, source: str, target: str) -> None:
         if source != target:
@@ -352,4 +367,5 @@ class Engine:
 
 
 def new_request_id() -> str:
-    return os.urandom(12).hex()
+    """It begins with the time, as `service.stores.batches` would have it."""
+    return f"{int(time.time()):08x}{_CHANCE.getrandbits(64):016x}"

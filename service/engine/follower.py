@@ -100,6 +100,7 @@ class Follower:
         def swap() -> None:
             self._memory.site = Site(catalogue, traffic, pins, learned, self._memory.site.kept)
             self._memory.rails = rails
+            self._memory.edition += 1
 
         self._apply(swap)
         self._position, self._edits = activity.position, edits
@@ -125,6 +126,7 @@ class Follower:
 
                 def swap() -> None:
                     self._memory.model, served.catalogue = model, catalogue
+                    self._memory.edition += 1
 
                 self._apply(swap)
         finally:
@@ -199,16 +201,28 @@ class Follower:
             others = {id_: body for id_, body in self._edits.items() if id_ not in edited}
             self._edits = others | self._store.documents(EDITS, list(edited))
 
+        # Counts are added together, and a reset ends the appeal of those that came before it.
+        resets = [n for n, change in enumerate(changes) if change.payload.get(LEARNED) == [RESET]]
+        cut = max(resets, default=0)
+
+        def count(some: list[Change]) -> None:
+            commits = [c.payload for c in some if c.payload.get("latest") is not None]
+            if commits:
+                buckets = [bucket for commit in commits for bucket in commit["increments"]]
+                site.traffic.add(*_no_later_than(now, buckets, max(c["latest"] for c in commits)))
+            for commit in commits:
+                self._learner.note(commit)
+
         def change_memory() -> None:
             update()
-            for _, _, payload in changes:
-                if payload.get("latest") is not None:
-                    site.traffic.add(*_no_later_than(now, payload["increments"], payload["latest"]))
-                    self._learner.note(payload)
-                elif payload.get(LEARNED) == [RESET]:
-                    site.traffic.forget_appeal()
+            count(changes[:cut])
+            if resets:
+                site.traffic.forget_appeal()
+            count(changes[cut:])
             site.traffic.trim(site.catalogue)
+            is_edited = bool(ids or names or resets or pins is not site.pins)
             site.pins, site.learned, self._memory.rails = pins, learned, rails
+            self._memory.edition += is_edited
 
         self._apply(change_memory)
         self._position = changes[-1].position

@@ -18,9 +18,9 @@ from service.engine.ingestion import Encodings
 from service.engine.queue import Queue
 from service.engine.snapshots import Snapshots
 from service.rails.serving import ServedRail
-from service.ranking.warm_up import warm_up
 from service.recommend.job import Job
 from service.recommend.recommender import Recommender
+from service.recommend.warm_up import warm_up
 from service.runtimes import load_runtime
 from service.settings import EngineSettings
 from service.stores.base import Store, StoredArticle, chunks
@@ -138,3 +138,5 @@ class Memory:
     site: Site
     rails: dict[str, ServedRail] = field(default_factory=dict)
     """Replaced and never changed, so any thread may read it."""
+    edition: int = 0
+    """Rises with every change that a page must show at once: all but counts and lessons."""

@@ -32,6 +32,7 @@ class Callers:
     def __init__(
         self, settings: ApiSettings, clock: Callable[[], float], shared: Path | None
     ) -> None:
+        self.clock = clock
         self.tokens = Tokens(settings.token_secrets, clock)
         self.proofs = Proofs(settings.token_secrets, clock)
         self.links = Links(settings.token_secrets)
@@ -53,7 +54,8 @@ class Callers:
 
     def admit_events(self, request: Request, count: int) -> None:
         calls = count // EVENTS_PER_CALL
-        self._charge_address(request, self._addresses, "events from this address", calls)
+        if calls:
+            self._charge_address(request, self._addresses, "events from this address", calls)
 
     def admit_erasure(self, request: Request) -> None:
         """Each is work for the store."""
@@ -72,7 +74,10 @@ class Callers:
         return self.tokens.issue()
 
     def address_of(self, request: Request) -> str:
-        return self.people.address_of(request.client.host) if request.client else ""
+        scope = request.scope
+        if "address" not in scope:
+            scope["address"] = self.people.address_of((scope.get("client") or [""])[0])
+        return scope["address"]
 
     def note_limited(self, request: Request) -> None:
         forwarded = ",".join(request.headers.getlist("x-forwarded-for"))

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_vali
 
 from gateformer.wire.article import Id, Label
 from gateformer.wire.schemas import Follow, Language, Reason, Seconds, Strict
-from service.ranking.query import Labels
+from service.ranking.query import Labels, Selection
 
 MAX_EVENTS, MAX_EXCLUDED = 100, 10_000
 
@@ -35,13 +35,15 @@ class SharedRequest(Labels):
     language: Language | None = Field(None, description="Of the reasons; by default the rail's.")
 
 
-class RailRequest(SharedRequest):
+class RailRequest(SharedRequest, Selection):
     model_config = ConfigDict(extra="forbid")
 
     rail: Label
     token: Token | None = Field(None, description="A passer-by has none.")
     cursor: str | None = Field(None, description="The last page's `next_cursor`.")
-    exclude: list[Id] = Field([], max_length=MAX_EXCLUDED, description="Already on the page.")
+    exclude: list[Id] = Field(
+        default_factory=list, max_length=MAX_EXCLUDED, description="Already on the page."
+    )
     follow: Follow | None = None
 
 

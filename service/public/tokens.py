@@ -1,9 +1,11 @@
 """Reader tokens: JWTs that a site signs for its members, and the service for anyone else."""
 
+import base64
 import hmac
 import re
 import secrets
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import jwt
@@ -14,6 +16,9 @@ from gateformer.wire.article import Id
 ALGORITHM = "HS256"
 ANONYMOUS_ID = re.compile("anonymous-[0-9a-f]{32}")
 ANONYMOUS_SECONDS = 365 * 86_400
+ANONYMOUS_CLAIMS = base64.urlsafe_b64encode(b'{"sub":"anonymous-').decode()
+KEPT = 4096
+"""Tokens that were verified lately. A page view brings one several times."""
 SKEW_SECONDS = 60
 """How far ahead of ours the clock of a site's backend may be."""
 
@@ -45,6 +50,7 @@ class Tokens:
         self._clock = clock
         self._keys = [(derived_key(secret, "anonymous"), True) for secret in site_secrets]
         self._keys += [(secret.encode(), False) for secret in site_secrets]
+        self._claims_of = lru_cache(KEPT)(self._verified)
 
     def issue(self, user_id: str | None = None) -> str:
         """For a new anonymous reader, or again for this one."""
@@ -53,7 +59,7 @@ class Tokens:
         return jwt.encode(claims, self._keys[0][0], ALGORITHM)
 
     def read(self, token: str) -> Identity:
-        claims, anonymous = self._verified(token)
+        claims, anonymous = self._claims_of(token)
         if claims.exp <= self._clock():
             raise BadToken("the token has expired")
         if claims.nbf > self._clock() + SKEW_SECONDS:
@@ -70,7 +76,8 @@ class Tokens:
             "verify_iat": False,
             "verify_sub": False,
         }
-        for key, anonymous in self._keys:
+        # Each key that fails costs as much as the one that fits.
+        for key, anonymous in self._keys[:: 1 if ANONYMOUS_CLAIMS in token else -1]:
             try:
                 return Claims.model_validate(jwt.decode(token, key, [ALGORITHM], ours)), anonymous
             except jwt.InvalidSignatureError:

@@ -50,34 +50,34 @@ class ServedRail:
         self._queries = [*map(query.overridden_by, variants), query]
         self._when = [*map(_case, stored.when)]
 
+    def draw(
+        self, request_id: str, user_id: str | None = None, cursor: str | None = None
+    ) -> tuple[str | None, str]:
+        """The reader's variant, and the request's id with its mark."""
+        if not self._names:
+            return None, Arm(self.test, NO_VARIANT).mark(request_id)
+        view = _view_of(cursor, request_id) if user_id is None else None
+        drawn = (xxhash.xxh3_64_intdigest(f"{self.test}~{view or user_id}".encode()) >> 12) / 2**52
+        index = bisect_right(self._ends, drawn * self._ends[-1], hi=len(self._ends) - 1)
+        return self._names[index], Arm(self.test, str(index)).mark(request_id, view)
+
     def resolve(self, query: Query, request_id: str) -> Resolved:
-        view = _view_of(query, request_id) if query.user_id is None and self._names else None
-        index = self._variant_of(query, view or query.user_id)
-        defaults = self._queries[-1 if index is None else index]
-        merged = defaults.overridden_by(query, variant=defaults.variant)
-        arm = Arm(self.test, NO_VARIANT if index is None else str(index))
-        is_preview = query.variant is not None  # with no mark, its events reach no report
-        marked = request_id if is_preview else arm.mark(request_id, view)
+        if (variant := query.variant) is None:  # a preview gets no mark, and so reaches no report
+            variant, request_id = self.draw(request_id, query.user_id, query.cursor)
+        elif variant not in self._names:
+            raise Unknown("variant of this rail", variant, self._names)
+        defaults = self._queries[-1 if variant is None else self._names.index(variant)]
         when = [
             Case(tags, {name: fields[name] for name in fields.keys() - query.model_fields_set})
             for tags, fields in self._when
         ]
-        return Resolved(merged, marked, self.stored.pins, when)
+        merged = defaults.overridden_by(query, variant=variant)
+        return Resolved(merged, request_id, self.stored.pins, when)
 
     def name_of(self, arm: Arm) -> str | None:
         """The variant's, if the arm is of the current test. Empty if the rail has none."""
         names = {str(index): name for index, name in enumerate(self._names)} | {NO_VARIANT: ""}
         return names.get(arm.variant) if arm.test == self.test else None
-
-    def _variant_of(self, query: Query, unit: str | None) -> int | None:
-        if query.variant is not None:
-            if query.variant not in self._names:
-                raise Unknown("variant of this rail", query.variant, self._names)
-            return self._names.index(query.variant)
-        if not self._names:
-            return None
-        draw = (xxhash.xxh3_64_intdigest(f"{self.test}~{unit}".encode()) >> 12) / 2**52
-        return bisect_right(self._ends, draw * self._ends[-1], hi=len(self._ends) - 1)
 
 
 def _case(when: When) -> Case:
@@ -86,17 +86,23 @@ def _case(when: When) -> Case:
     return Case(frozenset(map(label_key, when.current_tags)), fields)
 
 
-def _view_of(query: Query, request_id: str) -> str:
+def _view_of(cursor: str | None, request_id: str) -> str:
     """A passer-by's page view begins with its first request, and goes on in the cursor."""
-    carried = (query.cursor or "").partition("~")[2]
+    carried = (cursor or "").partition("~")[2]
     return carried if _VIEW.fullmatch(carried) else xxhash.xxh3_64_hexdigest(request_id.encode())
 
 
 def finish(answer: dict[str, Any], query: Query) -> None:
     """Add what a rail says of its page."""
     answer["rail"], answer["variant"] = query.rail, query.variant
-    if answer["next_cursor"] and (view := view_of(answer["request_id"])):
-        answer["next_cursor"] += f"~{view}"
+    answer["next_cursor"] = with_view(answer["next_cursor"], answer["request_id"])
+
+
+def with_view(cursor: str | None, request_id: str) -> str | None:
+    """So that a passer-by's next page belongs to the same view."""
+    return (
+        f"{cursor.partition('~')[0]}~{view}" if cursor and (view := view_of(request_id)) else cursor
+    )
 
 
 def key_of_test(rail: str, test: str) -> str:

@@ -64,9 +64,9 @@ def _plain_ids(most: int) -> WrapValidator:
 class Boost(Strict):
     """Raises or lowers the articles that have any of these ids, categories or tags."""
 
-    ids: list[Id] = Field([], max_length=MAX_BOOSTED_IDS)
-    categories: list[Label] = Field([], max_length=MAX_BOOSTED_LABELS)
-    tags: list[Label] = Field([], max_length=MAX_BOOSTED_LABELS)
+    ids: list[Id] = Field(default_factory=list, max_length=MAX_BOOSTED_IDS)
+    categories: list[Label] = Field(default_factory=list, max_length=MAX_BOOSTED_LABELS)
+    tags: list[Label] = Field(default_factory=list, max_length=MAX_BOOSTED_LABELS)
     weight: float = Field(
         ge=-MAX_WEIGHT, le=MAX_WEIGHT, description="In log-odds of a click. Below 0 it lowers them."
     )
@@ -80,16 +80,24 @@ class Boost(Strict):
 
 
 class Labels(Strict):
-    categories: list[Label] = Field([], max_length=1000, description="Only articles in these.")
-    tags: list[Label] = Field([], max_length=1000, description="Only articles with any of these.")
-    exclude_categories: list[Label] = Field([], max_length=1000, description="No article in these.")
-    exclude_tags: list[Label] = Field([], max_length=1000, description="None with any of these.")
+    categories: list[Label] = Field(
+        default_factory=list, max_length=1000, description="Only articles in these."
+    )
+    tags: list[Label] = Field(
+        default_factory=list, max_length=1000, description="Only articles with any of these."
+    )
+    exclude_categories: list[Label] = Field(
+        default_factory=list, max_length=1000, description="No article in these."
+    )
+    exclude_tags: list[Label] = Field(
+        default_factory=list, max_length=1000, description="None with any of these."
+    )
 
 
 class Selection(Labels):
     """The filters that a browser may add to a rail's."""
 
-    exclude: list[Id] = Field([], max_length=10_000)
+    exclude: list[Id] = Field(default_factory=list, max_length=10_000)
 
 
 class Filters(Selection):
@@ -97,9 +105,11 @@ class Filters(Selection):
     cursor: str | None = Field(
         None, max_length=cursor.MAX_LENGTH, description="The last page's `next_cursor`."
     )
-    all_tags: list[Label] = Field([], max_length=1000, description="Only articles with all these.")
+    all_tags: list[Label] = Field(
+        default_factory=list, max_length=1000, description="Only articles with all these."
+    )
     mute: list[Annotated[Label, AfterValidator(_holds_a_word)]] = Field(
-        [],
+        default_factory=list,
         max_length=100,
         description="Words or phrases that no keyword or title may hold, in any form.",
     )
@@ -120,7 +130,7 @@ class Filters(Selection):
 
 class Query(Filters):
     history: Annotated[list[HistoryItem], Field(max_length=1000), _plain_ids(1000)] = Field(
-        [], description="Oldest first: ids, or articles given inline."
+        default_factory=list, description="Oldest first: ids, or articles given inline."
     )
     user_id: Id | None = Field(None, description="This reader's clicks come before `history`.")
     candidates: Annotated[list[Id], Field(max_length=10_000), _plain_ids(10_000)] | None = Field(
@@ -143,7 +153,9 @@ class Query(Filters):
     recall: Literal["dense", "sparse", "hybrid"] = "dense"
     exclude_read: bool | None = Field(None, description="On, except with `candidates`.")
     pins: bool | None = Field(None, description="On, except with `candidates`.")
-    boosts: list[Boost] = Field([], max_length=100, description="They add up to the term `boost`.")
+    boosts: list[Boost] = Field(
+        default_factory=list, max_length=100, description="They add up to the term `boost`."
+    )
     follow: Follow | None = Field(None, description="It gives the term `follow`.")
     language: Language | None = Field(None, description="Of the reasons; English by default.")
     rail: Label | None = Field(None, description="Take the other fields' defaults from this rail.")

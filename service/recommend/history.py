@@ -44,30 +44,37 @@ class History:
             self.finished, self.clicks = np.delete(self.read, outdated), self.clicks - len(outdated)
         self.unknown = [ids[i] for i, row in enumerate(rows) if row is None and i not in inline]
         self.given_inline = list(inline.values())
-        self._items: Sequence[int | Article] = read[-most:]
+        self.items: Sequence[int | Article] = read[-most:]
+        """Those that the model reads: a row, or an article that was given inline."""
         self._inline, self._rows = dict[int, Article](), self.read[-most:]
         if inline:
             known = (inline.get(i, row) for i, row in enumerate(rows))
-            self._items = [item for item in known if item is not None][-most:]
-            self._inline = {i: a for i, a in enumerate(self._items) if not isinstance(a, int)}
-            self._rows = np.array([row for row in self._items if isinstance(row, int)], np.intp)
+            self.items = [item for item in known if item is not None][-most:]
+            self._inline = {i: a for i, a in enumerate(self.items) if not isinstance(a, int)}
+            self._rows = np.array([row for row in self.items if isinstance(row, int)], np.intp)
+        if self.unknown:
+            ids = [id_ for i, id_ in enumerate(ids) if rows[i] is not None or i in inline]
+        self.ids: Sequence[str | None] = ids[-most:]
+        """Of the same."""
 
     def __len__(self) -> int:
-        return len(self._items)
+        return len(self.items)
 
     @cached_property
     def articles(self) -> list[Article]:
-        """Those that the model reads."""
         stored = self._catalogue.article
         return [
             Article.model_construct(**stored(item)) if isinstance(item, int) else item
-            for item in self._items
+            for item in self.items
         ]
 
-    @property
-    def rows(self) -> list[int | None]:
-        """Of the same. One that was given inline has none."""
-        return [item if isinstance(item, int) else None for item in self._items]
+    @cached_property
+    def sections(self) -> list[int | None]:
+        """None for a category that no article of the catalogue has had."""
+        stored, known = self._catalogue.sections.item, self._catalogue.section_of.get
+        return [
+            stored(a) if isinstance(a, int) else known(label_key(a.category)) for a in self.items
+        ]
 
     @cached_property
     def spans(self) -> list[list[Span]]:
@@ -75,14 +82,16 @@ class History:
         empty = [Span(TEXT_FIELDS[0], 0, 0)] * self._tokenizer.config.tokens
         return [spans + empty[len(spans) :] for spans in map(self._tokenizer.spans, self.articles)]
 
+    def title(self, index: int) -> str:
+        item = self.items[index]
+        return self._catalogue.title(item) if isinstance(item, int) else item.title
+
     def topics(self) -> Rows:
-        """Of the articles that the model reads. One given inline needs a category that is known."""
+        """One that was given inline needs a category that is known."""
         topics = self._catalogue.topics[self._rows]
         if not self._inline:
             return topics
-        sections = (
-            self._catalogue.section_of.get(label_key(a.category)) for a in self._inline.values()
-        )
+        sections = (self.sections[index] for index in self._inline)
         return np.append(topics, np.array([CLUSTERS + s for s in sections if s], np.intp))
 
     def gate_input(self, mute: Sequence[str]) -> GateInput:

@@ -37,6 +37,8 @@ class Job:
     """The rail's, less the fields that the request gives."""
     narrowing: Selection | None = None
     """What a browser asks for, on top of the rail's own filters."""
+    is_shared: bool = False
+    """Whether others will get the answer too, which then says what that needs, as `shared`."""
     past_traffic: Traffic | None = None
     degraded: list[str] = field(default_factory=list)
     queued_at: float = field(default_factory=time.perf_counter)

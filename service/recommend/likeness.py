@@ -4,9 +4,13 @@ Their cosine is a poor judge: its scale depends on the model, and two headlines 
 are close too. Two on one subject also have the same neighbours, and often the same rare words.
 """
 
-import numpy as np
-from cachetools import LRUCache
+import math
+from typing import NamedTuple
 
+import numpy as np
+
+from model_store.compiled import compiled
+from model_store.feed.counts import Array
 from model_store.tokens import SELECTABLE, Floats, GateInput, Ints
 from service.catalogue.catalogue import Catalogue
 from service.runtimes.index import Rows
@@ -21,7 +25,24 @@ ENOUGH = 1000
 """In a smaller sample, unrelated articles share neighbours for want of better ones."""
 COMMON, PADDING = 0.135, 100
 """A token says nothing if this share holds it, of the sample and so many more articles."""
-KEPT, ROUNDING = 512, 1e-4
+ROUNDING = 1e-4
+
+
+class Traits(NamedTuple):
+    """Of one article. Finding them reads the whole sample, and comparing two then costs little."""
+
+    neighbours: Array
+    """Their places in the sample, in order."""
+    nearness: Floats
+    """Of each."""
+    square: float
+    """The sum of the squares of those."""
+    words: dict[int, float]
+    """By token: its rarity, scaled to make a unit vector."""
+
+    def shared_words(self, other: "Traits") -> float:
+        shared = self.words.keys() & other.words.keys()
+        return sum(self.words[token] * other.words[token] for token in shared)
 
 
 class Sample:
@@ -32,55 +53,73 @@ class Sample:
         if len(present) > SIZE:
             present = present[catalogue.keys[present].argpartition(SIZE)[:SIZE]]
         self.rows = present[catalogue.keys[present].argsort()]
-        self.directions = catalogue.directions(self.rows)
-        self._tokens = _selectable(catalogue.gate_input(self.rows))
-        # By token. The last stands for every token that the sample lacks.
-        self._holders = np.append(np.bincount(self._tokens[self._tokens >= 0]), 0)
-        self._neighbours: LRUCache[bytes, Floats] = LRUCache(KEPT)
-        some = self.directions[:PAIRED]
+        self.usual_vector: Floats = catalogue.vectors[self.rows[:PAIRED]].mean(0)
+        directions = catalogue.directions(self.rows)
+        some = directions[:PAIRED]
         cosines = (some @ some.T)[np.triu_indices(len(some), 1)]
         usual, near = np.quantile(cosines, [0.5, NEAR]).tolist() if len(cosines) else (1, 1)
-        self._near, self._full = near, max(FULL * (1 - usual), ROUNDING)
+        self._near, self._full = near + ROUNDING, max(FULL * (1 - usual), ROUNDING)
+        self._trust = min(len(self.rows) / ENOUGH, 1) ** 0.5
+
+        # One byte an axis, since reading them takes longer than the arithmetic.
+        self._mean = directions.mean(0)
+        directions -= self._mean
+        self._steps = np.abs(directions).max(1).clip(1e-12) / 127
+        self._codes = np.rint(directions / self._steps[:, None]).astype(np.int8)
+        self._tokens = _selectable(catalogue.gate_input(self.rows))
+        # By token. The last stands for every token that the sample lacks.
+        holders = np.append(np.bincount(self._tokens[self._tokens >= 0]), 0)
+        self._rarity = np.log(COMMON * (len(self.rows) + PADDING) / (1 + holders)).clip(0)
 
     def nearness(self, cosines: Floats) -> Floats:
         """On the site's own scale: 0 for all but neighbours, and up to 1."""
-        return ((cosines - self._near - ROUNDING) / self._full).clip(0, 1)
+        return np.minimum(np.maximum((cosines - self._near) / self._full, 0), 1)
 
     def holding(self, token: int) -> Rows:
         return self.rows[np.flatnonzero(self._tokens == token) // self._tokens.shape[1]]
 
-    def shared_neighbours(self, ones: Floats, others: Floats) -> Floats:
-        """For pairs of directions, from 0 to 1. Each is a neighbour of itself, and may be of the
-        other, so that a subject which the sample lacks is still found."""
-        mutual = self.nearness((ones * others).sum(1))
-        a, b = np.split(self._neighbours_of(np.vstack([ones, others])), 2)
-        squares = [(each * each).sum(1) + 1 + mutual**2 for each in (a, b)]
-        shared = ((a * b).sum(1) + 2 * mutual) / np.sqrt(squares[0] * squares[1])
-        trust = min(len(self.rows) / ENOUGH, 1) ** 0.5
-        return trust * shared + (1 - trust) * mutual**2
+    def traits(self, direction: Floats, tokens: Ints) -> Traits:
+        """`tokens` are those of the article that may be keywords."""
+        cosines = _products(self._codes, direction) * self._steps + self._mean @ direction
+        neighbours = (cosines > self._near).nonzero()[0].astype(np.int16)
+        nearness = self.nearness(cosines[neighbours])
+        rarity = self._rarity.take(tokens, mode="clip")
+        rarity /= max(math.sqrt(rarity @ rarity), 1e-3)
+        words = dict(zip(tokens.tolist(), rarity.tolist(), strict=True))
+        return Traits(neighbours, nearness, float(nearness @ nearness), words)
 
-    def shared_words(self, ones: GateInput, others: GateInput) -> Floats:
-        """For pairs of articles, the cosine of their tokens, each weighed by its rarity."""
-        a, b = _selectable(ones), _selectable(others)
-        of_a, of_b = self._rarity(a) ** 2, self._rarity(b) ** 2
-        shared = (of_a * (a[:, :, None] == b[:, None]).any(2)).sum(1)
-        return shared / np.sqrt(of_a.sum(1) * of_b.sum(1)).clip(1e-6)
-
-    def _rarity(self, tokens: Ints) -> Floats:
-        holders = self._holders[tokens.clip(max=len(self._holders) - 1)]
-        return (tokens >= 0) * np.log(COMMON * (len(self.rows) + PADDING) / (1 + holders)).clip(0)
-
-    def _neighbours_of(self, directions: Floats) -> Floats:
-        """[directions, sample]: how much of a neighbour each is, from 0 to 1."""
-        keys = [direction.tobytes() for direction in directions]
-        found = {key: self._neighbours[key] for key in keys if key in self._neighbours}
-        if new := {key: n for n, key in enumerate(keys) if key not in found}:
-            cosines = directions[[*new.values()]] @ self.directions.T
-            found |= zip(new, map(np.copy, self.nearness(cosines)), strict=True)
-            self._neighbours.update(found)
-        return np.stack([found[key] for key in keys])
+    def shared_neighbours(self, one: Traits, other: Traits, mutual: float) -> float:
+        """From 0 to 1. Each is a neighbour of itself, and by their `mutual` nearness of the other,
+        so that a subject which the sample lacks is still found."""
+        overlap = _overlap(one.neighbours, one.nearness, other.neighbours, other.nearness)
+        own = 1 + mutual**2
+        shared = (overlap + 2 * mutual) / math.sqrt((one.square + own) * (other.square + own))
+        return self._trust * shared + (1 - self._trust) * mutual**2
 
 
 def _selectable(articles: GateInput) -> Ints:
     """Their tokens that may be keywords, with -1 for the others."""
     return np.where(articles.roles == SELECTABLE, articles.tokens, -1)
+
+
+@compiled
+def _products(codes: Array, direction: Floats) -> Floats:
+    products = np.empty(len(codes), np.float32)
+    for row in range(len(codes)):
+        total = np.float32(0)
+        for axis in range(len(direction)):
+            total += np.float32(codes[row, axis]) * direction[axis]
+        products[row] = total
+    return products
+
+
+@compiled
+def _overlap(places: Array, values: Floats, other_places: Array, other_values: Floats) -> float:
+    """The inner product of two vectors, each given by the ordered places at which it is not 0."""
+    total, at = 0.0, 0
+    for n, place in enumerate(places):
+        while at < len(other_places) and other_places[at] < place:
+            at += 1
+        if at < len(other_places) and other_places[at] == place:
+            total += values[n] * other_values[at]
+    return total

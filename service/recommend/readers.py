@@ -30,10 +30,8 @@ needs the time itself, and gets a third as many."""
 class ReaderState:
     query: Query
     history: History
-    explain: bool
-    """Whether their keywords are wanted."""
     split: bool
-    """Whether each one's share of the vector is too."""
+    """Whether each keyword's share of the vector is wanted."""
     encoded: EncodedReader | None = None
     """Stays None for a history with nothing usable."""
     gate_input: GateInput | None = None
@@ -47,7 +45,7 @@ class ReaderEncoder:
     ) -> None:
         self._runtime, self._metrics, self._config = runtime, metrics, runtime.bundle.config
         self._pooled = PooledReader(runtime.bundle)
-        self._known = ReaderCache(cache_size, self._config.width, shared)
+        self._known = ReaderCache(cache_size, self._config, shared)
         self._version = runtime.bundle.identity.encode()
         self._inline: LRUCache[bytes, Floats] = LRUCache(INLINE_VECTORS)
 
@@ -66,9 +64,8 @@ class ReaderEncoder:
             # Keyed by what the gate reads, so an edited article or a muted word is a miss.
             parts = self._version, rows.tokens.tobytes(), roles, rows.categories.tobytes()
             key = xxhash.xxh3_128_digest(b"".join(parts))
-            needs_keywords = reader.explain or reader.query.recall != "dense"
-            if not needs_keywords and (vector := self._known.get(key)) is not None:
-                reader.encoded = EncodedReader(vector, None, None, {})
+            reader.encoded = None if reader.split else self._known.get(key)
+            if reader.encoded:
                 self._metrics.reader_hits.inc()
             else:
                 waiting.append((reader, rows, key))
@@ -79,7 +76,7 @@ class ReaderEncoder:
         results = self._runtime.read([rows for _, rows, _ in waiting], split)
         for (reader, rows, key), encoded in zip(waiting, results, strict=True):
             reader.encoded, reader.cost = encoded, self._cost(rows, encoded)
-            self._known.put(key, encoded.vector)
+            self._known.put(key, encoded)
 
     def vectors(self, reader: ReaderState) -> Floats:
         """Of the articles that the model reads."""

@@ -4,6 +4,7 @@ A reason must be true, whatever the weights are. The terms only choose among the
 """
 
 from collections.abc import Iterator
+from itertools import compress, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,9 @@ from service.recommend.citations import Ties
 from service.runtimes.index import Rows
 
 WINDOWS = {"hour": HOUR, "hours": 5 * HOUR, "day": DAY, "week": 7 * DAY}
+_HALVINGS = np.array([*WINDOWS.values()])[:, None] / np.array([*HALF_LIVES.values()])
+_RATIOS, _PACES = np.exp2(np.diff(_HALVINGS))[..., None], (_HALVINGS > 1).sum(1) - 1
+"""By window. Its pace is the longest half-life that is shorter than it."""
 SEVERAL = 2.5
 """Three readers, each of whom has faded a little."""
 WIDE_SHARE = 0.015
@@ -25,6 +29,7 @@ NAMED = "read_next", "pairing", "appeal"
 """These terms are reasons of their own."""
 POPULARITY = [n for n, term in TERMS.items() if term.group == "readers" and n not in NAMED]
 NEWNESS = [name for name, term in TERMS.items() if term.group == "newness"]
+INTEREST = "interest", "variety"
 
 Reason = dict[str, Any]
 
@@ -50,27 +55,22 @@ def facts_of(
 ) -> Iterator[Facts]:
     signals = scorer.signals(rows)
     readers, site = (of[CLICKS] + of[OWN_CLICKS] for of in (signals.counts, signals.totals))
-    windows = np.full(len(rows), "", object)
-    for name, seconds in reversed(WINDOWS.items()):
-        pace = max(i for i, half_life in enumerate(HALF_LIVES.values()) if half_life < seconds)
-        wide = readers[pace] >= WIDE_SHARE * site[pace]
-        windows[wide & (_at_least_within(seconds, readers) >= SEVERAL)] = name
+    wide = (readers >= WIDE_SHARE * site[:, None])[_PACES] & (_at_least_within(readers) >= SEVERAL)
+    windows = [next(compress(WINDOWS, each), "") for each in wide.T.tolist()]
     chosen, read_next = signals.counts[OWN_CLICKS, -1], signals.looked_up(signals.reader.read_next)
     names = followed_names(scorer.catalogue, follow, rows) if follow else [""] * len(rows)
-    columns = signals.age, windows, readers[-1], chosen, read_next, signals.pairs[0], names
-    return map(Facts, ties, *columns)
+    counts = (each.tolist() for each in (readers[-1], chosen, read_next, signals.pairs[0]))
+    return map(Facts, ties, signals.age.tolist(), windows, *counts, names)
 
 
-def _at_least_within(seconds: float, counts: Array) -> Array:
-    """A lower bound on the events of the last `seconds`, from counts by half-life.
+def _at_least_within(counts: Array) -> Array:
+    """[windows, rows]: a lower bound on the events in each, from counts by half-life.
 
     A count alone cannot tell three readers now from thousands last night. Two can: an event that
-    is older than the window adds less to the faster count than `ratio` times what it adds to the
-    slower one, and no event adds more than 1 - `ratio` to their difference.
+    is older than the window adds less to the faster count than `_RATIOS` times what it adds to the
+    slower one, and no event adds more than 1 - `_RATIOS` to their difference.
     """
-    faded = -seconds / np.array([*HALF_LIVES.values()])[:, None]
-    ratio = np.exp2(faded[:-1] - faded[1:])
-    return ((counts[:-1] - ratio * counts[1:]) / (1 - ratio)).max(0)
+    return ((counts[:-1] - _RATIOS * counts[1:]) / (1 - _RATIOS)).max(1)
 
 
 def reasons_for(item: dict[str, Any], facts: Facts) -> list[Reason]:
@@ -78,31 +78,27 @@ def reasons_for(item: dict[str, Any], facts: Facts) -> list[Reason]:
     if item["source"] == "pinned":
         return [{"kind": "pinned"}]
 
-    def adds(*names: str) -> bool:
-        return sum(item["terms"].get(name, 0) for name in names) > 0
-
-    def given(holds: object, kind: str, **more: str) -> Reason | None:
-        return {"kind": kind, **more} if holds else None
-
-    ties, window = facts.ties, facts.widely_read_in
-    is_popular, is_new = adds(*POPULARITY), adds(*NEWNESS)
-    is_drawn = adds("interest", "variety")
-    strong = [
-        given(adds("boost"), "promoted"),
-        given(adds("follow"), "followed", name=facts.followed),
-        ties.citation or given(ties.like_current, "related"),
-        given(facts.read_next >= SEVERAL and adds("read_next"), "read_next"),
-        given(facts.paired >= SEVERAL and adds("pairing") and ties.has_read, "paired"),
-        given(ties.in_read_section and is_drawn and not ties.is_alike, "section"),
-        given(window and is_popular, "widely_read", within=window),
-        given(facts.chosen >= SEVERAL and adds("appeal"), "often_chosen"),
-        given(facts.age < HOUR and is_new, "new", within="hour"),
+    terms, ties = item["terms"], facts.ties
+    adding = {name for name, value in terms.items() if value > 0}
+    is_popular, is_new, is_drawn = (
+        sum(map(terms.get, names, repeat(0))) > 0 for names in (POPULARITY, NEWNESS, INTEREST)
+    )
+    strong: list[Any] = [
+        "boost" in adding and {"kind": "promoted"},
+        "follow" in adding and {"kind": "followed", "name": facts.followed},
+        ties.citation or (ties.like_current and {"kind": "related"}),
+        "read_next" in adding and facts.read_next >= SEVERAL and {"kind": "read_next"},
+        "pairing" in adding and facts.paired >= SEVERAL and ties.has_read and {"kind": "paired"},
+        is_drawn and ties.in_read_section and not ties.is_alike and {"kind": "section"},
+        is_popular and (at := facts.widely_read_in) and {"kind": "widely_read", "within": at},
+        "appeal" in adding and facts.chosen >= SEVERAL and {"kind": "often_chosen"},
+        is_new and facts.age < HOUR and {"kind": "new", "within": "hour"},
     ]
-    weak = [
-        given(facts.age < DAY and is_new, "new", within="day"),
-        given(ties.in_read_section and ties.is_relevant, "section"),
-        given(ties.in_current_section and (is_drawn or ties.is_relevant), "same_section"),
-        given(facts.readers >= SEVERAL and is_popular, "read_lately"),
-        given(facts.age < WINDOWS["week"] and is_new, "new", within="week"),
+    weak: list[Any] = [
+        is_new and facts.age < DAY and {"kind": "new", "within": "day"},
+        ties.in_read_section and ties.is_relevant and {"kind": "section"},
+        ties.in_current_section and (is_drawn or ties.is_relevant) and {"kind": "same_section"},
+        is_popular and facts.readers >= SEVERAL and {"kind": "read_lately"},
+        is_new and facts.age < WINDOWS["week"] and {"kind": "new", "within": "week"},
     ]
     return [*filter(None, strong)][:2] or [next(filter(None, weak), {"kind": "other"})]

@@ -9,13 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from model_store.config import label_key
-from model_store.events.outcomes import key_of_page, key_of_visit
 from model_store.feed import variety
 from model_store.feed.counts import Array
 from model_store.feed.signals import Reader
 from model_store.feed.terms import reading
 from model_store.feed.weights import ALWAYS_SHOWN
-from service.catalogue.served import Served
 from service.catalogue.site import Site
 from service.ranking.boosts import boost_by_row
 from service.ranking.following import follow_by_row
@@ -28,18 +26,17 @@ from service.recommend.citations import Citer
 from service.recommend.explanation import Explainer
 from service.recommend.history import History
 from service.recommend.job import Answer, Job
+from service.recommend.keeping import keep
 from service.recommend.privacy import discreet
 from service.recommend.readers import ReaderEncoder, ReaderState
 from service.recommend.reasons import facts_of, reasons_for
 from service.recommend.response import page_of
 from service.recommend.sentences import Sentences
 from service.runtimes.base import Runtime
-from service.runtimes.index import Mask, Rows
+from service.runtimes.index import Rows
 from service.settings import EngineSettings
 from service.telemetry.metrics import Cost, Metrics
 
-RIVALS = 120
-"""The candidates that are kept, for the reader's next view to choose among."""
 PAIRED, EARLIER = 20, 1 / 3
 """So many of the newest of a history are paired, each with this share of the open one's say."""
 
@@ -61,36 +58,18 @@ class Recommender:
         self._similarity = settings.duplicate_similarity
 
     def answer(self, site: Site, jobs: Sequence[Job]) -> list[Answer]:
+        """Each step runs for all the jobs, while its code is in the processor's cache."""
         began = time.perf_counter()
         readers = [self._resolve(site, job) for job in jobs]
         self._encoder.encode(readers)
-        answers = []
-        for job, reader in zip(jobs, readers, strict=True):
-            ready, encoding = time.perf_counter(), sum(reader.cost.seconds.values())
-            then = replace(site, traffic=job.past_traffic) if job.past_traffic else site
-            scorer = self._scorer(then, job, reader)
-            ids = job.query.candidates or []
-            candidates = dict(zip(ids, site.catalogue.rows(ids, job.until), strict=True))
-            builder = self._builder(site, job, reader.history, scorer)
-            scorer.asked = _asked_terms(site, job, builder)
-            ranking = builder.page(self._source(then, job, reader, scorer, candidates))
-            if ranking.dropped and (job.clicks or job.dismissed) and not job.trusted:
-                ranking = discreet(site.catalogue, ranking, reader.history, builder.read)
-            job.degraded += reader.degraded
-            answer = self._respond(job, scorer, ranking, reader.history.unknown, candidates)
-            if job.query.current is not None:
-                answer["current"] = job.query.current
-            if "appeal" in scorer.ranker.names:
-                _keep(site, job, scorer, ranking, [item["id"] for item in answer["items"]])
-            reader.cost.seconds |= {"queue": began - job.queued_at}
-            self._account(reader.cost, scorer, time.perf_counter() - ready)
+        ranked = [self._rank(site, job, reader) for job, reader in zip(jobs, readers, strict=True)]
+        for job, reader, (answer, scorer, scores) in zip(jobs, readers, ranked, strict=True):
             if job.explain:
-                self._give_reasons(answer["items"], job, reader, scorer, ranking.scores)
-            if reader.split:
-                self._explain(answer, reader, site.catalogue.vectors[ranking.scores.rows])
-                answer["cost"]["ms"] = 1000 * (encoding + time.perf_counter() - ready)
-            answers.append(answer)
-        return answers
+                self._explain(answer, job, reader, scorer, scores)
+        for job, reader in zip(jobs, readers, strict=True):
+            reader.cost.seconds["queue"] = began - job.queued_at
+            self._metrics.record(reader.cost)
+        return [answer for answer, _, _ in ranked]
 
     def related(self, site: Site, article_id: str, job: Job) -> Answer | None:
         """The articles nearest to one, by text alone. None if the catalogue lacks it."""
@@ -106,7 +85,7 @@ class Recommender:
         builder = PageBuilder(scorer, job.query, read, dismissed, (), self._similarity)
         sources = Sources(scorer, self._rankers.shared_scores(site, "relevance", job.clock), [])
         answer = self._respond(job, scorer, builder.page(sources.dense), [], {})
-        self._account(Cost(), scorer, time.perf_counter() - began)
+        self._metrics.record(Cost().with_scoring(time.perf_counter() - began, scorer.flops))
         items = [item | {"source": "related"} for item in answer["items"]]
         return answer | {"encoder": "mft", "items": items}
 
@@ -119,7 +98,28 @@ class Recommender:
             given = {i for i in job.query.history if isinstance(i, str)}
             history.unknown = [id_ for id_ in history.unknown if id_ in given]
         history.unknown += unmatched
-        return ReaderState(job.query, history, job.explain, job.explain and job.contributions)
+        return ReaderState(job.query, history, job.explain and job.contributions)
+
+    def _rank(self, site: Site, job: Job, reader: ReaderState) -> tuple[Answer, Scorer, Scores]:
+        began = time.perf_counter()
+        then = replace(site, traffic=job.past_traffic) if job.past_traffic else site
+        scorer = self._scorer(then, job, reader)
+        ids = job.query.candidates or []
+        candidates = dict(zip(ids, site.catalogue.rows(ids, job.until), strict=True))
+        builder = self._builder(site, job, reader.history, scorer)
+        scorer.asked = _asked_terms(site, job, builder)
+        ranking = builder.page(self._source(then, job, reader, scorer, candidates))
+        if ranking.dropped and (job.clicks or job.dismissed) and not job.trusted:
+            ranking = discreet(site.catalogue, ranking, reader.history, builder.read)
+        job.degraded += reader.degraded
+        answer = self._respond(job, scorer, ranking, reader.history.unknown, candidates)
+        if job.query.current is not None:
+            answer["current"] = job.query.current
+        page = keep(site, job, scorer, ranking, [item["id"] for item in answer["items"]])
+        if job.is_shared:
+            answer["shared"] = page, _next_change(site, job)
+        reader.cost.with_scoring(time.perf_counter() - began, scorer.flops)
+        return answer, scorer, ranking.scores
 
     def _scorer(self, site: Site, job: Job, state: ReaderState) -> Scorer:
         query, slate = job.query, job.query.candidates is not None
@@ -198,30 +198,26 @@ class Recommender:
             "unknown_ids": list(dict.fromkeys(unknown + missing)),
         } | page_of(scorer, ranking, job.query.ranker, candidates)
 
-    def _give_reasons(
-        self, items: list[Answer], job: Job, reader: ReaderState, scorer: Scorer, scores: Scores
+    def _explain(
+        self, answer: Answer, job: Job, reader: ReaderState, scorer: Scorer, scores: Scores
     ) -> None:
+        began, cost = time.perf_counter(), reader.cost
         ties = self._citer.ties(job, reader, scorer, scores.rows)
         known = facts_of(scorer, scores.rows, ties, job.query.follow)
         language = self._sentences.language(job.query.language)
-        for item, terms, facts in zip(items, scorer.terms(scores), known, strict=True):
+        for item, terms, facts in zip(answer["items"], scorer.terms(scores), known, strict=True):
             item["terms"] = dict.fromkeys(ALWAYS_SHOWN, 0.0) | terms
             item |= language.worded(reasons_for(item, facts))
-
-    def _explain(self, answer: Answer, reader: ReaderState, vectors: Array) -> None:
-        answer["history"] = self._explainer.explain(reader, answer["items"], vectors)
-        cost = reader.cost
-        answer["cost"] = {
-            "tokens": cost.tokens,
-            "kept_tokens": cost.kept_tokens,
-            "flops": sum(cost.flops.values()),
-            "ungated_flops": cost.ungated_flops,
-        }
-
-    def _account(self, cost: Cost, scorer: Scorer, scoring_seconds: float) -> None:
-        cost.seconds["scoring"], cost.flops["scoring"] = scoring_seconds, scorer.flops
-        cost.ungated_flops += scorer.flops
-        self._metrics.record(cost)
+        if reader.split:
+            vectors = scorer.catalogue.vectors[scores.rows]
+            answer["history"] = self._explainer.explain(reader, answer["items"], vectors)
+            answer["cost"] = {
+                "tokens": cost.tokens,
+                "kept_tokens": cost.kept_tokens,
+                "flops": sum(cost.flops.values()),
+                "ungated_flops": cost.ungated_flops,
+                "ms": 1000 * (sum(cost.seconds.values()) + time.perf_counter() - began),
+            }
 
 
 def _match_current(site: Site, job: Job) -> list[str]:
@@ -252,34 +248,12 @@ def _asked_terms(site: Site, job: Job, builder: PageBuilder) -> dict[str, Array]
     return terms
 
 
-def _keep(site: Site, job: Job, scorer: Scorer, ranking: Ranking, ids: list[str]) -> None:
-    """For the learner: the page and, while the site's views teach, the candidates for it.
-
-    A followed article is in no contest, since its clicks would be credited to the other terms.
-    """
-
-    def competes(rows: Rows) -> Mask:
-        follow = scorer.asked.get("follow")
-        return np.ones(len(rows), bool) if follow is None else follow[rows] == 0
-
-    def served(scores: Scores, with_variety: bool) -> Served:
-        values = scores.values.astype(np.float32)
-        values[:, -1] *= with_variety
-        return Served(job.clock, site.catalogue.keys[scores.rows], values, scorer.ranker)
-
-    if site.kept.pages.takes(job.clock):
-        page = served(ranking.scores, scorer.variety == variety.DEFAULT)  # any other is a wish
-        places = competes(ranking.scores.rows).tolist()
-        page.ids = [id_ if kept else "" for id_, kept in zip(ids, places, strict=True)]
-        page.rail, page.first = job.query.rail or "", ranking.first
-        page.current = "" if scorer.reader.current is None else job.current or ""
-        site.kept.pages.put(key_of_page(job.request_id), page)
-    user_id, candidates = job.query.user_id, site.kept.candidates
-    teaches = job.query.candidates is None and site.learned.worth_of_a_view
-    if user_id is not None and teaches and candidates.takes(job.clock):
-        best = np.flatnonzero(competes(ranking.candidates.rows))[:RIVALS]
-        rivals = served(ranking.candidates.taken(best), False)
-        candidates.put(key_of_visit(user_id, job.last_read), rivals)
+def _next_change(site: Site, job: Job) -> float:
+    """When an article, a pin or a boost next begins or ends."""
+    ends = [each.until for each in (*job.pins, *site.pins) if each.until]
+    ends += [boost.until for boost in job.query.boosts if boost.until]
+    ahead = (moment for end in ends if (moment := end.timestamp()) > job.clock)
+    return min([site.catalogue.next_change(job.clock), *ahead])
 
 
 def _passed_over(site: Site, job: Job, history: History) -> dict[int, int]:

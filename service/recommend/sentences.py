@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -39,11 +40,13 @@ class Wording:
         return {"reason": self._sentences.get("between", "").join(texts), "reasons": reasons}
 
     def _text(self, reason: Reason, headline: str) -> str:
-        name = "_".join(filter(None, [reason["kind"], reason.get("within")]))
+        name = reason["kind"] + (f"_{reason['within']}" if "within" in reason else "")
         parts = [reason["name"]] if "name" in reason else reason.get("words", [])
         if name == "read_about" and not parts:
             name, parts = "read_headline", [headline]
         sentence = self._sentences.get(name, "")
+        if "{" not in sentence:
+            return sentence
         named = self._sentences.get("and", "").join(_quoted(part, sentence) for part in parts)
         return _PLACE.sub(lambda _: named, sentence)
 
@@ -92,6 +95,7 @@ def _fault(table: dict[str, str], model: dict[str, str]) -> str | None:
     return None
 
 
+@lru_cache(1024)
 def _quoted(text: str, sentence: str) -> str:
     """An article's words, which must not reorder the sentence around them."""
     text = " ".join(_CONTROLS.sub("", text).split())

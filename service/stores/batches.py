@@ -5,6 +5,7 @@ A store knows a batch by its *owner*: a reader's id, or a name that starts with 
 """
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import orjson
 import xxhash
@@ -17,16 +18,21 @@ MOST_EVENTS = 100
 NOBODY = "\x1f"
 VIEW = f"{NOBODY}view "
 """Starts the name of a passer-by's view of a rail. It has a state, which goes with its events."""
+TIME_DIGITS = 8
+"""Our requests' ids begin with the time. Names that begin with it too stay together in an index."""
 
 
 def owner_of(event: Event, now: float) -> str:
     """What belongs to no view is filed by the second of its arrival, so that no list grows long."""
-    if event.user_id:
-        return event.user_id
-    if event.request_id and (arm := arm_of(event.request_id)):
-        view = f"{arm.test} {view_of(event.request_id) or event.request_id}"
-        return VIEW + xxhash.xxh3_64_hexdigest(view.encode())
-    return f"{NOBODY}{now:.0f}"
+    return event.user_id or _owner_of_view(event.request_id) or f"{NOBODY}{now:.0f}"
+
+
+@lru_cache(256)
+def _owner_of_view(request_id: str | None) -> str | None:
+    if not request_id or not (arm := arm_of(request_id)):
+        return None
+    view = view_of(request_id) or request_id
+    return VIEW + view[:TIME_DIGITS] + xxhash.xxh3_64_hexdigest(f"{arm.test} {view}".encode())
 
 
 def packed(owner: str, events: Sequence[Event]) -> Iterator[Batch]:

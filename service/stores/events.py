@@ -1,10 +1,12 @@
 """Events over any store: each write is a look-up, the fold, and one commit of all that it gave."""
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import nullcontext
 from itertools import islice
+from operator import itemgetter
 from typing import NamedTuple, TypeVar
 
 from model_store.events import fold, traffic
@@ -24,8 +26,8 @@ Result = TypeVar("Result")
 
 class Added(NamedTuple):
     stored: list[Event]
-    refused: int
-    """About articles that could not be awaited. The rest were duplicates."""
+    results: list[str]
+    """Of each event: `stored`, `duplicate`, or `refused` as its article could not be awaited."""
 
 
 class Click(NamedTuple):
@@ -58,6 +60,8 @@ class Events:
 
     def add(self, events: Sequence[Event], now: float) -> Added:
         """Store those whose `event_id` is absent or new, and whose article is held or awaited."""
+        if not events:
+            return Added([], [])
         owners = [*dict.fromkeys(batches.owner_of(event, now) for event in events)]
         articles = [*dict.fromkeys(event.article_id for event in events if event.article_id)]
 
@@ -67,10 +71,9 @@ class Events:
             found = self._store.look_up(owners, ids, articles)
             strays = [id_ for id_ in articles if id_ in found.unawaited]
             refused = set(strays[max(MOST_AWAITED - found.awaited_count, 0) :])
-            taken = [event for event in events if event.article_id not in refused]
-            new = _without_repeats(taken, found.event_ids)
-            commit = self._folded(new, found, now)._replace(awaited=found.unawaited - refused)
-            return commit, Added(new, len(events) - len(taken))
+            added = _judged(events, refused, found.event_ids)
+            commit = self._folded(added.stored, found, now)
+            return commit._replace(awaited=found.unawaited - refused), added
 
         return self._committed(attempt, now)
 
@@ -85,7 +88,7 @@ class Events:
         def attempt(_: int) -> tuple[Commit, None]:
             found = self._store.look_up(readers, ids, [*{event.article_id for event in events}])
             due = {id_ for id_ in readers if only_if(id_, self._opened(found.states[id_]).lasting)}
-            new = _without_repeats([e for e in events if e.user_id in due], found.event_ids)
+            new = _judged([e for e in events if e.user_id in due], set(), found.event_ids).stored
             idle = all(event.mailing for event in new)
             return self._folded(new, found, now)._replace(latest=None, idle=idle), None
 
@@ -117,6 +120,12 @@ class Events:
             [Click(id_, at) for id_, at, _ in shown if at <= until],
             [id_ for id_, at in fold.dismissals(state) if at <= until],
         )
+
+    def last_clicks(self, user_id: str, since: float) -> list[Click]:
+        """The newest, and all from that time on."""
+        history = ReaderState(self._store.state(user_id).lasting).lasting.history
+        first = bisect_left(history, since, key=itemgetter(1))
+        return [*map(Click._make, history[min(first, len(history) - 1) :])]
 
     def of(self, user_id: str, start: int = 0) -> Iterator[Event]:
         """In order of arrival."""
@@ -197,11 +206,16 @@ class Events:
         raise StoreError("these readers keep changing; send the events again")
 
 
-def _without_repeats(events: list[Event], known: set[str]) -> list[Event]:
-    seen, new = set(known), []
+def _judged(events: Sequence[Event], refused: set[str], known: set[str]) -> Added:
+    seen, added = set(known), Added([], [])
     for event in events:
-        if event.event_id not in seen:
-            new.append(event)
+        if event.article_id in refused:
+            added.results.append("refused")
+        elif event.event_id in seen:
+            added.results.append("duplicate")
+        else:
+            added.results.append("stored")
+            added.stored.append(event)
             if event.event_id is not None:
                 seen.add(event.event_id)
-    return new
+    return added

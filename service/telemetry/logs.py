@@ -25,6 +25,8 @@ def log_as_json() -> None:
         root.addHandler(JsonLines())
     logging.getLogger("gateformer").setLevel(logging.INFO)
     logging.captureWarnings(True)
+    # No line has these, and finding them takes half of a record's time.
+    logging._srcfile, logging.logThreads, logging.logMultiprocessing = None, False, False
 
 
 def flush_log() -> None:

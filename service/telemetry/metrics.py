@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import psutil
 from cachetools import TTLCache
@@ -50,6 +50,11 @@ class Cost:
     tokens: int = 0
     kept_tokens: int = 0
 
+    def with_scoring(self, seconds: float, flops: int) -> Self:
+        self.seconds["scoring"], self.flops["scoring"] = seconds, flops
+        self.ungated_flops += flops
+        return self
+
 
 class Metrics:
     def __init__(self) -> None:
@@ -80,7 +85,9 @@ class Metrics:
         self.vector_misses = counter("vector_cache_misses", "Articles that the MFT had to encode")
         self.reader_hits = counter("reader_cache_hits", "Reader vectors that needed no inference")
         self.reader_misses = counter("reader_cache_misses", "Reader vectors that were computed")
-        self._events = counter("events", "Events received", "result")
+        self.shared_pages = counter("shared_pages", "Pages that an earlier passer-by had filled")
+        events = counter("events", "Events received", "result")
+        self._events = [*map(events.labels, EVENT_RESULTS)]
         self.public_refused_events = counter("public_refused_events", "Browsers' unproven events")
         self.left_out = counter("public_left_out_events", "Those that move no article", "reason")
         self.rail_events = counter(
@@ -109,7 +116,6 @@ class Metrics:
         # A series that first appears at 1 shows no increase, so these start at 0.
         for labelled, values in [
             (self.switches, ("done", "refused")),
-            (self._events, EVENT_RESULTS),
             (self.left_out, ("crawler", "prefetch", "address")),
             (self._degraded, FALLBACKS),
         ]:
@@ -143,8 +149,8 @@ class Metrics:
         )
 
     def note_events(self, stored: int, duplicates: int, refused: int) -> None:
-        for result, count in zip(EVENT_RESULTS, (stored, duplicates, refused), strict=True):
-            self._events.labels(result).inc(count)
+        for series, count in zip(self._events, (stored, duplicates, refused), strict=True):
+            series.inc(count)
         if refused:
             self._warn("events are refused: too many of their articles have not been uploaded")
 

@@ -14,6 +14,7 @@ from service.catalogue.answers import AnswerTooLarge
 from service.rails.serving import Unknown
 from service.rails.stored import TooManyRails
 from service.stores.base import AlreadyExists, StoreError
+from service.telemetry.logs import REQUEST_ID
 
 MEDIA_TYPE = "application/problem+json"
 MOST_FINDINGS = 20
@@ -73,6 +74,10 @@ def handle_errors(app: FastAPI) -> None:
 
     for kind in STATUSES:
         app.add_exception_handler(kind, by_kind)
+
+    @app.exception_handler(Exception)
+    async def failed(_: Request, error: Exception) -> Response:
+        return problem(500, f"the service failed; its log has the cause, under {REQUEST_ID.get()}")
 
     @app.exception_handler(StoreError)
     async def unavailable(_: Request, error: StoreError) -> Response:

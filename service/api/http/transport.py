@@ -12,7 +12,6 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
 from starlette.convertors import PathConvertor, register_url_convertor
-from starlette.requests import ClientDisconnect
 
 from service.api.http.access import RULES
 from service.api.queues.admission import Admission, Result
@@ -79,23 +78,23 @@ def is_trusted(request: Request) -> bool:
 
 
 async def _read_body(request: Request, most: int, media_types: tuple[str, ...]) -> bytes:
-    too_large = HTTPException(413, f"the body is over the limit of {most} bytes")
-    if int(request.headers.get("content-length", 0)) > most:
-        raise too_large
-    if not request.headers.get("content-type", "application/json").lower().startswith(media_types):
+    headers, chunks, size = dict(request.scope["headers"]), [], 0
+    media_type = headers.get(b"content-type", b"application/json").decode("latin-1").lower()
+    announced, more = int(headers.get(b"content-length", 0)), True
+    if announced <= most and not media_type.startswith(media_types):
         raise HTTPException(415, "send the header Content-Type: application/json")
-    body = bytearray()
     try:
         async with asyncio.timeout(BODY_SECONDS):
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > most:
-                    raise too_large
+            while more and max(announced, size) <= most:
+                if (message := await request.receive())["type"] == "http.disconnect":
+                    raise HTTPException(400, "the connection closed before the body ended")
+                chunks.append(message.get("body", b""))
+                size, more = size + len(chunks[-1]), message.get("more_body", False)
     except TimeoutError:
         raise HTTPException(408, f"the body took over {BODY_SECONDS} seconds to arrive") from None
-    except ClientDisconnect:
-        raise HTTPException(400, "the connection closed before the body ended") from None
-    return bytes(body).removeprefix(codecs.BOM_UTF8)
+    if max(announced, size) > most:
+        raise HTTPException(413, f"the body is over the limit of {most} bytes")
+    return b"".join(chunks).removeprefix(codecs.BOM_UTF8)
 
 
 def _check_values(body: bytes, most: int) -> None:

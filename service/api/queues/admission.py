@@ -1,7 +1,7 @@
 """What a worker takes on. Every line that a request can wait in has an end."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from gateformer.errors import describe
 from service.api.queues.queue_limit import QueueLimit
-from service.api.queues.turns import Turns
+from service.api.queues.turns import Groups, Turns
 from service.engine.engine import Engine
 from service.engine.upkeep import yield_to_readers
 from service.ranking.query import Query
@@ -25,6 +25,8 @@ CLIENT_GONE = 499
 RETRY = {"Retry-After": "1"}
 RANKING_TURN, LOOKUP_TURN = 0.03, 0.005
 """Seconds."""
+MOST_CALLS, MOST_EVENTS = 256, 10_000
+"""That wait to store events, and in one commit."""
 
 
 def no_room(line: str) -> str:
@@ -74,11 +76,12 @@ class Admission:
         )
         self._turns = Turns(RANKING_TURN if engine.device == "cpu" else 0, self._is_behind)
         self._pools = {
-            "events": BoundedPool("events", threads=2, limit=256),
+            "events": BoundedPool("events", threads=2, limit=MOST_CALLS),
             "edits": BoundedPool("edits", threads=2, limit=64),
             "uploads": BoundedPool("uploads", threads=1, limit=32, prepare=yield_to_readers),
             "reports": BoundedPool("reports", threads=1, limit=8, prepare=yield_to_readers),
         }
+        self._groups: dict[Callable[..., Any], Groups[Any, Any]] = {}
         lines = "ranking", *self._pools
         self._refused = {line: self._metrics.refused.labels(line) for line in lines}
 
@@ -87,12 +90,31 @@ class Admission:
         return self._queue.depth + len(self._turns)
 
     def refuses(self, line: str) -> bool:
-        pool = self._pools.get(line)
-        if full := pool.full if pool else self._limit.is_full(self._depth):
+        if line == "ranking":
+            full = self._limit.is_full(self._depth)
+        else:
+            gathered = sum(map(len, self._groups.values())) if line == "events" else 0
+            full = self._pools[line].full or gathered >= MOST_CALLS
+        if full:
             self._refused[line].inc()
         return full
 
+    def store_events(
+        self, add: Callable[..., Sequence[Result]], call: object, size: int, pause: float = 0
+    ) -> asyncio.Future[Result]:
+        """`add` takes this call with those of the same kind that came meanwhile."""
+        self._check("events")
+        if add not in self._groups:
+            self._groups[add] = Groups(
+                lambda calls: self._in_pool("events", partial(add, *calls)), MOST_EVENTS, pause
+            )
+        return self._groups[add].join(call, size)
+
     async def use_store(self, line: str, work: Callable[[], Result]) -> Result:
+        self._check(line)
+        return await self._in_pool(line, work)
+
+    async def _in_pool(self, line: str, work: Callable[[], Result]) -> Result:
         """Nobody waits for a store that is known to be down."""
 
         def unless_down() -> Result:
@@ -100,7 +122,6 @@ class Admission:
                 raise StoreError(outage)
             return work()
 
-        self._check(line)
         return await self._pools[line].run(unless_down)
 
     async def caught_up(self) -> list[str]:
@@ -143,6 +164,7 @@ class Admission:
         query = job.query
         if (
             self._is_behind()
+            and not job.is_shared
             and query.encoder != "pooled"
             and query.is_personal
             and (job.clicks or query.history or query.current)

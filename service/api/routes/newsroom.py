@@ -129,8 +129,9 @@ async def post_events(request: Request, body: Annotated[EventBatch, examples.EVE
     """Report what readers did, in any order. They are durable once this returns."""
     engine = engine_of(request)
     now = engine.clock()
-    add = partial(engine.add_events, [_as_stored(event, now) for event in body.events])
-    return as_json((await admission_of(request).use_store("events", add)).model_dump())
+    events = [_as_stored(event, now) for event in body.events]
+    added = await admission_of(request).store_events(engine.add_events, events, len(events))
+    return as_json(added.model_dump())
 
 
 @router.get("/users/{id:any}", response_model=StoredReader)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Annotated, Any
 
 import fastapi
+import orjson
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
@@ -18,26 +19,30 @@ from service.api.routes import examples
 from service.api.routes.ranking import ranked
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.cursor import read_cursor
+from service.engine.engine import Engine
 from service.public.callers import Callers
-from service.public.events import about_published, believed, without_repeats
+from service.public.events import Call, take
 from service.public.proofs import EVERYONE
 from service.public.schemas import (
     Join,
     NewReader,
     PublicEvents,
-    PublicItem,
     PublicPage,
     RailRequest,
     ReaderToken,
     SharedRequest,
 )
-from service.rails.serving import ServedRail
-from service.ranking.query import Query, Selection
+from service.public.shared_pages import Page
+from service.rails.serving import ServedRail, with_view
+from service.ranking.query import Query
 from service.stores.base import StoreError
+from service.telemetry.logs import REQUEST_ID
 from service.telemetry.metrics import NO_ADDRESS
 
 CACHED = {"Cache-Control": "public, max-age=30", "Vary": "Origin"}
 MOST_ADDRESSES = 5
+GATHER_SECONDS = 0.02
+"""No reader waits for their events, so on a busy site a commit waits for more of them."""
 
 
 class PublicRoute(Route):
@@ -101,15 +106,19 @@ async def public_events(request: Request, body: PublicEvents) -> Response:
         await admission_of(request).caught_up()
         match = partial(_match, body, engine_of(request).clock())
         await admission_of(request).queued(request, lambda: engine_of(request).inspect(match))
-    take = partial(_take, request, body, user_id, address := callers.address_of(request))
-    added, left_out = await admission_of(request).use_store("events", take)
-    if left_out == "address":
+    call = Call(
+        body, user_id, callers.address_of(request), callers.people.why_nobody(request.headers)
+    )
+    added, met_bound = await admission_of(request).store_events(
+        request.app.state.take_events, call, len(body.events), GATHER_SECONDS
+    )
+    if met_bound:
         callers.note_limited(request)
-    if not address:
+    if not call.address:
         engine_of(request).metrics.note_no_address()
     # Whether an address is at its bound is not said: it would tell what others there have read.
-    marks = [NO_ADDRESS] * (not address) + [left_out] * (left_out in ("crawler", "prefetch"))
-    return as_json(dict(added), {"X-Degraded": ", ".join(marks)} if marks else None)
+    marks = ", ".join(filter(None, [NO_ADDRESS * (not call.address), call.why_nobody]))
+    return as_json(dict(added), {"X-Degraded": marks} if marks else None)
 
 
 @router.post("/readers/erase", status_code=204)
@@ -136,21 +145,37 @@ def _callers(request: Request) -> Callers:
 
 
 async def _page(request: Request, body: RailRequest, user_id: str | None) -> dict[str, Any]:
-    await admission_of(request).caught_up()
-    _public_rail(request, body.rail)
-    query = _query(body, user_id or None)
-    narrowing = Selection(**{name: getattr(body, name) for name in Selection.model_fields})
-    try:
-        answer = await ranked(
-            request, query, trusted=False, explain=True, contributions=False, narrowing=narrowing
-        )
-    finally:
-        rail = _public_rail(request, body.rail)  # if it has just gone, the error would list others
-    page = {name: answer[name] for name in PublicPage.model_fields if name in answer}
-    page["items"] = [_for_browsers(item, rail.stored.metadata) for item in page["items"]]
-    first, ids = len(read_cursor(body.cursor)) + 1, [item["id"] for item in page["items"]]
-    page["request_id"] = _callers(request).proofs.attach(page["request_id"], user_id, first, ids)
-    return page
+    engine, shared, key, page = engine_of(request), request.app.state.shared_pages, b"", None
+    degraded = await admission_of(request).caught_up()
+    edition, rail = engine.edition, _public_rail(request, body.rail)
+    if not user_id and body.cursor is None:
+        variant, request_id = rail.draw(REQUEST_ID.get() or "")
+        page = shared.get(key := shared.key_of(body, variant, edition))
+    if page:
+        engine.metrics.shared_pages.inc()
+        for reason in degraded:
+            engine.metrics.note_fallback(reason, request_id)
+        if page.served:
+            engine.kept.note_page(request_id, page.served, engine.clock())
+    else:
+        asked = {"contributions": False, "narrowing": body, "is_shared": bool(key)}
+        try:
+            answer = await ranked(
+                request, _query(body, user_id), trusted=False, explain=True, **asked
+            )
+        finally:
+            rail = _public_rail(request, body.rail)  # if it has gone, the error would list others
+        page = Page.of(answer, rail.stored.metadata)
+        if key and answer["degraded"] == degraded:  # or the next would not be told of its fallback
+            shared.put(key, page)
+        request_id, degraded = answer["request_id"], answer["degraded"]
+    first = len(read_cursor(body.cursor)) + 1 if body.cursor else 1
+    return page.fields | {
+        "request_id": _callers(request).proofs.attach(request_id, user_id, first, page.ids),
+        "next_cursor": with_view(page.fields["next_cursor"], request_id),
+        "degraded": degraded,
+        "items": orjson.Fragment(page.items),
+    }
 
 
 def _match(body: PublicEvents, now: float, catalogue: Catalogue) -> None:
@@ -161,30 +186,10 @@ def _match(body: PublicEvents, now: float, catalogue: Catalogue) -> None:
         event.article_id = event.article_id or found.get(event.current or "") or event.current
 
 
-def _take(
-    request: Request, body: PublicEvents, user_id: str, address: str
-) -> tuple[EventsStored, str]:
-    """Also returns why some events move no article, if any do not."""
-    callers, engine = _callers(request), engine_of(request)
-    now, reason = engine.clock(), callers.people.why_nobody(request.headers)
-    # A program with a token keeps a history of its own, which moves nothing for anyone else.
-    if reason == "prefetch" or (reason and not user_id):
-        engine.metrics.left_out.labels(reason).inc(len(body.events))
-        return EventsStored(stored=0, duplicates=0, refused=len(body.events)), reason
-    events = about_published([*believed(body, user_id, address, callers, now)], now, engine.store)
-    engine.metrics.public_refused_events.inc(refused := len(body.events) - len(events))
-    in_new_tabs = {event.article_id or "" for event in body.events if event.new_tab}
-    new = without_repeats(events, lambda: engine.events.reader(user_id).clicks, in_new_tabs)
-    engine.metrics.note_events(0, repeats := len(events) - len(new), 0)
-    if reason:
-        new = [event._replace(uncounted=True, unreported=True) for event in new]
-    else:
-        new = callers.bounds.marked(new, address)
-    if left_out := sum(bool(event.uncounted) for event in new):
-        engine.metrics.left_out.labels(reason := reason or "address").inc(left_out)
-    added = engine.add_events(new) if new else EventsStored(stored=0, duplicates=0)
-    added.duplicates, added.refused = added.duplicates + repeats, added.refused + refused
-    return added, reason
+def take_events(engine: Engine, callers: Callers, *calls: Call) -> list[tuple[EventsStored, bool]]:
+    """On a busy site no page waits for their counts, which every worker has within moments."""
+    add = partial(engine.add_events, announced=len(calls) == 1)
+    return take(calls, callers, engine.store, engine.metrics, add)
 
 
 async def _erase(request: Request, user_id: str, erase: Callable[[], None]) -> None:
@@ -200,16 +205,11 @@ def _public_rail(request: Request, name: str) -> ServedRail:
     return rail
 
 
-def _for_browsers(item: dict[str, Any], keys: list[str]) -> dict[str, Any]:
-    metadata = {key: item["metadata"][key] for key in keys if key in item["metadata"]}
-    return {name: item[name] for name in PublicItem.model_fields} | {"metadata": metadata}
-
-
 def _query(body: RailRequest, user_id: str | None) -> Query:
     """These replace the rail's fields, so none of them may be a filter."""
     names = "rail", "current", "cursor", "language", "follow"
     given = {name: value for name in names if (value := getattr(body, name)) is not None}
     try:
-        return Query(user_id=user_id, **given)
+        return Query(user_id=user_id or None, **given)
     except ValidationError as error:
         raise RequestValidationError(error.errors(include_input=False)) from None

@@ -1,6 +1,6 @@
 """The routes that rank."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import fastapi
 from fastapi import APIRouter, HTTPException, Request, Response
@@ -10,7 +10,7 @@ from service.api.http.access import forbidden
 from service.api.http.transport import Route, admission_of, as_json, engine_of, is_trusted
 from service.api.routes import examples
 from service.rails.definition import RankingRequest
-from service.ranking.query import Filters, Query, Selection
+from service.ranking.query import Filters, Query
 from service.recommend.job import Answer
 from service.telemetry.logs import REQUEST_ID
 
@@ -47,17 +47,12 @@ async def related(
 
 
 async def ranked(
-    request: Request,
-    query: Query,
-    *,
-    trusted: bool,
-    explain: bool = False,
-    contributions: bool = True,
-    narrowing: Selection | None = None,
+    request: Request, query: Query, *, trusted: bool, explain: bool = False, **more: Any
 ) -> Answer:
+    """`more` are fields of the `Job`."""
     admission = admission_of(request)
     job = await admission.job(query, REQUEST_ID.get() or "", trusted=trusted, explain=explain)
-    job.contributions, job.narrowing = contributions, narrowing
+    vars(job).update(more)
     admission.lighten(job)
     return await admission.queued(request, lambda: engine_of(request).submit(job))
 

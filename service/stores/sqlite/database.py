@@ -8,9 +8,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from service.stores.base import Full, StoreError, check_format
+from service.stores.locks import locked
 
 NO_ROOM = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE
 DAMAGE = sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT
@@ -35,7 +34,7 @@ class Database:
         self.was_full = False
         """Set by a write that found no room."""
         self._reading, self._writing = threading.Lock(), threading.RLock()
-        self._turn, self._has_turn = FileLock(path.with_suffix(".lock"), mode=0o600), False
+        self._turn, self._has_turn = path.with_suffix(".lock"), False
         with self._explained():
             self._open()
 
@@ -63,11 +62,11 @@ class Database:
         """A commit may checkpoint after SQLite's own lock is released. Up to 3.51.2, a write at
         that instant can corrupt the file ("the WAL-reset bug"). So writers take turns for both."""
         with self._writing, self._explained():
-            if self._has_turn:  # this thread does, and the lock file is slow to ask
+            if self._has_turn:  # this thread does
                 yield self._writer
                 return
             self._follow_path()
-            with self._turn.acquire(seconds, 0.002):
+            with locked(self._turn, seconds):
                 self._has_turn = True
                 try:
                     yield self._writer
@@ -132,7 +131,7 @@ class Database:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except Timeout:
+        except TimeoutError:
             raise StoreError(f"{self.path}: another process has been writing for long") from None
         except sqlite3.DatabaseError as error:
             if (code := getattr(error, "sqlite_errorcode", 0)) in NO_ROOM:

@@ -275,7 +275,7 @@ class SqliteStore(Store):
     def upgrade(self, convert: Callable[[], Callable[[], Iterable[TableRows]]]) -> None:
         """In one transaction. The other workers wait for the turn, however long that takes."""
         if self.format() < FORMAT or self._select("PRAGMA journal_mode") != [("wal",)]:
-            with self._database.turn(-1) as db:
+            with self._database.turn(math.inf) as db:
                 db.execute("PRAGMA journal_mode = WAL")  # a copy by VACUUM INTO has another
                 with self._write():
                     if format_of(db) < FORMAT:

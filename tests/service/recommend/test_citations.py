@@ -105,7 +105,16 @@ def sample_of(vectors):
     keys, tokens = np.arange(len(vectors)), np.zeros((len(vectors), 1), int)
     columns = {"directions": vectors.__getitem__, "keys": keys}
     columns["gate_input"] = GateInput(tokens, tokens, keys).__getitem__
-    return Sample(SimpleNamespace(articles=SimpleNamespace(present=keys >= 0), **columns))
+    columns |= {"vectors": vectors, "articles": SimpleNamespace(present=keys >= 0)}
+    return Sample(SimpleNamespace(**columns))
+
+
+def shared_neighbours(sample, ones, others):
+    def of_pair(one, other):
+        traits = (sample.traits(direction, np.zeros(0, int)) for direction in (one, other))
+        return sample.shared_neighbours(*traits, sample.nearness(one @ other))
+
+    return np.array([*map(of_pair, ones, others)])
 
 
 @pytest.mark.parametrize("shared", [0, 3, 30])
@@ -113,15 +122,15 @@ def test_likeness_is_the_same_however_much_all_of_a_models_vectors_share(shared)
     rng = np.random.default_rng(0)
     subjects = rng.normal(size=(50, 256))[np.arange(1000) % 50]
     sample = sample_of(vectors := subjects + rng.normal(size=(1000, 256)) + shared)
-    assert sample.shared_neighbours(vectors[:50], vectors[50:100]).min() > 0.8
-    assert sample.shared_neighbours(vectors[:50], vectors[1:51]).max() < 0.2
+    assert shared_neighbours(sample, vectors[:50], vectors[50:100]).min() > 0.8
+    assert shared_neighbours(sample, vectors[:50], vectors[1:51]).max() < 0.2
 
 
 def test_among_a_few_articles_only_a_close_pair_is_alike_and_not_merely_the_closest():
     vectors = np.random.default_rng(0).normal(size=(30, 100))
     vectors[1] += 1.5 * vectors[0]
     sample, (ones, others) = sample_of(vectors), np.triu_indices(30, 1)
-    alike = sample.shared_neighbours(vectors[ones], vectors[others]) > ALIKE
+    alike = shared_neighbours(sample, vectors[ones], vectors[others]) > ALIKE
     assert [*zip(ones[alike], others[alike], strict=True)] == [(0, 1)]
 
 

@@ -75,8 +75,8 @@ def test_an_article_is_called_new_for_no_longer_than_it_is(age, words):
 def test_no_window_is_credited_with_more_readers_than_it_had(crowds):
     ages, sizes = np.array(crowds).T
     counts = np.exp2(-ages / np.array([*HALF_LIVES.values()])[:, None]) @ sizes[:, None]
-    for seconds in WINDOWS.values():
-        assert _at_least_within(seconds, counts)[0] <= sizes[ages <= seconds].sum() + 1e-3
+    for seconds, (least,) in zip(WINDOWS.values(), _at_least_within(counts), strict=True):
+        assert least <= sizes[ages <= seconds].sum() + 1e-3
 
 
 def test_a_crowd_is_said_to_have_come_when_it_did(client, clock):

@@ -204,7 +204,7 @@ def test_events_about_articles_that_never_arrive_are_bounded(either_store, monke
 
     def stored(now, *ids):
         added = Events(store).add([click("u", id_, now) for id_ in ids], now)
-        assert len(added.stored) + added.refused == len(ids)
+        assert len(added.stored) + added.results.count("refused") == len(ids)
         return [event.article_id for event in added.stored]
 
     assert stored(0, "a", "b", "c", "held", "a") == ["a", "b", "held", "a"]

@@ -10,6 +10,7 @@ from model_store.tokens import encoding_type
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.traffic import Traffic
 from service.ranking.scoring import Scorer
+from service.recommend.likeness import Sample
 from service.runtimes.base import Runtime
 from service.stores.base import StoredArticle
 
@@ -23,3 +24,7 @@ def warm_up(runtime: Runtime) -> None:
     state, ranker, vector = Traffic().state(catalogue), Ranker(Weights()), catalogue.vectors[0]
     scorer = Scorer(catalogue, state, ranker, 0.0, vector, reader, variety.DEFAULT)
     scorer.ordered(scorer.scores(rows), rows)
+    traits = (sample := Sample(catalogue)).traits(
+        catalogue.directions(rows)[0], catalogue.tokens[0]
+    )
+    sample.shared_neighbours(traits, traits, 0)
