@@ -10,7 +10,6 @@ import httpx
 import numpy as np
 import orjson
 from numpy.typing import NDArray
-from service.ranking.warm_up import warm_up
 
 from gateformer.wire.article import Article
 from loadtest.benchmarks.workload import Workload, interleaved, median_ms
@@ -24,6 +23,7 @@ from service.ranking import sources
 from service.ranking.query import Query
 from service.recommend.job import Job
 from service.recommend.recommender import Recommender
+from service.recommend.warm_up import warm_up
 from service.runtimes.onnx import OnnxRuntime
 from service.settings import EngineSettings
 from service.stores.base import StoredArticle

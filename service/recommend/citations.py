@@ -67,7 +67,7 @@ class Citer:
             judge = self._judges[catalogue.articles] = Judge(catalogue, self._tokenizer)
         relevant = (catalogue.vectors[rows] @ vector > judge.sample.usual_vector @ vector).tolist()
         is_open = [id_ is not None and id_ == job.query.current for id_ in history.ids]
-        sections = {*zip(history.sections, is_open, strict=True)}
+        sections = {s for s in zip(history.sections, is_open, strict=True) if s[0] != NO_SECTION}
 
         own, read = catalogue.directions(rows), catalogue.directions_of(self._vectors_of(reader))
         cosines = np.where(_citable(job, catalogue, history), own @ read.T, -1)
@@ -78,13 +78,21 @@ class Citer:
             if near[n] and (relevant[n] or "similar" in scorer.ranker.names):
                 index, subjects = judge.most_alike(catalogue, row, own[n], history, read, near[n])
             if index is not None and not is_open[index]:
-                citation = {"kind": "read_about", "article_id": history.ids[index]}
                 words = _named(reader.encoded.keywords, index, subjects)
-                citation |= {"words": words, "headline": history.title(index)}
-            section = catalogue.sections.item(row)
-            shared = (section != NO_SECTION and (section, x) in sections for x in (False, True))
-            like_current = index is not None and is_open[index]
-            ties.append(Ties(citation, like_current, *shared, relevant[n], not all(is_open)))
+                citation = {
+                    "kind": "read_about",
+                    "article_id": history.ids[index],
+                    "words": words,
+                    "headline": history.title(index),
+                }
+            like_current, section = (
+                index is not None and is_open[index],
+                catalogue.sections.item(row),
+            )
+            in_read, in_current = (section, False) in sections, (section, True) in sections
+            ties.append(
+                Ties(citation, like_current, in_read, in_current, relevant[n], not all(is_open))
+            )
         return ties
 
 

@@ -7,6 +7,7 @@ stored with a checksum, so one that another worker is writing just then is merel
 import mmap
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -52,9 +53,8 @@ class ReaderCache:
         if xxhash.xxh3_64_intdigest(key + record) != self._checksums.item(place):
             return None
         self._used[place] = time.time()
-        vector, beta, articles, places, count = np.frombuffer(
-            bytearray(record), self._record
-        ).item()
+        fields: Any = np.frombuffer(bytearray(record), self._record).item()
+        vector, beta, articles, places, count = fields
         keywords = Keywords(
             articles[:count].astype("i4"), places[:count].astype("i4"), beta[:count]
         )
