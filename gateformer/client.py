@@ -1,22 +1,17 @@
 """The clients of a running service. They differ only in how they wait."""
 
-import inspect
 import warnings
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import wraps
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar, get_args
+from typing import Any, Self
 
 import httpx
 import socksio
 import tenacity
+from pydantic import BaseModel
 
-from gateformer import calls
-from gateformer.calls import Answer, Call
+from gateformer.calls import Call, Calls
 from gateformer.errors import InputError
-
-Arguments = ParamSpec("Arguments")
-Method = TypeVar("Method")
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 LONGEST_WAIT = 10
@@ -41,40 +36,8 @@ class ServiceError(Exception):
         return type(self), (self.detail, self.status, self.errors, self.retry_after)
 
 
-def _blocking(
-    route: Callable[Arguments, Call[Answer]],
-) -> Callable[Concatenate["Client", Arguments], Answer]:
-    def method(self: "Client", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Answer:
-        call = route(*args, **kwargs)
-        return tenacity.Retrying(**_retry_policy(call, self._retries))(self._send, call)
-
-    return _described(method, route)
-
-
-def _awaited(
-    route: Callable[Arguments, Call[Answer]],
-) -> Callable[Concatenate["AsyncClient", Arguments], Coroutine[Any, Any, Answer]]:
-    async def method(
-        self: "AsyncClient", /, *args: Arguments.args, **kwargs: Arguments.kwargs
-    ) -> Answer:
-        call = route(*args, **kwargs)
-        return await tenacity.AsyncRetrying(**_retry_policy(call, self._retries))(self._send, call)
-
-    return _described(method, route)
-
-
-def _described(method: Method, route: Callable[..., Any]) -> Method:
-    """Give a method its route's name, text and signature, for `help` and notebooks."""
-    own = inspect.Parameter("self", inspect.Parameter.POSITIONAL_ONLY)
-    given = inspect.signature(route)
-    vars(wraps(route)(method))["__signature__"] = inspect.Signature(  # type: ignore[arg-type]
-        [own, *given.parameters.values()], return_annotation=get_args(given.return_annotation)[0]
-    )
-    return method
-
-
-class Client:
-    """Calls the service at `url`. Threads may share one. Other options go to `httpx.Client`."""
+class _Connected(Calls):
+    _kind: type[httpx.Client | httpx.AsyncClient]
 
     def __init__(
         self,
@@ -86,35 +49,19 @@ class Client:
         **options: Any,
     ) -> None:
         with naming_the_proxy():
-            self._http = httpx.Client(timeout=timeout, **_connection(url, key, options))
+            self._http: Any = self._kind(timeout=timeout, **_connection(url, key, options))
         self._retries = retries
 
-    recommend = _blocking(calls.recommend)
-    explain = _blocking(calls.explain)
-    related = _blocking(calls.related)
-    articles = _blocking(calls.articles)
-    categories = _blocking(calls.categories)
-    article = _blocking(calls.article)
-    put_articles = _blocking(calls.put_articles)
-    patch_article = _blocking(calls.patch_article)
-    delete_article = _blocking(calls.delete_article)
-    edits = _blocking(calls.edits)
-    delete_edits = _blocking(calls.delete_edits)
-    report = _blocking(calls.report)
-    pins = _blocking(calls.pins)
-    put_pins = _blocking(calls.put_pins)
-    feed = _blocking(calls.feed)
-    put_feed = _blocking(calls.put_feed)
-    reset_feed = _blocking(calls.reset_feed)
-    rails = _blocking(calls.rails)
-    rail = _blocking(calls.rail)
-    put_rail = _blocking(calls.put_rail)
-    delete_rail = _blocking(calls.delete_rail)
-    rail_report = _blocking(calls.rail_report)
-    rail_report_csv = _blocking(calls.rail_report_csv)
-    reader = _blocking(calls.reader)
-    delete_reader = _blocking(calls.delete_reader)
-    ready = _blocking(calls.ready)
+    def _request(self, call: Call[Any]) -> Any:
+        return self._http.request(
+            call.method, call.path, content=call.body, headers=call.conditions
+        )
+
+
+class Client(_Connected):
+    """Calls the service at `url`. Threads may share one. Other options go to `httpx.Client`."""
+
+    _kind = httpx.Client
 
     def close(self) -> None:
         self._http.close()
@@ -125,56 +72,18 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _send(self, call: Call[Answer]) -> Answer:
-        with _reaching(self._http.base_url):
-            response = self._http.request(
-                call.method, call.path, content=call.body, headers=call.headers
-            )
-            return _answer(call, response)
+    def _send(self, call: Call[Any]) -> Any:
+        def once() -> Any:
+            with _reaching(self._http.base_url):
+                return _answer(call, self._request(call))
+
+        return tenacity.Retrying(**_retry_policy(call, self._retries))(once)
 
 
-class AsyncClient:
+class AsyncClient(_Connected):
     """`Client` for asyncio. Other options go to `httpx.AsyncClient`."""
 
-    def __init__(
-        self,
-        url: str = DEFAULT_URL,
-        *,
-        key: str | None = None,
-        timeout: float | httpx.Timeout = 30,
-        retries: int = 2,
-        **options: Any,
-    ) -> None:
-        with naming_the_proxy():
-            self._http = httpx.AsyncClient(timeout=timeout, **_connection(url, key, options))
-        self._retries = retries
-
-    recommend = _awaited(calls.recommend)
-    explain = _awaited(calls.explain)
-    related = _awaited(calls.related)
-    articles = _awaited(calls.articles)
-    categories = _awaited(calls.categories)
-    article = _awaited(calls.article)
-    put_articles = _awaited(calls.put_articles)
-    patch_article = _awaited(calls.patch_article)
-    delete_article = _awaited(calls.delete_article)
-    edits = _awaited(calls.edits)
-    delete_edits = _awaited(calls.delete_edits)
-    report = _awaited(calls.report)
-    pins = _awaited(calls.pins)
-    put_pins = _awaited(calls.put_pins)
-    feed = _awaited(calls.feed)
-    put_feed = _awaited(calls.put_feed)
-    reset_feed = _awaited(calls.reset_feed)
-    rails = _awaited(calls.rails)
-    rail = _awaited(calls.rail)
-    put_rail = _awaited(calls.put_rail)
-    delete_rail = _awaited(calls.delete_rail)
-    rail_report = _awaited(calls.rail_report)
-    rail_report_csv = _awaited(calls.rail_report_csv)
-    reader = _awaited(calls.reader)
-    delete_reader = _awaited(calls.delete_reader)
-    ready = _awaited(calls.ready)
+    _kind = httpx.AsyncClient
 
     async def aclose(self) -> None:
         await self._http.aclose()
@@ -185,12 +94,12 @@ class AsyncClient:
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
-    async def _send(self, call: Call[Answer]) -> Answer:
-        with _reaching(self._http.base_url):
-            response = await self._http.request(
-                call.method, call.path, content=call.body, headers=call.headers
-            )
-            return _answer(call, response)
+    async def _send(self, call: Call[Any]) -> Any:
+        async def once() -> Any:
+            with _reaching(self._http.base_url):
+                return _answer(call, await self._request(call))
+
+        return await tenacity.AsyncRetrying(**_retry_policy(call, self._retries))(once)
 
 
 def _connection(url: str, key: str | None, options: dict[str, Any]) -> dict[str, Any]:
@@ -242,16 +151,21 @@ def _reaching(url: httpx.URL) -> Iterator[None]:
         raise ServiceError(f"no answer from {where}: {cause or type(error).__name__}") from error
 
 
-def _answer(call: Call[Answer], response: httpx.Response) -> Answer:
+def _answer(call: Call[Any], response: httpx.Response) -> Any:
     if not response.is_success:
         raise _refusal(response)
     if reason := response.headers.get("X-Degraded"):  # on answers that have no `degraded`
         warnings.warn(f"this answer is degraded: {reason}", RuntimeWarning, stacklevel=1)
-    try:
-        return call.parse(response.content)
+    if not issubclass(call.answer, BaseModel):
+        return response.content.decode("utf-8-sig") if call.answer is str else None
+    try:  # a newer service may answer with more fields
+        answer = call.answer.model_validate_json(response.content, extra="ignore")
     except ValueError as error:
         detail = f"this is not GateFormer's answer: {response.text[:200]!r}"
         raise ServiceError(detail, response.status_code) from error
+    if tag := response.headers.get("ETag"):
+        vars(answer)["_etag"] = tag  # not a field, so that it is neither compared nor sent
+    return answer
 
 
 def _refusal(response: httpx.Response) -> ServiceError:
@@ -275,7 +189,8 @@ def _retry_policy(call: Call[Any], retries: int) -> dict[str, Any]:
             return True  # nothing was done
         # A timeout is not among these: it is the caller's limit on waiting.
         broken = isinstance(error.__cause__, httpx.NetworkError | httpx.RemoteProtocolError)
-        return call.repeatable and (broken or error.status in (502, 503, 504))
+        is_repeatable = call.repeatable and not call.conditions  # a first try may have spent it
+        return is_repeatable and (broken or error.status in (502, 503, 504))
 
     def as_asked(state: tenacity.RetryCallState) -> float:
         return getattr(state.outcome and state.outcome.exception(), "retry_after", None) or 0

@@ -4,8 +4,9 @@ import ipaddress
 import math
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, SecretStr, ValidationInfo, field_validator, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -15,6 +16,7 @@ from service.stores.base import Retention
 DAY = 86_400
 MOST_DEFAULT_WORKERS = 8
 SHORTEST_SECRET = 32
+KEY, KEY_RULE = "[!-~]+", "a key is printable ASCII with no spaces"
 
 
 class Variables(BaseSettings):
@@ -78,6 +80,7 @@ class ApiSettings(Variables):
     read_key: SecretStr | None = None
     events_key: SecretStr | None = None
     write_key: SecretStr | None = None
+    editor_keys: SecretStr | None = None
     token_secret: SecretStr | None = None
 
     @field_validator("read_key", "events_key", "write_key")
@@ -86,11 +89,29 @@ class ApiSettings(Variables):
         if key is None:
             return None
         key = SecretStr(key.get_secret_value().strip())
-        if not re.fullmatch("[!-~]+", key.get_secret_value()):
-            raise ValueError("a key is printable ASCII with no spaces")
+        if not re.fullmatch(KEY, key.get_secret_value()):
+            raise ValueError(KEY_RULE)
         if info.field_name == "write_key" and key in info.data.values():
             raise ValueError("must differ from the other keys, or they would allow everything")
         return key
+
+    @field_validator("editor_keys")
+    @classmethod
+    def _tell_editors_apart(cls, text: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        """A fault is given by its place, since a name that is faulty may be a key."""
+        names, keys = ["write key"], [*_keys(info.data).values()]
+        for place, (name, key) in enumerate(_editors(text), 1):
+            faults = {
+                "write a name, a colon and a key, with commas between editors": not (name and key),
+                "a name is at most 64 characters, on one line": not re.fullmatch(".{,64}", name),
+                KEY_RULE: not re.fullmatch(KEY, key),
+                "the name is taken": name in names,
+                "the key must differ from all other keys": key in keys,
+            }
+            if fault := next((fault for fault, holds in faults.items() if holds), None):
+                raise ValueError(f"editor {place}: {fault}")
+            names, keys = [*names, name], [*keys, key]
+        return text
 
     @field_validator("token_secret")
     @classmethod
@@ -102,7 +123,7 @@ class ApiSettings(Variables):
                     f"a secret is at least {SHORTEST_SECRET} characters of printable ASCII with no"
                     " spaces, and commas part one from the next"
                 )
-            if SecretStr(secret) in info.data.values():
+            if secret in _keys(info.data).values():
                 raise ValueError("must differ from the keys, or their holders could be any reader")
         return text
 
@@ -128,8 +149,8 @@ class ApiSettings(Variables):
 
     @property
     def keys(self) -> dict[str, str]:
-        given = {"read": self.read_key, "events": self.events_key, "write": self.write_key}
-        return {role: key.get_secret_value() for role, key in given.items() if key}
+        """By their holder: `read`, `events`, `write`, or `editor` and a name."""
+        return _keys(vars(self))
 
     @property
     def token_secrets(self) -> list[str]:
@@ -185,6 +206,17 @@ def cores(quota_file: Path = Path("/sys/fs/cgroup/cpu.max")) -> int:
     )
     quota, period = quota_file.read_text().split() if quota_file.exists() else ("max", "")
     return count if quota == "max" else min(count, math.ceil(int(quota) / int(period)))
+
+
+def _keys(fields: Mapping[str, Any]) -> dict[str, str]:
+    given = {role: fields.get(f"{role}_key") for role in ("read", "events", "write")}
+    keys = {role: key.get_secret_value() for role, key in given.items() if key}
+    return keys | {f"editor {name}": key for name, key in _editors(fields.get("editor_keys"))}
+
+
+def _editors(text: SecretStr | None) -> list[tuple[str, str]]:
+    entries = _listed(text.get_secret_value().strip().removesuffix(",")) if text else []
+    return [(name.strip(), key.strip()) for name, _, key in (e.partition(":") for e in entries)]
 
 
 def _listed(text: str) -> list[str]:

@@ -61,7 +61,19 @@ Moment = Annotated[datetime, BeforeValidator(_read), AfterValidator(_is_set)]
 OptionalMoment = Annotated[datetime | None, BeforeValidator(_read), AfterValidator(_unless_unset)]
 
 
-class Article(BaseModel):
+def if_any(description: str | None = None, default: Any = None, **limits: Any) -> Any:
+    """A field that is left out of the JSON while it has its default."""
+    return Field(default, description=description, exclude_if=lambda v: v == default, **limits)
+
+
+class Versioned(BaseModel):
+    @property
+    def etag(self) -> str | None:
+        """The version that a client read from the service, for a write's `if_match`."""
+        return vars(self).get("_etag")
+
+
+class Article(Versioned):
     """A piece of news. Times without a zone are UTC."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)

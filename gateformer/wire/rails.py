@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, StringConstraints, field_validator
 
-from gateformer.wire.article import Label
+from gateformer.wire.article import Label, Versioned
 from gateformer.wire.schemas import Pin, Pins, Strict
 
 RAIL_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
@@ -75,7 +75,7 @@ class RailTest(BaseModel):
     warnings: list[str] = Field([], description="Those of the rail's that last with the test.")
 
 
-class Rail(RailBody):
+class Rail(RailBody, Versioned):
     name: str
     test: str = Field(description="The id of the current test.")
     tests: list[RailTest] = Field(description="Oldest first.")

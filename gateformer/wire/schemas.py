@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from gateformer.wire.article import Article, Id, Label, OptionalMoment
+from gateformer.wire.article import Article, Id, Label, OptionalMoment, Versioned, if_any
 
 MAX_DEPTH = 10_000
 """Items that can be paged through."""
@@ -44,15 +44,16 @@ class Pin(Strict):
     until: OptionalMoment = None
 
 
-class Pins(Strict):
+class Pins(Strict, Versioned):
     pins: list[Pin] = Field(max_length=100)
 
     @field_validator("pins")
     @classmethod
     def in_order(cls, pins: list[Pin]) -> list[Pin]:
-        for name in ("article_id", "position"):
-            if len({getattr(pin, name) for pin in pins}) < len(pins):
-                raise ValueError(f"two pins have the same {name}")
+        if len({pin.article_id for pin in pins}) < len(pins):
+            raise ValueError("two pins have the same article")
+        if len({pin.position for pin in pins}) < len(pins):
+            raise ValueError("two pins have the same position")
         return sorted(pins, key=lambda pin: pin.position)
 
     @classmethod
@@ -77,9 +78,7 @@ class ArticleBatch(Strict):
 class ReportedEvent(Strict):
     type: Literal["impression", "click", "dismiss", "undismiss", "goal", "dwell"]
     user_id: Id | None = Field(None, description="A passer-by has none, and cannot dismiss.")
-    article_id: Id | None = Field(
-        None, description="Only a goal may leave it out.", exclude_if=lambda id_: not id_
-    )
+    article_id: Id | None = if_any("Only a goal may leave it out.")
     at: OptionalMoment = Field(
         None, description="Now if absent or unset, and never later than now."
     )
@@ -88,18 +87,8 @@ class ReportedEvent(Strict):
         None, description="An event is counted once however often it comes."
     )
     request_id: Id | None = None
-    name: str | None = Field(
-        None,
-        min_length=1,
-        max_length=64,
-        description="Of a goal, such as subscribe.",
-        exclude_if=lambda name: name is None,
-    )
-    seconds: Seconds | None = Field(
-        None,
-        description=f"Of a dwell: the attention so far. More than {MAX_SECONDS} counts as that.",
-        exclude_if=lambda seconds: seconds is None,
-    )
+    name: str | None = if_any("Of a goal, such as subscribe.", min_length=1, max_length=64)
+    seconds: Seconds | None = if_any(f"Of a dwell: the attention so far, up to {MAX_SECONDS}.")
 
     @field_validator("at")
     @classmethod
@@ -148,11 +137,7 @@ class CategoryList(BaseModel):
 class EventsStored(BaseModel):
     stored: int
     duplicates: int
-    refused: int = Field(
-        0,
-        description="Left out, as too many articles have events and have not arrived. Absent if 0.",
-        exclude_if=lambda refused: not refused,
-    )
+    refused: int = if_any("Left out, as too many articles have events and have not arrived.", 0)
 
 
 class StoredClick(BaseModel):
@@ -164,10 +149,8 @@ class StoredReader(BaseModel):
     user_id: str
     history: list[StoredClick] = Field(description="Oldest first.")
     events: list[ReportedEvent] = Field(description="In order of arrival.")
-    dismissed: list[str] = Field([], description="Article ids.", exclude_if=lambda ids: not ids)
-    next_cursor: str | None = Field(
-        None, description="Present while more is held.", exclude_if=lambda cursor: cursor is None
-    )
+    dismissed: list[str] = if_any("Article ids.", [])
+    next_cursor: str | None = if_any("Present while more is held.")
 
 
 class Item(Strict):
@@ -196,15 +179,9 @@ class Recommendations(Strict):
     unknown_ids: list[str]
     dropped: list[Dropped] = Field(description="The candidates that a rule left out.")
     items: list[Item]
-    current: str | None = Field(
-        None, description="The id that `current` matched.", exclude_if=lambda id_: id_ is None
-    )
-    rail: str | None = Field(
-        None, description="Only through a rail.", exclude_if=lambda rail: rail is None
-    )
-    variant: str | None = Field(
-        None, description="Null if the rail has none.", exclude_if=lambda name: name is None
-    )
+    current: str | None = if_any("The id that `current` matched.")
+    rail: str | None = if_any("Only through a rail.")
+    variant: str | None = if_any("Null if the rail has none.")
 
 
 class Contribution(Strict):
@@ -213,17 +190,13 @@ class Contribution(Strict):
     value: float
 
 
-def _if_any(description: str) -> Any:
-    return Field(None, description=description, exclude_if=lambda value: value is None)
-
-
 class Reason(Strict):
     kind: str = Field(description="read_about, section, widely_read and others; more may come.")
     text: str = Field(description="Its part of `reason`.")
-    article_id: str | None = _if_any("Of read_about: the article that was read, if it has an id.")
-    words: list[str] | None = _if_any("Of read_about. If it is empty, the headline is named.")
-    name: str | None = _if_any("Of followed: the author, tag or category.")
-    within: str | None = _if_any("Of widely_read and new: hour, hours, day or week.")
+    article_id: str | None = if_any("Of read_about: the article that was read, if it has an id.")
+    words: list[str] | None = if_any("Of read_about. If it is empty, the headline is named.")
+    name: str | None = if_any("Of followed: the author, tag or category.")
+    within: str | None = if_any("Of widely_read and new: hour, hours, day or week.")
 
 
 class ExplainedItem(Item):

@@ -17,7 +17,17 @@ from service.api.http import problems
 from service.api.http.access import RULES, Keys, NoKeys
 from service.api.http.middleware import RequestMiddleware, Shortcut
 from service.api.queues.admission import Admission
-from service.api.routes import feed, letters, newsroom, probes, public, rails, ranking, reference
+from service.api.routes import (
+    editors,
+    feed,
+    letters,
+    newsroom,
+    probes,
+    public,
+    rails,
+    ranking,
+    reference,
+)
 from service.engine.engine import Engine
 from service.public.callers import Callers
 from service.public.shared_pages import SharedPages
@@ -75,7 +85,7 @@ def create_app(engine: Engine, settings: Settings, shared: Path | None = None) -
     )
     app.state.engine, app.state.admission = engine, admission
     app.state.access = Keys(settings) if settings.keys else NoKeys(settings)
-    routers = [r.router for r in (ranking, newsroom, rails, feed, probes)]
+    routers = [r.router for r in (ranking, newsroom, rails, editors, feed, probes)]
     routers += [public.router, letters.router] if settings.token_secret else []
     for router in routers:
         app.include_router(router)
@@ -96,7 +106,7 @@ def create_app(engine: Engine, settings: Settings, shared: Path | None = None) -
             app.front,
             allow_origins=settings.cors_origins.split(","),
             allow_methods=["GET", "POST", "PUT", "PATCH", "DELETE"],
-            allow_headers=["Authorization", "If-None-Match", "X-Request-ID"],
-            expose_headers=["Retry-After", "X-Degraded", "X-Request-ID"],
+            allow_headers=["Authorization", "If-Match", "If-None-Match", "X-Request-ID"],
+            expose_headers=["ETag", "Retry-After", "X-Degraded", "X-Request-ID"],
         )
     return app

@@ -20,16 +20,17 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
-from gateformer.wire.article import Article, ArticlePatch
+from gateformer.wire.article import Article
 from gateformer.wire.feed import FeedAccount
 from gateformer.wire.jobs import TROUBLES
-from gateformer.wire.rails import Rail
-from gateformer.wire.schemas import ArticlesStored, EventsStored, Pins
+from gateformer.wire.schemas import ArticlesStored, EventsStored
 from model_store.bundle import Bundle
 from model_store.events.kinds import Event
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.served import Kept
 from service.catalogue.site import Site
+from service.editing.attempt import UNCONDITIONAL, Attempt
+from service.engine.desk import Desk
 from service.engine.follower import Follower
 from service.engine.learner import LEARN_SECONDS, Learner
 from service.engine.lookups import Lookups
@@ -40,17 +41,14 @@ from service.engine.served_model import Memory, ServedModel, first_bundle
 from service.engine.store_watch import StoreWatch
 from service.engine.upkeep import Upkeep
 from service.engine.write_signal import WriteSignal
-from service.engine.writer import ArticleWriter, Fields
 from service.rails import serving
-from service.rails.definition import Definition
 from service.rails.serving import ServedRail
-from service.rails.stored import add_first_rails, save
 from service.ranking.account import account
 from service.ranking.query import Query
 from service.recommend.job import Answer, Job
 from service.settings import EngineSettings
 from service.stores import open_existing_store, open_store
-from service.stores.base import JOBS, PINS, RAILS, BeingFilled, Retention, StoreError
+from service.stores.base import JOBS, BeingFilled, Retention, StoreError
 from service.stores.events import Events
 from service.stores.folder import StateFolder
 from service.stores.jobs import JobRecord
@@ -222,30 +220,12 @@ class Engine:
             self.job(query, new_request_id(), trusted=True, explain=explain)
         ).result()
 
-    def put_articles(
-        self, articles: Sequence[Article], *, only_new: bool = False, keep_deleted: bool = False
-    ) -> ArticlesStored:
-        with self._articles() as writer:
-            return writer.put(articles, only_new, keep_deleted)
-
-    def patch_article(self, article_id: str, patch: ArticlePatch) -> Fields | None:
-        with self._articles() as writer:
-            return writer.patch(article_id, patch)
-
-    def delete_article(self, article_id: str, *, hold: bool = False) -> bool:
-        with self._articles() as writer:
-            return writer.delete(article_id, hold)
-
-    def give_back(self, article_id: str, fields: Sequence[str]) -> None:
-        with self._articles() as writer:
-            writer.give_back(article_id, fields)
-
-    def pins(self) -> Pins:
-        return Pins.load(self.store.documents(PINS).get(""))
-
-    def put_pins(self, pins: Pins) -> None:
+    def edit(self, work: Callable[[Desk], Found], attempt: Attempt = UNCONDITIONAL) -> Found:
         with self._writing():
-            self.store.put_document(PINS, "", pins.model_dump_json().encode(), self.clock())
+            return work(Desk(self.store, self.model.encodings, self.rails, self.clock, attempt))
+
+    def put_articles(self, articles: Sequence[Article]) -> ArticlesStored:
+        return self.edit(lambda desk: desk.articles.put(articles))
 
     def account(self) -> Future[FeedAccount]:
         return self.queue.call(lambda: account(self._memory.site, self.bundle.manifest.weights))
@@ -258,19 +238,8 @@ class Engine:
         with self._writing():
             self.learner.reset()
 
-    def put_rail(self, name: str, definition: Definition, *, only_new: bool = False) -> Rail:
-        with self._writing():
-            return save(self.store, self.rails, name, definition, self.clock(), only_new)
-
     def add_first_rails(self) -> None:
-        with self._writing():
-            add_first_rails(self.store, self.clock())
-
-    def delete_rail(self, name: str) -> None:
-        with self._writing():
-            if not self.store.documents(RAILS, [name]):
-                raise serving.Unknown("rail", name, sorted(self.rails.keys() - {name}))
-            self.store.put_document(RAILS, name, b"", self.clock())
+        self.edit(Desk.add_first_rails)
 
     def add_events(self, *calls: Sequence[Event], announced: bool = True) -> list[EventsStored]:
         """In one commit. If it is `announced`, this instance's next answers wait for its counts."""
@@ -352,11 +321,6 @@ class Engine:
     def _loading_turn(self, timeout: float = -1) -> AbstractContextManager[Any]:
         """One worker loads at a time: it encodes for all, and the others keep their speed."""
         return FileLock(self._shared / "loading", timeout) if self._shared else nullcontext()
-
-    @contextmanager
-    def _articles(self) -> Iterator[ArticleWriter]:
-        with self._writing():
-            yield ArticleWriter(self.store, self.model.encodings, self.clock)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

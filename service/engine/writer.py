@@ -9,19 +9,22 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from itertools import chain
-from typing import Any
 
 import orjson
 import xxhash
 
 from gateformer.files.addresses import story_names
 from gateformer.wire.article import BLANK, Article, ArticlePatch, Edits, HeldField, moment
+from gateformer.wire.editors import Change
 from gateformer.wire.schemas import ArticlesStored
 from service.catalogue.catalogue import headline_key
+from service.catalogue.listing import whole
+from service.editing import journal
+from service.editing.attempt import Attempt
+from service.editing.journal import Fields
 from service.engine.ingestion import Encodings
-from service.stores.base import EDITS, REVISED, AlreadyExists, Document, Record, Store
+from service.stores.base import EDITS, REVISED, Document, Record, Store
 
-Fields = dict[str, Any]
 ROUNDED = 60
 """Seconds. A source may give `updated_at` only to the minute."""
 
@@ -38,26 +41,38 @@ class Entry:
 
     @property
     def article(self) -> Fields | None:
-        return None if self.source is None or self.held_deleted else self.source | self.held
+        return None if self.source is None or self.held_deleted else whole(self.source | self.held)
+
+    @property
+    def edits(self) -> Edits:
+        source = self.source or {}
+        fields = {
+            name: HeldField(value=v, source=source.get(name)) for name, v in self.held.items()
+        }
+        return Edits(fields=fields, deleted=self.held_deleted)
+
+    @property
+    def state(self) -> Fields:
+        """All that an editor sees: each field's value, and whether it is held."""
+        fields = self.article or self.held | {"deletion": self.held_deleted}
+        return {name: (value, name in self.held) for name, value in fields.items()}
 
 
-Change = Callable[[Entry], Entry | None]
+Step = Callable[[Entry], Entry | None]
 """Gives None to write nothing. It is called again if a rival wrote meanwhile."""
 
 
 class ArticleWriter:
-    def __init__(self, store: Store, encodings: Encodings, clock: Callable[[], float]) -> None:
-        self._store, self._encodings, self._clock = store, encodings, clock
+    def __init__(
+        self, store: Store, encodings: Encodings, clock: Callable[[], float], attempt: Attempt
+    ) -> None:
+        self._store, self._encodings, self._clock, self._attempt = store, encodings, clock, attempt
 
-    def put(
-        self, articles: Sequence[Article], only_new: bool, keep_deleted: bool
-    ) -> ArticlesStored:
+    def put(self, articles: Sequence[Article], keep_deleted: bool = False) -> ArticlesStored:
         marks = {article.id: _marks(article) for article in articles if keep_deleted}
         records = self._store.records([*chain.from_iterable(marks.values())]) if marks else {}
 
         def sent(article: Article, entry: Entry) -> Entry | None:
-            if only_new and entry.article:
-                raise AlreadyExists(f"an article has the id {article.id!r} already")
             is_twin = not entry.source and any(
                 records[mark].deleted_at is not None for mark in marks.get(article.id, ())
             )
@@ -65,7 +80,8 @@ class ArticleWriter:
                 return None
             return replace(entry, source=article.model_dump(mode="json"))
 
-        written, encoded = self._write({a.id: partial(sent, a) for a in articles})
+        steps = {article.id: partial(sent, article) for article in articles}
+        written, encoded = self._write(steps, noted=self._attempt.editor is not None)
         stored = sum(entry.article is not None for entry in written.values())
         return ArticlesStored(stored=stored, encoded=encoded, deleted=len(articles) - stored)
 
@@ -79,7 +95,7 @@ class ArticleWriter:
         written, _ = self._write({article_id: edited})
         return written[article_id].article if written else None
 
-    def delete(self, article_id: str, hold: bool) -> bool:
+    def delete(self, article_id: str, hold: bool = False) -> bool:
         """To `hold` a deletion needs no article, since a source may be about to send it again."""
 
         def deleted(entry: Entry) -> Entry | None:
@@ -99,30 +115,45 @@ class ArticleWriter:
 
         self._write({article_id: given})
 
-    def _write(self, changes: Mapping[str, Change]) -> tuple[dict[str, Entry], int]:
+    def undo(self, article_id: str, change: Change) -> None:
+        """A field that is no longer held gets its source's latest value, and not the old one."""
+        before = _entry_of(change.before, change.held_before or Edits())
+        after = _entry_of(change.after, change.held_after or Edits())
+
+        def undone(entry: Entry) -> Entry:
+            journal.check_existence(change, entry.article is not None)
+            state = journal.put_back(before.state, after.state, entry.state)
+            held = {name: value for name, (value, is_held) in state.items() if is_held}
+            sent = {name: state[name][0] for name in state.keys() - held.keys() - entry.held.keys()}
+            source = before.source and (entry.source or before.source) | sent
+            return Entry(source, held, before.held_deleted)
+
+        self._write({article_id: undone})
+
+    def _write(self, steps: Mapping[str, Step], noted: bool = True) -> tuple[dict[str, Entry], int]:
         """All or none. Returns what was written, and how many texts had to be encoded."""
         encoded: dict[str, bytes] = {}
         while True:
-            records, now = self._store.records([*changes]), self._clock()
-            entries = {id_: changes[id_](_entry(record)) for id_, record in records.items()}
-            written = {id_: entry for id_, entry in entries.items() if entry}
-            bodies, deleting, documents = [], list[str](), []
-            for id_, entry in written.items():
-                if article := entry.article:
-                    bodies.append(_body(article, orjson.loads(records[id_].body or b"{}"), now))
-                elif records[id_].body:
-                    source = _entry(records[id_]).source
-                    deleting += id_, *_marks(Article.model_validate(source))
-                if (document := _document(entry, now)) or records[id_].edits:
+            records, now = self._store.records([*steps]), self._clock()
+            written, bodies, deleting, documents, changes = {}, [], list[str](), [], []
+            for id_, record in records.items():
+                what, before = f"articles/{id_}", _entry(record)
+                self._attempt.check(what, before.article)
+                if not (after := steps[id_](before)):
+                    continue
+                written[id_] = after
+                if article := after.article:
+                    bodies.append(_body(article, orjson.loads(record.body or b"{}"), now))
+                elif record.body:
+                    deleting += id_, *_marks(Article.model_validate(before.source))
+                if (document := _document(after, now)) or record.edits:
                     documents.append(Document(EDITS, id_, document))
-            uploads = self._encodings.uploads(bodies, encoded)
+                if noted and after.state != before.state:
+                    changes.append(_change(what, before, after))
+            uploads, encoder = self._encodings.uploads(bodies, encoded), self._encodings.encoder
+            documents += journal.noting(self._store, changes, self._attempt.editor, now)
             if not written or self._store.write_articles(
-                uploads,
-                self._encodings.encoder,
-                now,
-                deleting=deleting,
-                documents=documents,
-                over=records,
+                uploads, encoder, now, deleting=deleting, documents=documents, over=records
             ):
                 return written, len(encoded)
 
@@ -146,22 +177,27 @@ def _marks(article: Article) -> list[str]:
 
 
 def _entry(record: Record) -> Entry:
-    edits, source = Edits.model_validate_json(record.edits or b"{}"), None
-    if record.body:
-        source = BLANK | orjson.loads(record.body) | {n: f.source for n, f in edits.fields.items()}
-        source.pop(REVISED, None)
+    article = whole(orjson.loads(record.body)) if record.body else None
+    edits = Edits.model_validate_json(record.edits or b"{}")
+    return _entry_of(article, edits, record.deleted_at is not None)
+
+
+def _entry_of(article: Fields | None, edits: Edits, was_deleted: bool = False) -> Entry:
+    source = article and article | {name: held.source for name, held in edits.fields.items()}
     held = {name: held.value for name, held in edits.fields.items()}
-    return Entry(source, held, edits.deleted, record.deleted_at is not None)
+    return Entry(source, held, edits.deleted, was_deleted)
+
+
+def _change(what: str, before: Entry, after: Entry) -> Fields:
+    held = {"held_before": before.edits, "held_after": after.edits}
+    return {"what": what, "before": before.article, "after": after.article, **held}
 
 
 def _document(entry: Entry, now: float) -> bytes:
     """Empty if nothing is held."""
     if not (entry.held or entry.held_deleted):
         return b""
-    source = entry.source or {}
-    fields = {name: HeldField(value=v, source=source.get(name)) for name, v in entry.held.items()}
-    edits = Edits(fields=fields, deleted=entry.held_deleted, at=moment(now))
-    return edits.model_dump_json().encode()
+    return entry.edits.model_copy(update={"at": moment(now)}).model_dump_json().encode()
 
 
 def _body(article: Fields, before: Fields, now: float) -> Fields:

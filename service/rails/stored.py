@@ -1,29 +1,19 @@
 """Rails and reports as the store holds them."""
 
-from collections.abc import Mapping
-from contextlib import suppress
 from datetime import datetime
 from typing import Literal, Self
 
 import orjson
 from pydantic import Field, model_validator
 
-from gateformer.errors import InputError
 from gateformer.wire.article import Label, Moment
 from gateformer.wire.rails import Rail, Report
 from gateformer.wire.schemas import Strict
 from model_store.feed.counts import DAY
-from service.rails.definition import MOST_RAILS, Definition
 from service.rails.report import report_of
-from service.rails.serving import ServedRail, Unknown, key_of_test
-from service.stores.base import JOBS, RAILS, AlreadyExists, Store
+from service.rails.serving import Unknown, key_of_test
+from service.stores.base import RAILS, Store
 from service.stores.events import Events
-
-FIRST_RAILS, FIRST_RAILS_MADE = {"home": 5, "after-article": 4}, "first rails"
-
-
-class TooManyRails(InputError):
-    pass
 
 
 class ReportOptions(Strict):
@@ -38,33 +28,6 @@ class ReportOptions(Strict):
         if _day(self.first, 1) > _day(self.last, 2**31):
             raise ValueError("from is after to")
         return self
-
-
-def save(
-    store: Store,
-    known: Mapping[str, ServedRail],
-    name: str,
-    definition: Definition,
-    now: float,
-    only_new: bool,
-) -> Rail:
-    if name not in known and len(known) >= MOST_RAILS:
-        raise TooManyRails(f"a site has at most {MOST_RAILS} rails; delete one first")
-    before = store.documents(RAILS, [name]).get(name)
-    rail = definition.as_rail(name, Rail.model_validate_json(before) if before else None, now)
-    body = rail.model_dump_json().encode()
-    if not store.put_document(RAILS, name, body, now, over=b"" if only_new else None):
-        raise AlreadyExists(f"a rail has the name {name!r} already")
-    return rail
-
-
-def add_first_rails(store: Store, now: float) -> None:
-    """Once for a store, so that one which an editor has changed or deleted stays so."""
-    if not store.documents(JOBS, [FIRST_RAILS_MADE]):
-        for name, k in FIRST_RAILS.items():
-            with suppress(AlreadyExists):
-                save(store, {}, name, Definition(public=True, query={"k": k}), now, only_new=True)
-        store.put_document(JOBS, FIRST_RAILS_MADE, b"{}", now)
 
 
 def live_tests(store: Store) -> list[str]:

@@ -62,10 +62,6 @@ class Full(StoreError):
     """The disk, or Redis's memory, has no room."""
 
 
-class AlreadyExists(InputError):
-    """A write that was only to create has found the name taken, and has changed nothing."""
-
-
 def check_format(found: int, where: str) -> None:
     if found > FORMAT:
         raise StoreError(

@@ -5,6 +5,7 @@ import contextlib
 import inspect
 import os
 import pickle
+import pydoc
 import subprocess
 import sys
 import threading
@@ -18,7 +19,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from gateformer import Article, AsyncClient, Client, InputError, ServiceError, calls
+from gateformer import Article, AsyncClient, Client, InputError, ServiceError
+from gateformer.calls import Calls
 from gateformer.options import FilterOptions, QueryOptions
 from service.ranking.query import Filters, Query
 from tests.servers import free_port, served
@@ -127,6 +129,26 @@ def test_every_route_answers_with_its_type(connect, url):
         with pytest.raises(ServiceError, match="answered 412"):
             create(only_new=True)
 
+    read, pins = client.article("ferry"), client.pins()
+    late = client.patch_article("ferry", title="Ferry late", if_match=read.etag)
+    client.put_rail("home", if_match=client.rail("home").etag)
+    client.put_pins([], if_match=pins.etag)
+    for write in (
+        partial(client.put_articles, [read], if_match=read.etag),
+        partial(client.patch_article, "ferry", url="/", if_match=read.etag),
+        partial(client.delete_edits, "ferry", if_match=read.etag),
+        partial(client.delete_article, "ferry", if_match=read.etag),
+        partial(client.put_pins, [], if_match=pins.etag),
+        partial(client.put_rail, "home", if_match=rail.etag),
+        partial(client.delete_rail, "home", if_match=rail.etag),
+    ):
+        with pytest.raises(ServiceError, match=r"412: .* has changed since you read it"):
+            write()
+    (change,) = client.changes("articles/ferry", limit=1).changes
+    assert (change.by, change.after["title"]) == (client.me().name, late.title)
+    client.undo(change.id)
+    assert client.article("ferry") == ferry
+
     client.delete_reader("ada")
     client.delete_article("ferry")
     client.delete_rail("home")
@@ -142,7 +164,7 @@ import gateformer
 ARGUMENTS = {
     "put_articles": [[gateformer.Article(id="own", title="A script of its own")]],
     "report": [[{"type": "click", "user_id": "own", "article_id": "own"}]],
-    "put_pins": [[]],
+    "put_pins": [[{"article_id": "own", "position": 1}]],
     "put_feed": [False],
     **dict.fromkeys(["article", "related", "reader", "delete_reader", "delete_article"], ["own"]),
     **dict.fromkeys(["patch_article", "edits", "delete_edits"], ["own"]),
@@ -153,7 +175,9 @@ async def use(client):
     others = {name for name in dir(client) if not name.startswith("_") and "close" not in name}
     for name in sorted(others, key=lambda n: ("delete" in n, n[:4] != "put_", n != "report")):
         if inspect.isawaitable(answer := getattr(client, name)(*ARGUMENTS.get(name, []))):
-            await answer
+            answer = await answer
+        if name == "changes":
+            ARGUMENTS["undo"] = [next(c.id for c in answer.changes if c.what == "pins")]
 
 for kind in (gateformer.Client, gateformer.AsyncClient):
     asyncio.run(use(kind(sys.argv[1], key=sys.argv[2])))
@@ -204,6 +228,7 @@ REPEATABLE = {
 NOT_REPEATABLE = {
     "unnamed events": lambda client: client.report([CLICK | {"event_id": "1"}, CLICK]),
     "deletion": lambda client: client.delete_article("a"),
+    "conditional": lambda client: client.put_articles([], if_match='"tag"'),
 }
 
 
@@ -265,11 +290,10 @@ def test_another_server_or_a_bad_setting_is_a_clear_error(flaky):
 def test_the_typed_surface_keeps_up_with_the_api():
     assert set(QueryOptions.__annotations__) | {"history"} >= set(Query.model_fields)
     assert set(FilterOptions.__annotations__) == set(Filters.model_fields)
-    own = inspect.getmembers(calls, lambda f: getattr(f, "__module__", None) == calls.__name__)
-    routes = [name for name, _ in own if name.islower() and not name.startswith("_")]
+    routes = [name for name in vars(Calls) if not name.startswith("_")]
     with Client() as client:
         for name in routes:
             assert inspect.iscoroutinefunction(getattr(AsyncClient, name))
-            parameters = inspect.signature(getattr(client, name)).parameters
-            assert parameters == inspect.signature(getattr(calls, name)).parameters
-    assert "recommend" in routes
+            assert "self" not in inspect.signature(getattr(client, name)).parameters
+        assert inspect.signature(client.article).return_annotation is Article
+    assert "Rank articles for a reader" in pydoc.render_doc(AsyncClient)

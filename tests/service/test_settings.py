@@ -63,3 +63,34 @@ def test_a_token_secret_is_long_is_no_key_and_is_never_shown(monkeypatch):
 def test_a_trusted_proxy_is_an_address_or_a_network(text):
     with pytest.raises(InputError, match="--trusted-proxies"):
         parsed("--trusted-proxies", text)
+
+
+def test_editors_keys_are_told_apart_and_no_fault_shows_one(monkeypatch):
+    monkeypatch.setenv("GATEFORMER_WRITE_KEY", "hush-w")
+    monkeypatch.setenv("GATEFORMER_EDITOR_KEYS", " Åse Ødegård : hush-a, 李:hush:b,\n")
+    assert parsed().keys == {
+        "write": "hush-w",
+        "editor Åse Ødegård": "hush-a",
+        "editor 李": "hush:b",
+    }
+    assert "hush" not in repr(parsed())
+    for text, fault in {
+        ",": "1: write a name",
+        "hush-a": "1: write a name",
+        "ann:hush-a,:hush-b": "2: write a name",
+        "ann:hush-a bo:hush-b": "1: a key is printable",
+        "ann:hush-é": "1: a key is printable",
+        f"{'hush' * 17}:ann": "1: a name is at most",
+        "ann:hush-a,ann:hush-b": "2: the name is taken",
+        "write key:hush-a": "1: the name is taken",
+        "ann:hush-a,bo:hush-a": "2: the key must differ",
+        "ann:hush-w": "1: the key must differ",
+    }.items():
+        monkeypatch.setenv("GATEFORMER_EDITOR_KEYS", text)
+        with pytest.raises(InputError, match=f"^GATEFORMER_EDITOR_KEYS: .*editor {fault}") as error:
+            parsed()
+        assert "hush" not in str(error.value)
+    monkeypatch.setenv("GATEFORMER_EDITOR_KEYS", f"ann:{'a' * 32}")
+    monkeypatch.setenv("GATEFORMER_TOKEN_SECRET", "a" * 32)
+    with pytest.raises(InputError, match="must differ from the keys"):
+        parsed()

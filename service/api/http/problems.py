@@ -11,17 +11,17 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
 from service.catalogue.answers import AnswerTooLarge
+from service.editing.attempt import Conflict, Stale
 from service.rails.serving import Unknown
-from service.rails.stored import TooManyRails
-from service.stores.base import AlreadyExists, StoreError
+from service.stores.base import StoreError
 from service.telemetry.logs import REQUEST_ID
 
 MEDIA_TYPE = "application/problem+json"
 MOST_FINDINGS = 20
 STATUSES: dict[type[Exception], int] = {
     Unknown: 404,
-    TooManyRails: 409,
-    AlreadyExists: 412,
+    Conflict: 409,
+    Stale: 412,
     AnswerTooLarge: 422,
 }
 

@@ -53,7 +53,7 @@ class Route(APIRoute):
 
         async def handle(request: Request) -> Response:
             if needed:
-                request.scope["trusted"] = request.app.state.access.admit(request, needed)
+                request.scope["caller"] = request.app.state.access.admit(request, needed)
             if model is None:
                 names = len(request.query_params) if request.scope["query_string"] else 0
                 if names > MAX_PARAMETER_NAMES:
@@ -70,11 +70,6 @@ class Route(APIRoute):
             return await self.endpoint(request, body)
 
         return handle
-
-
-def is_trusted(request: Request) -> bool:
-    """Whether the caller has the write key, or needs none."""
-    return request.scope.get("trusted", False)
 
 
 async def _read_body(request: Request, most: int, media_types: tuple[str, ...]) -> bytes:

@@ -22,13 +22,15 @@ from gateformer.wire.schemas import (
     StoredReader,
 )
 from model_store.events.kinds import Event
-from service.api.http.conditions import CREATE_ONLY, is_create_only
-from service.api.http.transport import Route, admission_of, as_json, edit, engine_of, is_trusted
+from service.api.http.access import is_trusted
+from service.api.http.conditions import CONDITIONAL, at_desk, tagged
+from service.api.http.transport import Route, admission_of, as_json, edit, engine_of
 from service.api.routes import examples
 from service.api.routes.reader_pages import reader_page
 from service.catalogue.catalogue import Catalogue
 from service.catalogue.listing import Search, list_articles, list_categories, whole
 from service.engine.writer import edits_of
+from service.stores.base import PINS
 
 _OTHER_FIELDS = attrgetter("position", "event_id", "request_id", "name")
 router = APIRouter(route_class=Route, tags=["newsroom"])
@@ -41,60 +43,60 @@ FieldNames = Annotated[
 ]
 
 
-@router.put("/articles", response_model=ArticlesStored, dependencies=[CREATE_ONLY])
+@router.put("/articles", response_model=ArticlesStored, dependencies=[CONDITIONAL])
 async def put_articles(
     request: Request, body: Annotated[ArticleBatch, examples.ARTICLES]
 ) -> Response:
     """Add or replace whole articles, all or none. They can be recommended once this returns."""
-    options = {"only_new": is_create_only(request), "keep_deleted": body.keep_deleted}
-    put = partial(engine_of(request).put_articles, body.articles, **options)
-    stored = await admission_of(request).use_store("uploads", put)
+    if "if-match" in request.headers and len(body.articles) != 1:
+        raise HTTPException(422, "If-Match names a version of one article, so send only that one")
+    stored = await at_desk(
+        request, lambda desk: desk.articles.put(body.articles, body.keep_deleted), "uploads"
+    )
     return as_json(stored.model_dump(exclude_defaults=not body.keep_deleted))
 
 
 @router.get("/articles", response_model=ArticleList)
 async def get_articles(request: Request, search: Annotated[Search, fastapi.Query()]) -> Response:
-    """List or search the catalogue, newest first. Only the write key sees embargoed articles."""
-    return await _inspect(request, partial(list_articles, search=search))
+    """List or search the catalogue, newest first. The read key sees no embargoed article."""
+    return as_json(*await _inspect(request, partial(list_articles, search=search)))
 
 
 @router.get("/categories", response_model=CategoryList)
 async def get_categories(request: Request) -> Response:
     """The catalogue's categories, the largest first."""
-    return await _inspect(request, list_categories)
+    return as_json(*await _inspect(request, list_categories))
 
 
 @router.get("/articles/{id:any}", response_model=Article)
 async def get_article(request: Request, id: ArticleId) -> Response:
-    def look(catalogue: Catalogue, until: float) -> dict[str, Any]:
-        if (fields := catalogue.find(id, until)) is None:
-            raise _unknown(id)
-        return whole(fields)
-
-    return await _inspect(request, look)
+    fields, headers = await _inspect(request, partial(Catalogue.find, article_id=id))
+    if fields is None:
+        raise _unknown(id)
+    return tagged(whole(fields), headers)
 
 
 def _named(id: ArticleId) -> None:
     """Documents the parameter, since a route with a body takes nothing else."""
 
 
-@router.patch("/articles/{id:any}", response_model=Article, dependencies=[Depends(_named)])
+@router.patch(
+    "/articles/{id:any}", response_model=Article, dependencies=[Depends(_named), CONDITIONAL]
+)
 async def patch_article(
     request: Request, body: Annotated[ArticlePatch, examples.PATCH]
 ) -> Response:
     """Change the fields that are named, and hold them against whatever a source sends later."""
     if body.id not in (None, id_ := request.path_params["id"]):
         raise HTTPException(422, "id: cannot be changed; upload the article under the new one")
-    if (
-        fields := await edit(request, partial(engine_of(request).patch_article, id_, body))
-    ) is None:
+    if (article := await at_desk(request, lambda desk: desk.articles.patch(id_, body))) is None:
         raise _unknown(id_)
-    return as_json(whole(fields))
+    return tagged(article)
 
 
-@router.delete("/articles/{id:any}", status_code=204)
+@router.delete("/articles/{id:any}", status_code=204, dependencies=[CONDITIONAL])
 async def delete_article(request: Request, id: ArticleId, hold: Hold = False) -> None:
-    if not await edit(request, partial(engine_of(request).delete_article, id, hold=hold)):
+    if not await at_desk(request, lambda desk: desk.articles.delete(id, hold)):
         raise _unknown(id)
 
 
@@ -104,24 +106,24 @@ async def get_edits(request: Request, id: ArticleId) -> Edits:
     return await edit(request, partial(edits_of, engine_of(request).store, id))
 
 
-@router.delete("/edits/{id:any}", status_code=204)
+@router.delete("/edits/{id:any}", status_code=204, dependencies=[CONDITIONAL])
 async def delete_edits(request: Request, id: ArticleId, field: FieldNames = ()) -> None:
     """Give fields back to the source, whose latest values return."""
     if unknown := set(field) - (known := Article.model_fields.keys() - {"id"}):
         raise HTTPException(422, f"field: {min(unknown)!r} is none of {', '.join(sorted(known))}")
-    await edit(request, partial(engine_of(request).give_back, id, field))
+    await at_desk(request, lambda desk: desk.articles.give_back(id, field))
 
 
-@router.put("/pins", response_model=Pins)
+@router.put("/pins", response_model=Pins, dependencies=[CONDITIONAL])
 async def put_pins(request: Request, body: Annotated[Pins, examples.PINS]) -> Response:
     """Replace all pins. A pinned article must still be eligible to be shown."""
-    await edit(request, partial(engine_of(request).put_pins, body))
-    return as_json(body.model_dump(mode="json"))
+    return tagged(await at_desk(request, lambda desk: desk.save_pins(lambda _: body)))
 
 
-@router.get("/pins")
-async def get_pins(request: Request) -> Pins:
-    return await edit(request, engine_of(request).pins)
+@router.get("/pins", response_model=Pins)
+async def get_pins(request: Request) -> Response:
+    held = await edit(request, partial(engine_of(request).store.documents, PINS, [""]))
+    return tagged(Pins.load(held.get("")))
 
 
 @router.post("/events", response_model=EventsStored)
@@ -159,9 +161,9 @@ def _as_stored(event: ReportedEvent, now: float) -> Event:
     return Event(event.type, user_id, article_id, at, *_OTHER_FIELDS(event), seconds=event.seconds)
 
 
-async def _inspect(request: Request, look: Callable[..., Any]) -> Response:
-    """From memory, so that it needs no store."""
+async def _inspect(request: Request, look: Callable[..., Any]) -> tuple[Any, dict[str, str]]:
+    """From memory, so that it needs no store. With the headers that say if that is stale."""
     engine, admission = engine_of(request), admission_of(request)
     headers = await admission.headers_of_memory()
     look = partial(look, until=math.inf if is_trusted(request) else engine.clock())
-    return as_json(await admission.queued(request, lambda: engine.inspect(look)), headers)
+    return await admission.queued(request, lambda: engine.inspect(look)), headers

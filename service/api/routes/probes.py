@@ -5,6 +5,7 @@ from fastapi.responses import PlainTextResponse
 
 from gateformer.wire.jobs import Jobs
 from gateformer.wire.schemas import Health, Readiness
+from service.api.http.access import caller_of
 from service.api.http.transport import Route, engine_of
 from service.engine.watchdog import STALLED
 from service.telemetry.metrics import NO_ADDRESS
@@ -31,7 +32,11 @@ async def readyz(request: Request) -> Readiness:
 @router.get("/jobs")
 async def jobs(request: Request) -> Jobs:
     """How the jobs of `gateformer run` are going. Under `serve` there are none."""
-    return Jobs(jobs=engine_of(request).jobs)
+    jobs = engine_of(request).jobs
+    if caller_of(request).role == "editor":  # the reason may quote a row of a click log
+        hidden = {"detail": "the service's log has the reason"}
+        jobs = [job.model_copy(update=hidden) if job.state == "failed" else job for job in jobs]
+    return Jobs(jobs=jobs)
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

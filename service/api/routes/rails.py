@@ -1,18 +1,18 @@
 """The routes for rails and their reports."""
 
 import re
-from functools import partial
 from typing import Annotated
 
 import fastapi
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
 from gateformer.wire.rails import RAIL_NAME, Rail, RailList, Report
-from service.api.http.conditions import CREATE_ONLY, is_create_only
-from service.api.http.transport import Route, admission_of, as_json, edit, engine_of
+from service.api.http.conditions import CONDITIONAL, at_desk, tagged
+from service.api.http.transport import Route, admission_of, as_json, engine_of
 from service.catalogue.answers import check_size
+from service.engine.desk import RailChange
 from service.rails.definition import Definition
-from service.rails.serving import find
+from service.rails.serving import Unknown, find
 from service.rails.spreadsheet import as_csv
 from service.rails.stored import ReportOptions, read_report
 
@@ -32,13 +32,16 @@ def _named(name: Name) -> None:
     """Documents the parameter, since a route with a body takes nothing else."""
 
 
-@router.put("/rails/{name}", response_model=Rail, dependencies=[Depends(_named), CREATE_ONLY])
+@router.put("/rails/{name}", response_model=Rail, dependencies=[Depends(_named), CONDITIONAL])
 async def put_rail(request: Request, body: Annotated[Definition, EXAMPLE]) -> Response:
     """Add or replace a rail. Changing its variants starts a new test."""
     if not re.fullmatch(RAIL_NAME, name := request.path_params["name"]):
         raise HTTPException(422, f"name: {NAME_RULE}")
-    put = partial(engine_of(request).put_rail, name, body, only_new=is_create_only(request))
-    return as_json((await edit(request, put)).model_dump(mode="json"))
+    return await saved_rail(request, name, lambda _: body)
+
+
+async def saved_rail(request: Request, name: str, change: RailChange) -> Response:
+    return tagged(await at_desk(request, lambda desk: desk.save_rail(name, change)))
 
 
 @router.get("/rails", response_model=RailList)
@@ -48,10 +51,10 @@ async def get_rails(request: Request) -> Response:
     return as_json({"rails": listed}, headers)
 
 
-@router.get("/rails/{name}")
-async def get_rail(request: Request, response: Response, name: Name) -> Rail:
-    response.headers.update(await admission_of(request).headers_of_memory())
-    return find(engine_of(request).rails, name).stored
+@router.get("/rails/{name}", response_model=Rail)
+async def get_rail(request: Request, name: Name) -> Response:
+    headers = await admission_of(request).headers_of_memory()
+    return tagged(find(engine_of(request).rails, name).stored, headers)
 
 
 @router.get(
@@ -76,7 +79,12 @@ async def get_report(
     return await admission_of(request).use_store("reports", answer)
 
 
-@router.delete("/rails/{name}", status_code=204)
+@router.delete("/rails/{name}", status_code=204, dependencies=[CONDITIONAL])
 async def delete_rail(request: Request, name: Name) -> None:
     """Remove a rail, with the reports of all its tests."""
-    await edit(request, partial(engine_of(request).delete_rail, name))
+
+    def deleted(rail: Rail | None) -> None:
+        if rail is None:
+            raise Unknown("rail", name, sorted(engine_of(request).rails.keys() - {name}))
+
+    await at_desk(request, lambda desk: desk.save_rail(name, deleted))

@@ -6,8 +6,8 @@ import fastapi
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from gateformer.wire.schemas import Explanation, Recommendations
-from service.api.http.access import forbidden
-from service.api.http.transport import Route, admission_of, as_json, engine_of, is_trusted
+from service.api.http.access import admit_query
+from service.api.http.transport import Route, admission_of, as_json, engine_of
 from service.api.routes import examples
 from service.rails.definition import RankingRequest
 from service.ranking.query import Filters, Query
@@ -20,13 +20,13 @@ router = APIRouter(route_class=Route, tags=["ranking"])
 @router.post("/recommend", response_model=Recommendations)
 async def recommend(request: Request, body: Annotated[RankingRequest, examples.QUERY]) -> Response:
     """Rank the catalogue, or the given candidates, for one reader."""
-    return as_json(await ranked(request, body, trusted=_allowed(request, body)))
+    return as_json(await ranked(request, body, trusted=admit_query(request, body)))
 
 
 @router.post("/explain", response_model=Explanation)
 async def explain(request: Request, body: Annotated[RankingRequest, examples.QUERY]) -> Response:
     """As `/recommend`, with the history's keywords and what each adds to each score."""
-    trusted = _allowed(request, body, explain=True)
+    trusted = admit_query(request, body, explain=True)
     return as_json(await ranked(request, body, trusted=trusted, explain=True))
 
 
@@ -38,7 +38,7 @@ async def related(
 ) -> Response:
     """The articles whose text is nearest to this one's."""
     query, admission = Query.model_construct(**dict(filters)), admission_of(request)
-    trusted = _allowed(request, query)
+    trusted = admit_query(request, query)
     job = await admission.job(query, REQUEST_ID.get() or "", trusted=trusted, explain=False)
     answer = await admission.queued(request, lambda: engine_of(request).related(id, job))
     if answer is None:
@@ -55,15 +55,3 @@ async def ranked(
     vars(job).update(more)
     admission.lighten(job)
     return await admission.queued(request, lambda: engine_of(request).submit(job))
-
-
-def _allowed(request: Request, query: Query, *, explain: bool = False) -> bool:
-    """Refuses what only the write key may ask. Returns whether the caller has it."""
-    if is_trusted(request):
-        return True
-    for name in ("as_of", "variant", "draft"):
-        if getattr(query, name, None) is not None:
-            raise forbidden(name)
-    if explain and query.user_id is not None:
-        raise forbidden("/explain with user_id")
-    return False

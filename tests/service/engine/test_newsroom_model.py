@@ -97,7 +97,8 @@ def test_no_item_is_ineligible_repeated_or_missing(bundle, either_store):
 
         @rule(id_=ids)
         def delete(self, id_):
-            assert self.engine.delete_article(id_) == bool(self.articles.pop(id_, None))
+            deleted = self.engine.edit(lambda desk: desk.articles.delete(id_))
+            assert deleted == bool(self.articles.pop(id_, None))
 
         @rule(id_=ids, kind=kinds, late=st.integers(0, 30), page=st.sampled_from([None, "r"]))
         def event(self, id_, kind, late, page):
@@ -111,7 +112,7 @@ def test_no_item_is_ineligible_repeated_or_missing(bundle, either_store):
             pins = [
                 Pin(article_id=a, position=1 + n * step, until=until) for n, a in enumerate(pinned)
             ]
-            self.engine.put_pins(Pins(pins=pins))
+            self.engine.edit(lambda desk: desk.save_pins(lambda _: Pins(pins=pins)))
 
         @rule(hours=st.integers(-2, 5))
         def move_the_clock_and_trim_the_log(self, hours):

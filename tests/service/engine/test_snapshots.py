@@ -40,7 +40,7 @@ def is_mapped(engine):
 
 
 def change(engine):
-    engine.delete_article("wine-2")
+    engine.edit(lambda desk: desk.articles.delete("wine-2"))
     engine.put_articles([Article(id=id_, title="A comet passes") for id_ in ("new", "wine-3")])
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gateformer import calls
+from gateformer.calls import Calls
 from gateformer.wire.article import moment
 from service.catalogue.cursor import key_of, write_cursor
 from service.public.schemas import RailRequest
@@ -160,11 +160,9 @@ def test_a_case_that_could_not_be_served_is_refused(paper, case, fault):
 def test_the_manuals_recipe_keeps_sensitive_stories_and_light_ones_apart(paper):
     (recipe,) = re.findall(r"## Sensitive.*?```python\n(.*?)```", MANUAL.read_text("utf-8"), re.S)
 
-    class Client:
-        def put_rail(self, *names, **options):
-            call = calls.put_rail(*names, **options)
-            headers = {"Content-Type": "application/json"}
-            paper.put(call.path, content=call.body, headers=headers).raise_for_status()
+    class Client(Calls):
+        def _send(self, call):
+            paper.request(call.method, call.path, content=call.body).raise_for_status()
 
     exec(recipe, {"client": Client()})
     light, grave = (

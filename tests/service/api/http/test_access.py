@@ -8,18 +8,28 @@ from fastapi import APIRouter
 
 from gateformer.wire.article import moment
 from service.api.http.transport import Route
+from service.stores.jobs import JobRecord
 from tests.browser import chromium
 from tests.servers import eventually, post, report, served, upload
 
 KEYS = {"read_key": "r-secret", "events_key": "e-secret", "write_key": "w-secret"}
+EDITORS = {"editor_keys": "Åse Ødegård:a-secret,bo:b-secret"}
 OPEN = {"/healthz", "/readyz", "/openapi.json", "/", "/console", "/console/labels.js", "/widget.js"}
 OPEN |= {"/docs", "/docs/openapi.json", "/docs/files"}
 ALLOWED = {
     "r-secret": {
         *("POST /recommend", "POST /explain", "GET /related/{id}", "GET /metrics"),
-        *("GET /articles", "GET /articles/{id}", "GET /categories", "GET /jobs"),
+        *("GET /articles", "GET /articles/{id}", "GET /categories", "GET /jobs", "GET /me"),
     },
-    "e-secret": {"POST /events"},
+    "e-secret": {"POST /events", "GET /me"},
+    "a-secret": {
+        *("POST /recommend", "POST /explain", "GET /related/{id}", "GET /categories", "GET /jobs"),
+        *("GET /articles", "PUT /articles", "GET /pins", "PUT /pins", "GET /feed", "GET /me"),
+        *(f"{method} /articles/{{id}}" for method in ("GET", "PATCH", "DELETE")),
+        *(f"{method} /rails/{{name}}" for method in ("GET", "PUT", "DELETE")),
+        *("GET /edits/{id}", "DELETE /edits/{id}", "GET /rails", "GET /rails/{name}/report"),
+        *("GET /changes", "POST /changes/{id}/undo"),
+    },
 }
 CLICK = json.dumps({"events": [{"type": "click", "user_id": "mallory", "article_id": "wine-1"}]})
 NOT_DIRECT = [
@@ -60,7 +70,7 @@ def every_route(router):
 
 
 def test_every_route_is_known_to_be_open_or_refuses_all_but_its_keys(start):
-    client = start(**KEYS)
+    client = start(**KEYS, **EDITORS)
     routes = [(method, path) for method, path in every_route(client.app) if path not in OPEN]
     assert {f"{method} {path}" for method, path in routes} > set.union(*ALLOWED.values())
     strangers = [{}, bearer("w-secre"), bearer("w-secrett"), {"Authorization": "Basic w-secret"}]
@@ -70,11 +80,18 @@ def test_every_route_is_known_to_be_open_or_refuses_all_but_its_keys(start):
             assert response.status_code == 401, (method, path, headers)
             assert response.headers["www-authenticate"] == "Bearer"
             assert response.headers["content-type"] == "application/problem+json"
-        for key in KEYS.values():
+        for key in [*ALLOWED, "w-secret"]:
             status = client.request(method, path, headers=bearer(key)).status_code
             refused = key in ALLOWED and f"{method} {path}" not in ALLOWED[key]
             assert status == 403 if refused else status not in (401, 403), (method, path, key)
     assert all(client.get(path).is_success for path in ("/", "/docs", "/healthz", "/readyz"))
+    callers = [client.get("/me", headers=bearer(key)).json() for key in [*ALLOWED, "w-secret"]]
+    assert [(caller["name"], caller["role"]) for caller in callers] == [
+        ("read key", "read"),
+        ("events key", "events"),
+        ("Åse Ødegård", "editor"),
+        ("write key", "write"),
+    ]
 
 
 def test_a_route_cannot_be_added_without_a_rule():
@@ -87,6 +104,34 @@ def test_one_key_alone_closes_every_route(start):
     assert client.delete("/articles/wine-1").status_code == 401
     assert client.delete("/articles/wine-1", headers=bearer("r-secret")).status_code == 403
     assert client.post("/recommend", headers=bearer("")).status_code == 401
+
+
+def test_an_editor_previews_with_samples_and_has_no_way_to_a_reader(start, clock):
+    client = start(**EDITORS, jobs=["clicks.csv"])
+    assert client.get("/pins").status_code == 401
+    client.headers.update(bearer("b-secret"))
+    upload(client, {"id": "scoop", "title": "Merger", "published_at": clock.now + 60})
+    client.put("/rails/home", json={"variants": [{"name": "a", "share": 1}]})
+    for preview in ({"rail": "home", "variant": "a"}, {"draft": {}}):
+        assert post(client, "/explain", history=["scoop"], **preview)["history"][0]["id"] == "scoop"
+
+    ada = {"user_id": "ada"}
+    for path in ("/recommend", "/explain"):
+        for more in ({}, {"rail": "home"}, {"draft": {}}):
+            answer = client.post(path, json=ada | more)
+            assert (answer.status_code, "reader" in answer.json()["detail"]) == (403, True)
+    assert client.get("/related/wine-1", params=ada).status_code == 422
+    for rail in (
+        {"query": ada},
+        {"variants": [{"name": "a", "share": 1, "query": ada}]},
+        {"when": [{"current_tags": ["a"], "query": ada}]},
+    ):
+        assert client.put("/rails/home", json=rail).status_code == 422
+        assert client.post("/explain", json={"draft": rail}).status_code == 422
+    failed = JobRecord(failed=True, detail="cannot read the row ada,wine-1")
+    client.engine.jobs = [failed.status("clicks.csv", clock.now)]
+    (job,) = client.get("/jobs").json()["jobs"]
+    assert (job["state"], "ada" in job["detail"]) == ("failed", False)
 
 
 def test_the_read_key_cannot_move_the_clock_or_see_a_readers_clicks(start):
