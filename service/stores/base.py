@@ -5,12 +5,11 @@ of the last four: `service.stores.events` gives them their meaning.
 """
 
 import math
-from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from gateformer.errors import InputError
 from model_store.events.kinds import Bucket
@@ -179,27 +178,24 @@ class Retention(NamedTuple):
         return max(self.articles, YEAR)
 
 
-class Store(ABC):
+class Store(Protocol):
     """Each write is atomic, durable once it returns, and adds one entry to the change log.
 
     Erasing a reader and pruning go in steps. If one is cut short, calling it again ends it.
     Only `dump`, `upgrade` and `fill` work on a store of an older format.
     """
 
-    concurrent_reads = 4
+    concurrent_reads: int = 4
     """Of readers: how many at once are worth while."""
-    tries_without_turn = 0
+    tries_without_turn: int = 0
     """How often a commit should be tried beside other writers, before it takes a `turn`."""
     name: str
     """For messages. It holds no password."""
 
-    @abstractmethod
     def format(self) -> int: ...
 
-    @abstractmethod
     def records(self, ids: Sequence[str]) -> dict[str, Record]: ...
 
-    @abstractmethod
     def write_articles(
         self,
         uploads: Sequence[Upload],
@@ -212,134 +208,107 @@ class Store(ABC):
     ) -> bool:
         """False, with nothing changed, if a record or a document that it was to go `over` has."""
 
-    @abstractmethod
     def articles(self, ids: Sequence[str], encoder: str) -> list[StoredArticle]:
         """Those of these articles that exist."""
 
-    @abstractmethod
     def article_count(self) -> int: ...
 
-    @abstractmethod
     def scan_articles(self, encoder: str) -> Iterator[list[StoredArticle]]:
         """Every article, a chunk at a time. One may come twice."""
 
-    @abstractmethod
     def encodings(self, encoder: str, text_hashes: Sequence[str]) -> dict[str, bytes]: ...
 
-    @abstractmethod
     def put_encodings(self, encoder: str, encodings: Mapping[str, bytes]) -> None:
         """Cache what another article encoder made of stored articles. This is not a change."""
 
-    @abstractmethod
     def adopt_encoder(self, encoder: str) -> None:
         """On a change, remove the encodings of all but this one and the one that it follows."""
 
-    @abstractmethod
     def put_documents(self, documents: Sequence[Document], now: float) -> bool:
         """False, with nothing changed, if one was to go `over` a body that is no longer there."""
 
-    @abstractmethod
     def documents(self, kind: str, names: Sequence[str] | None = None) -> dict[str, bytes]:
         """Those of these that exist, or all."""
 
-    @abstractmethod
     def marks(self) -> dict[str, float]:
         """Numbers that the store's upkeep notes for itself. No backup holds them."""
 
-    @abstractmethod
     def put_marks(self, **marks: float) -> None:
         """This is not a change."""
 
-    @abstractmethod
     def look_up(
         self, user_ids: Sequence[str], event_ids: Sequence[str] = (), articles: Sequence[str] = ()
     ) -> Found:
         """For a commit."""
 
-    @abstractmethod
     def commit(self, commit: Commit, now: float) -> bool:
         """False, with nothing changed, if a state has another version or an event's id is known."""
 
-    @abstractmethod
     def turn(self) -> AbstractContextManager[object]:
         """While a thread has the turn, no other commits."""
 
-    @abstractmethod
     def state(self, user_id: str) -> State:
         """For a feed, which no write must hold up."""
 
-    @abstractmethod
     def batches(self, user_id: str) -> Iterator[tuple[float, bytes]]:
         """When each arrived, and its body, in order of arrival."""
 
-    @abstractmethod
     def delete_reader(self, user_id: str, *, scrub: bool = True) -> bool:
         """Remove all that names the reader. `scrub` has it cleared from the store's files too."""
 
-    @abstractmethod
     def families(self) -> list[str]: ...
 
-    @abstractmethod
     def read_counters(self, family: str, start: float, end: float) -> Iterator[tuple[int, Bucket]]:
         """The buckets that start in this closed range, in order, each after the log's number at
         the instant when it was read."""
 
-    @abstractmethod
     def drop_counters(self, family: str, before: float = math.inf) -> None:
         """The buckets that were last added to before this time."""
 
-    @abstractmethod
     def latest(self) -> tuple[Position, float | None]:
         """The log's head, and the greatest `latest` of any commit."""
 
-    @abstractmethod
     def log(self, after: int) -> tuple[Position, list[Change]]:
         """The head of the change log, and some of the entries that follow `after`."""
 
-    @abstractmethod
     def holds_expired(self, retention: Retention, now: float) -> bool:
         """Whether `prune` would remove an article, a reader or an event."""
 
-    @abstractmethod
     def prune(self, retention: Retention, now: float) -> Counter[str]:
         """Remove what has outlived its retention, and encodings of texts that no article has.
 
         Returns how many `articles` and `readers` went.
         """
 
-    @abstractmethod
     def dump(self, tables: Collection[str] = TABLES) -> Iterator[TableRows]:
         """In the store's own format, and all of it if that is an older one. The counters are
         exactly those of the batches and the readers that come with them."""
 
-    @abstractmethod
     def fill(self, contents: Iterable[TableRows], *, replace: bool = False) -> bool:
         """Give these contents to a store that was never written to, or with `replace` to any.
 
         Nobody sees a part of them. The log starts anew, so every follower reloads.
         """
 
-    @abstractmethod
     def upgrade(self, convert: Callable[[], Callable[[], Iterable[TableRows]]]) -> None:
         """Bring an older format to this one. `convert` is called once the older release can write
         no more, and returns what reads the contents in this format. A failure changes nothing."""
 
-    @abstractmethod
     def check_writable(self) -> None:
         """Raises `ReadOnly` or `Full`."""
 
-    @abstractmethod
     def scrub(self) -> None:
         """Clear what is left of erased readers from the store's files. Call it often."""
 
-    @abstractmethod
     def close(self) -> None: ...
 
-    def expect_data(self) -> None:  # noqa: B027
+    def expect_data(self) -> None:
         """From now on, a store that is found empty has lost its data, and takes only a `fill`."""
+        return
 
-    def check_room(self, contents: Iterable[TableRows]) -> None:  # noqa: B027
+    def check_room(self, contents: Iterable[TableRows]) -> None:
         """Raises `Full` where a `fill` would remove what is held, and then find no room."""
+        return
 
     def risks(self) -> list[str]:
         """The settings of the store's own by which it could lose an acknowledged write."""

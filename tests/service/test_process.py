@@ -17,10 +17,14 @@ from service.api.http.protocol import MAX_HEAD_BYTES
 from tests.servers import PATIENT, eventually, free_port, ids, post, report, upload
 
 
-@pytest.fixture
-def server(bundle, tmp_path):
-    flags = "--model", bundle.path, "--state", tmp_path, "--workers", 1
-    with started("service", *flags, core=None, variables=PATIENT) as server:
+def serving(bundle, state):
+    flags = "--model", bundle.path, "--state", state, "--workers", 1
+    return started("service", *flags, core=None, variables=PATIENT)
+
+
+@pytest.fixture(scope="module")
+def server(bundle, tmp_path_factory):
+    with serving(bundle, tmp_path_factory.mktemp("state")) as server:
         yield server
 
 
@@ -34,7 +38,8 @@ def head(route, body, more=""):
     return f"{route} HTTP/1.1\r\nHost: [::1]\r\nContent-Length: {len(body)}\r\n{more}\r\n".encode()
 
 
-def test_sigterm_refuses_new_connections_and_finishes_the_write_in_hand(server, start, tmp_path):
+@pytest.mark.slow
+def test_sigterm_refuses_new_connections_and_finishes_the_write_in_hand(bundle, start, tmp_path):
     body = json.dumps({"articles": [{"id": "last", "title": "Ferry returns"}]}).encode()
 
     def refused():
@@ -43,14 +48,14 @@ def test_sigterm_refuses_new_connections_and_finishes_the_write_in_hand(server, 
         except httpx.TransportError as error:
             return isinstance(error, httpx.ConnectError)
 
-    with connected(server) as connection:
+    with serving(bundle, tmp_path) as server, connected(server) as connection:
         connection.sendall(head("PUT /articles", body, "Expect: 100-continue\r\n"))
         assert connection.recv(4096).startswith(b"HTTP/1.1 100")
         server.signal(signal.SIGTERM)
         eventually(refused)
         connection.sendall(body)
         assert connection.recv(4096).startswith(b"HTTP/1.1 200")
-    assert server.process.wait(60) == 0
+        assert server.process.wait(60) == 0
     assert start(state=tmp_path).get("/articles/last").status_code == 200
 
 

@@ -3,31 +3,31 @@
 import secrets
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib import resources
-from typing import Any, Literal
+from typing import Any
 
 import orjson
 import redis
+from redis.exceptions import AskError, ClusterDownError
 from redis.sentinel import MasterNotFoundError
 
-from service.stores.base import FORMAT, BeingFilled, Full, ReadOnly, StoreError, check_format
+from service.stores import base
+from service.stores.base import CHUNK, FORMAT, BeingFilled, StoreError, chunks
 from service.stores.redis.address import connect, name_of
-from service.stores.redis.keys import TAG, compress
+from service.stores.redis.keys import CODEC, TAG
 
-Command = tuple[Any, ...]
-"""Its name, its key without the prefix, and its arguments. A check ends with the expected reply."""
-Flag = Literal["", "allow-oom", "no-writes"]
-"""A Redis that is out of memory runs a script only with one of the last two."""
+Step = tuple[Any, ...]
+"""A command: its name, its key without the prefix, and its arguments. Or a check, which is a
+command between `IF` and the reply that it must get. All checks run before the first command."""
 QUICK_SECONDS, PATIENT_SECONDS, LEASE_SECONDS = 1, 5, 5
-FILLED_ELSEWHERE = (
-    "Redis is being seeded, restored or upgraded; if a restore was cut short, run it again"
-)
-
-
-def as_fields(reply: list[bytes]) -> dict[bytes, bytes]:
-    return dict(zip(reply[::2], reply[1::2], strict=True))
+SCRIPTS_OWN = "meta", "filling", "changes", "backup", "aside"
+MEANINGS = {
+    "EMPTIED since": "Redis has lost its data",
+    "unknown command 'HGET'": "--redis: give a Sentinel as redis+sentinel://HOST,HOST/NAME",
+    "Error compiling script": "this Redis is too old; version 7 or later is needed",
+}
 
 
 class Connection:
@@ -41,63 +41,56 @@ class Connection:
         self.awaits_replica = False
         """Whether a change or an erasure is acknowledged only once a replica has it."""
         source = resources.files(__package__).joinpath("script.lua").read_text("utf-8")
-        self._scripts = {
-            flag: self._patient.register_script(f"#!lua flags={flag}\n{source}")
-            for flag in ("", "allow-oom", "no-writes")
-        }
+        self._reading, self._adding, self._removing = (
+            self._patient.register_script(f"#!lua flags={flag}\n{source}")
+            for flag in ("no-writes", "", "allow-oom")
+        )
 
-    def read(self, *commands: Command, quick: bool = False, if_empty: bool = False) -> list[Any]:
+    def read(self, *commands: Step, quick: bool = False, if_empty: bool = False) -> list[Any]:
         """The raw replies, of one instant. Only what a reader waits for is `quick`."""
-        known = self.holds_data and not if_empty
-        return self._run("no-writes", {"commands": commands, "holds_data": known}, quick=quick)
+        call = {"holds_data": self.holds_data and not if_empty}
+        return self._run(self._reading, commands, call, quick=quick)
 
     def write(
         self,
-        commands: Sequence[Command],
-        checks: Sequence[Command] = (),
+        steps: Iterable[Step],
         change: tuple[dict[str, Any], float] | None = None,
         *,
         removes: bool = False,
-        filler: str = "",
         erases: bool = False,
-    ) -> list[Any] | None:
-        """None if a check failed. `change` is for the log, with its time."""
-        call: dict[str, Any] = {"commands": commands, "checks": checks}
-        call |= {"holds_data": self.holds_data, "must_last": bool(change or erases)}
-        if filler:
-            call["filler"] = filler
+    ) -> bool:
+        """False if a check failed. `change` is for the log, with its time. What `removes` or
+        `erases` is taken by a Redis that is out of memory."""
+        call: dict[str, Any] = {"holds_data": self.holds_data}
         if change:
             payload, call["at"] = change
-            call |= {"change": compress(orjson.dumps(payload)), "token": secrets.token_hex(8)}
+            call |= {"change": CODEC.compress(orjson.dumps(payload)), "token": secrets.token_hex(8)}
             call["increments"] = payload.get("increments", ())
-        return self._run("allow-oom" if removes or erases else "", call)
+        script = self._removing if removes or erases else self._adding
+        return self._run(script, steps, call, must_last=bool(change or erases)) is not None
 
-    def scan(self, command: str, key: str, count: int) -> Iterator[dict[bytes, bytes]]:
-        """Of a hash or a sorted set. A member may come twice."""
-        cursor = None
-        while cursor != b"0":
-            ((cursor, found),) = self.read((command, key, cursor or 0, "COUNT", count))
-            if found:
-                yield as_fields(found)
+    def under(self, lease: str, token: str, *commands: Step, adds: bool = False) -> Any:
+        """The replies, or None unless the lease has this token. It works during a fill."""
+        steps = ("IF", "GET", lease, token), *commands
+        return self._run(self._adding if adds else self._removing, steps, {"has_lease": True})
 
     @contextmanager
-    def lease(self, name: str, wait: float, *beside: Command) -> Iterator[tuple[str, list[Any]]]:
+    def lease(self, name: str, wait: float, *beside: Step) -> Iterator[tuple[str, list[Any]]]:
         """Held by one caller at a time, and for `LEASE_SECONDS` after that caller dies.
 
         Yields its token, and the replies to the commands that ran as it was taken.
         """
         token, deadline, over = secrets.token_hex(8), time.monotonic() + wait, threading.Event()
-        key, lasts = self.prefix + name, int(1000 * LEASE_SECONDS)
-        taking = [("SET", name, token, "PX", lasts), *beside]
-        while not (replies := self._unguarded(("GET", name, ""), taking)):
+        lasts = int(1000 * LEASE_SECONDS)
+        while not (replies := self.under(name, "", ("SET", name, token, "PX", lasts), *beside)):
             if time.monotonic() > deadline:
-                raise BeingFilled(f"another process holds {key} in Redis; try again shortly")
+                raise BeingFilled(f"another process holds {self.prefix}{name}; try again shortly")
             time.sleep(0.005)
 
         def renew() -> None:
             while not over.wait(LEASE_SECONDS / 5):
                 with suppress(StoreError):
-                    self._unguarded(("GET", name, token), [("PEXPIRE", name, lasts)])
+                    self.under(name, token, ("PEXPIRE", name, lasts))
 
         threading.Thread(target=renew, daemon=True).start()
         try:
@@ -105,43 +98,80 @@ class Connection:
         finally:
             over.set()
             with suppress(StoreError):
-                self._unguarded(("GET", name, token), [("DEL", name)])
+                self.under(name, token, ("DEL", name))
+
+    def members(self, key: str) -> list[str]:
+        return sorted(map(bytes.decode, self.read(("SMEMBERS", key))[0]))
+
+    def rows(self, names: Sequence[str], *columns: Step) -> Iterator[tuple[Any, ...]]:
+        """Each name, with what some hashes and sorted sets hold under it at one instant."""
+        for some in chunks(names):
+            yield from zip(some, *self.read(*((*each, *some) for each in columns)), strict=True)
+
+    def scan(self, command: str, key: str, count: int = CHUNK) -> Iterator[dict[str, bytes]]:
+        """Of a hash or a sorted set. A member may come twice."""
+        cursor = None
+        while cursor != b"0":
+            ((cursor, found),) = self.read((command, key, cursor or 0, "COUNT", count))
+            if found:
+                yield as_fields(found)
+
+    def below(self, key: str, limit: float, most: int = CHUNK) -> dict[str, bytes]:
+        """Members of a sorted set, with their scores as Redis writes them."""
+        lowest = "ZRANGE", key, "-inf", f"({limit}", "BYSCORE", "LIMIT", 0, most, "WITHSCORES"
+        return as_fields(self.read(lowest)[0])
+
+    def removals(self, key: str, limit: float) -> Iterator[tuple[list[str], list[Step]]]:
+        """Until none is left: some members below the limit, and the steps that remove them unless
+        one has got another score meanwhile."""
+        while scores := self.below(key, limit):
+            unchanged = (("IF", "ZSCORE", key, *score) for score in scores.items())
+            yield [*scores], [*unchanged, ("ZREM", key, *scores)]
+
+    def keys(self, pattern: str) -> Iterator[list[str]]:
+        """Their whole names, a chunk at a time."""
+        with self.client() as client:
+            yield from chunks(map(bytes.decode, client.scan_iter(pattern, CHUNK)))
 
     @contextmanager
     def client(self, *, quick: bool = False) -> Iterator[Any]:
         try:
             yield self._quick if quick else self._patient
-        except MasterNotFoundError as error:  # its text describes each connection
-            raise StoreError("Redis: no Sentinel names a live primary by that name") from error
         except redis.RedisError as error:
             raise self._explained(error) from error
 
-    def close(self) -> None:
+    def disconnect(self, *, in_use: bool) -> None:
         for client in (self._quick, self._patient):
-            client.close()
-            client.connection_pool.disconnect()
+            client.connection_pool.disconnect(inuse_connections=in_use)
 
-    def _unguarded(self, check: Command, commands: list[Command]) -> list[Any] | None:
-        """Also while the store is being filled."""
-        return self._run("allow-oom", {"commands": commands, "checks": [check], "is_lease": True})
-
-    def _run(self, flag: Flag, call: dict[str, Any], quick: bool = False) -> Any:
+    def _run(
+        self,
+        script: Any,
+        steps: Iterable[Step],
+        call: dict[str, Any],
+        *,
+        quick: bool = False,
+        must_last: bool = False,
+    ) -> Any:
         """As JSON, since redis-py would spend more on each word than Redis does."""
-        arguments = [b""]
+        arguments, every = [b""], [*steps]
 
         def set_apart(value: bytes) -> list[int]:
             arguments.append(value)
             return [len(arguments)]
 
-        arguments[0] = orjson.dumps(call | {"format": FORMAT}, default=set_apart)
-        names = {step[1] for steps in (call["commands"], call.get("checks", ())) for step in steps}
+        checks = [step[1:] for step in every if step[0] == "IF"]
+        commands = [step for step in every if step[0] != "IF"]
+        call = call | {"checks": checks, "commands": commands, "format": FORMAT}
+        arguments[0] = orjson.dumps(call, default=set_apart)
+        names = {step[1] for step in checks + commands}
         names.update(f"counters:{family}:{at}" for family, at, _ in call.get("increments", ()))
-        keys = [self.prefix + name for name in ("meta", "filling", "changes", *names)]
+        keys = [self.prefix + name for name in (*SCRIPTS_OWN, *names)]
         with self.client(quick=quick) as client:
-            if not (call.get("must_last") and self.awaits_replica):
-                return self._scripts[flag](keys, arguments, client)
+            if not (must_last and self.awaits_replica):
+                return script(keys, arguments, client)
             pipeline = client.pipeline(transaction=False)  # WAIT counts for one connection's writes
-            self._scripts[flag](keys, arguments, pipeline)
+            script(keys, arguments, pipeline)
             replies, copies = pipeline.wait(1, 1000 * QUICK_SECONDS).execute(raise_on_error=False)
             if isinstance(replies, Exception):
                 raise replies
@@ -150,21 +180,29 @@ class Connection:
         return replies
 
     def _explained(self, error: redis.RedisError) -> StoreError:
-        word, _, rest = str(error).partition(" ")
-        if word == "FORMAT":
-            check_format(int(rest), self.name)
-        if word == "FILLING":
-            return BeingFilled(FILLED_ELSEWHERE)
-        if word == "EMPTIED":
-            return StoreError("Redis has lost its data")
-        if isinstance(error, redis.ReadOnlyError):  # after a failover the name leads elsewhere
-            for client in (self._quick, self._patient):
-                client.connection_pool.disconnect(inuse_connections=False)
-            return ReadOnly("this Redis is a read-only replica; name its primary")
-        if isinstance(error, redis.exceptions.AskError | redis.exceptions.ClusterDownError):
-            return StoreError(
-                "this is a Redis Cluster, and the store needs one address that serves all its keys"
-            )
-        return (Full if isinstance(error, redis.OutOfMemoryError) else StoreError)(
-            f"Redis: {error}"
-        )
+        match error, str(error).split():
+            case _, ["FORMAT", number, *_]:
+                base.check_format(int(number), self.name)
+            case _, ["FILLING", *_]:
+                return being_filled()
+            case redis.OutOfMemoryError(), _:
+                return base.Full(f"Redis: {error}")
+            case redis.ReadOnlyError(), _:
+                self.disconnect(in_use=False)  # after a failover the name leads elsewhere
+                return base.ReadOnly("this Redis is a read-only replica; name its primary")
+            case MasterNotFoundError(), _:  # its text describes each connection
+                return StoreError("Redis: no Sentinel names a live primary by that name")
+            case AskError() | ClusterDownError(), _:
+                return StoreError("this is a Redis Cluster; one address must serve all our keys")
+        meanings = (meaning for text, meaning in MEANINGS.items() if str(error).startswith(text))
+        return StoreError(next(meanings, f"Redis: {error}"))
+
+
+def being_filled() -> BeingFilled:
+    return BeingFilled(
+        "Redis is being seeded, restored or upgraded; if a restore was cut short, run it again"
+    )
+
+
+def as_fields(reply: list[bytes]) -> dict[str, bytes]:
+    return dict(zip(map(bytes.decode, reply[::2]), reply[1::2], strict=True))

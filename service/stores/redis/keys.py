@@ -11,7 +11,7 @@ Each starts with the site's prefix and `TAG`, which puts them all in one slot of
 | `articles`, `texts` | hash | an article's JSON, and the hash of its text, by id |
 | `stored`, `deleted`, `awaited` | zset | articles' ids, by when they became so |
 | `encodings:ENCODER`, `encoders` | hash, set | encodings by the hash of a text; each ENCODER |
-| `uses`, `unused` | hash, set | how many articles have a text; texts that may have none |
+| `uses` | zset | the hash of each text, by how many articles have it |
 | `reader:ID`, `readers` | string, zset | a packed state; each ID, by its last event |
 | `batches:ID`, `oldest` | list, zset | a reader's packed batches; each ID, by its oldest |
 | `ids:SHARD` | set | hashes of events' ids |
@@ -19,7 +19,8 @@ Each starts with the site's prefix and `TAG`, which puts them all in one slot of
 | `buckets:FAMILY`, `families` | zset, set | each BUCKET, by its last increment; each FAMILY |
 | `latest` | zset | one member, by the time of the latest event |
 | `filling`, `upgrading`, `turn`, `backup` | string | leases |
-| `before:LEASE`, `since:LEASE` | hash | in a backup: a reader's state at its start; batches since |
+| `aside` | hash | in a backup, by a reader's key: their state at its start, or the batches since |
+| `soiled`, `rewritten` | string | a reader was erased; the append-only file was lately rewritten |
 """
 
 import os
@@ -47,36 +48,27 @@ class _Codec(threading.local):
         self.decompress = zstandard.ZstdDecompressor().decompress
 
 
-_CODEC = _Codec()
-
-
-def compress(data: bytes) -> bytes:
-    return _CODEC.compress(data)
-
-
-def decompress(data: bytes) -> bytes:
-    return _CODEC.decompress(data)
+CODEC = _Codec()
 
 
 def pack_state(lasting: bytes, recent: bytes) -> bytes:
-    return os.urandom(STAMP_BYTES) + _SIZE.pack(len(lasting)) + compress(lasting + recent)
+    return os.urandom(STAMP_BYTES) + _SIZE.pack(len(lasting)) + CODEC.compress(lasting + recent)
 
 
 def unpack_state(packed: bytes | None) -> State:
-    """Its version is all that was stored, which a backup may need."""
     if not packed:
         return State()
     (size,) = _SIZE.unpack_from(packed, STAMP_BYTES)
-    both = decompress(packed[STAMP_BYTES + _SIZE.size :])
-    return State(packed, both[:size], both[size:])
+    both = CODEC.decompress(packed[STAMP_BYTES + _SIZE.size :])
+    return State(packed[:STAMP_BYTES], both[:size], both[size:])
 
 
 def pack_batch(received_at: float, body: bytes) -> bytes:
-    return _TIME.pack(received_at) + compress(body)
+    return _TIME.pack(received_at) + CODEC.compress(body)
 
 
 def unpack_batch(packed: bytes) -> tuple[float, bytes]:
-    return received_at(packed), decompress(packed[_TIME.size :])
+    return received_at(packed), CODEC.decompress(packed[_TIME.size :])
 
 
 def received_at(packed_batch: bytes) -> float:

@@ -14,17 +14,9 @@ from typing import Any
 
 import orjson
 
-from service.stores.base import (
-    CHUNK,
-    FORMAT,
-    BeingFilled,
-    StoreError,
-    TableRows,
-    check_format,
-    chunks,
-)
+from service.stores.base import CHUNK, FORMAT, StoreError, TableRows, check_format, chunks
 from service.stores.older import OLDER_TABLES
-from service.stores.redis.connection import FILLED_ELSEWHERE, Connection
+from service.stores.redis.connection import Connection, being_filled
 
 FENCE, UPGRADING = b"closed to format 1", b"being upgraded"
 """What `filling` holds when all is well, and from the start of an upgrade to its end."""
@@ -86,7 +78,7 @@ def dump(connection: Connection, found: int) -> Iterator[TableRows]:
 
 def _check_whole(client: Any, site: str, filling: bytes | None) -> None:
     if filling not in (None, FENCE, UPGRADING):
-        raise BeingFilled(FILLED_ELSEWHERE)
+        raise being_filled()
     if any(client.hmget(site + "meta", ["upgrading", "recounted"])):
         raise StoreError("an earlier upgrade of Redis was cut short; start that release to end it")
 

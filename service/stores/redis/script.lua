@@ -12,34 +12,39 @@ for _, name in ipairs(KEYS) do key[string.sub(name, #KEYS[1] - #'meta' + 1)] = n
 local format, number, previous, unfinished =
   unpack(redis.call('HMGET', key.meta, 'format', 'number', 'token', 'unfinished'))
 if format and tonumber(format) ~= call.format then return redis.error_reply('FORMAT ' .. format) end
-if call.filler then
-  if redis.call('GET', key.filling) ~= call.filler then
-    return redis.error_reply('ERR the store was emptied, or another fill took over, during this one')
-  end
-elseif not call.is_lease and (unfinished or redis.call('EXISTS', key.filling) == 1) then
+if not call.has_lease and (unfinished or redis.call('EXISTS', key.filling) == 1) then
   return redis.error_reply('FILLING now')
-elseif call.holds_data and not number then
-  return redis.error_reply('EMPTIED since')
 end
+if call.holds_data and not number then return redis.error_reply('EMPTIED since') end
 
 -- A word that is a list stands for the value at that place in ARGV.
-local function resolved(words)
+local function run(words)
   words[2] = key[words[2]]
   for place = 3, #words do
     if type(words[place]) == 'table' then words[place] = ARGV[words[place][1]] end
   end
-  return words
+  return redis.call(unpack(words))
 end
 
-for _, check in ipairs(call.checks or {}) do
-  local expected = table.remove(resolved(check))
-  if (redis.call(unpack(check)) or '') ~= expected then return nil end
+for _, check in ipairs(call.checks) do
+  local expected = table.remove(check)
+  if type(expected) == 'table' then expected = ARGV[expected[1]] end
+  if (run(check) or '') ~= expected then return nil end
+end
+
+-- So that a backup can read each reader as they were at its start, note what a state was, and how
+-- many batches have come. If the backup is killed, the notes lapse.
+if call.change and redis.call('EXISTS', key.backup) == 1 then
+  for _, command in ipairs(call.commands) do
+    local verb, name = command[1], command[2]
+    if verb == 'SET' then redis.call('HSETNX', key.aside, name, run({'GET', name}) or '') end
+    if verb == 'RPUSH' then redis.call('HINCRBY', key.aside, name, 1) end
+  end
+  redis.call('EXPIRE', key.aside, 3600)
 end
 
 local replies = {}
-for place, command in ipairs(call.commands) do
-  replies[place] = redis.call(unpack(resolved(command)))
-end
+for place, command in ipairs(call.commands) do replies[place] = run(command) end
 
 for _, bucket in ipairs(call.increments or {}) do
   local counters = key[string.format('counters:%s:%d', bucket[1], bucket[2])]

@@ -1,41 +1,27 @@
-"""What kind of Redis this is, and how it is set up. A hosted one may hide any of that."""
+"""How this Redis is set up, and how much room it has. A hosted one may hide any of that."""
 
 import logging
+import math
+import secrets
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 import redis
 
-from service.stores.base import StoreError
-from service.stores.redis.connection import Connection, as_fields
+from service.stores.base import CHUNK, Full, chunks
+from service.stores.redis.connection import Connection, Step
 
 SAFE = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
+ENTRY_BYTES = {"HSET": 64, "HSETNX": 64, "ZINCRBY": 56, "ZADD": 112, "SADD": 16, "RPUSH": 8}
+KEY_BYTES, ROUNDING, BUFFER_BYTES = 80, 1.15, 2**21
+"""What Redis spends beside the bytes that it is given, on the safe side."""
 log = logging.getLogger("gateformer")
 
 
 class Server:
     def __init__(self, connection: Connection) -> None:
         self._connection, self._hidden = connection, list[str]()
-
-    def check_kind(self) -> None:
-        """By HELLO, which a Redis that hides INFO still answers."""
-        with self._connection.client() as client:
-            try:
-                reply = client.execute_command("HELLO")
-            except redis.ResponseError:  # a proxy, or a Redis before 6.2
-                reply = {b"version": str(self.info("server").get("redis_version", 7)).encode()}
-        hello = reply if isinstance(reply, dict) else as_fields(reply)
-        if hello.get(b"mode") == b"sentinel":
-            raise StoreError(
-                "--redis: this is a Sentinel; give its address as redis+sentinel://HOST,HOST/NAME"
-            )
-        if int((version := hello[b"version"].decode()).split(".")[0]) < 7:
-            raise StoreError(f"Redis {version} is too old; version 7 or later is needed")
-
-    def info(self, section: str) -> dict[str, Any]:
-        with self._connection.client() as client, suppress(redis.ResponseError):
-            return client.info(section)
-        return {}
 
     def has_replica(self) -> bool:
         """One that Sentinel could promote, and that is in step."""
@@ -51,13 +37,7 @@ class Server:
 
     def risks(self) -> list[str]:
         """Only a setting that is seen to be unsafe is a risk."""
-        info = self.info("persistence") | self.info("memory")
-        found = {
-            "appendonly": {0: "no", 1: "yes"}.get(info.get("aof_enabled", -1)),
-            "maxmemory-policy": info.get("maxmemory_policy"),
-        }
-        with self._connection.client() as client, suppress(redis.ResponseError):
-            found |= client.config_get(*SAFE)
+        found = self._settings()
         if (hidden := [name for name in SAFE if not found.get(name)]) != self._hidden:
             self._hidden, wanted = hidden, ", ".join(f"{name} {SAFE[name]}" for name in hidden)
             log.info("Redis hides settings; see that it has %s", wanted)
@@ -69,9 +49,61 @@ class Server:
 
     def rewrite_log(self) -> None:
         """The append-only file holds every write since it was last rewritten."""
-        if self.info("persistence").get("aof_enabled") != 0:
+        if self._settings()["appendonly"] != "no":
             with self._connection.client() as client:
                 try:
                     client.bgrewriteaof()
                 except redis.ResponseError as error:
                     log.warning("Redis's files may still have traces of erased readers: %s", error)
+
+    def check_room(self, commands: Iterable[Step], freed: str) -> None:
+        """By an estimate. The keys that start with `freed` will have made room."""
+        if (limit := (found := self._settings()).get("maxmemory")) == 0:
+            return
+        needed, names = float(BUFFER_BYTES), set[int]()
+        for name, key, *values in commands:
+            size = sum(len(value) for value in values if isinstance(value, str | bytes))
+            needed += ENTRY_BYTES.get(name, 0) + ROUNDING * size
+            needed += (KEY_BYTES + len(key)) * (hash(key) not in names)
+            names.add(hash(key))
+        more = needed - self._size(freed)
+        if not (found["used_memory"] + more <= limit if limit else self._takes(more)):
+            raise Full(
+                f"Redis has no room for about {needed / 2**20:.0f} MiB of data, so nothing was"
+                " changed; raise its maxmemory"
+            )
+
+    def _settings(self) -> dict[str, Any]:
+        """All that INFO says, and `SAFE`'s by their own names, which CONFIG knows best."""
+        found: dict[str, Any] = {}
+        with self._connection.client() as client:
+            with suppress(redis.ResponseError):
+                found = client.info()
+            found["appendonly"] = {0: "no", 1: "yes"}.get(found.get("aof_enabled", -1))
+            found["maxmemory-policy"] = found.get("maxmemory_policy")
+            with suppress(redis.ResponseError):
+                found |= client.config_get(*SAFE)
+        return found
+
+    def _size(self, prefix: str) -> int:
+        total = 0
+        with self._connection.client() as client, suppress(redis.ResponseError):
+            for names in self._connection.keys(prefix + "*"):
+                pipeline = client.pipeline(transaction=False)
+                for name in names:
+                    pipeline.memory_usage(name, CHUNK)
+                total += sum(filter(None, pipeline.execute()))
+        return total
+
+    def _takes(self, size: float) -> bool:
+        """Where Redis hides its limit, try it."""
+        step, name = 2**20, f"{self._connection.prefix}trial:{secrets.token_hex(4)}"
+        trials = [f"{name}:{number}" for number in range(math.ceil(size / step))]
+        with self._connection.client() as client:
+            try:
+                return all(client.set(trial, bytes(step), ex=600) for trial in trials)
+            except redis.OutOfMemoryError:
+                return False
+            finally:
+                for some in chunks(trials):
+                    client.delete(*some)

@@ -2,34 +2,23 @@
 
 import math
 import threading
-import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import takewhile
 
 import orjson
 
 from model_store.events.kinds import Bucket
-from service.stores.base import (
-    AWAITED_SECONDS,
-    CHANGES,
-    CHUNK,
-    FORMAT,
-    TABLES,
-    Change,
-    Position,
-    Retention,
-    TableRows,
-    chunks,
-)
+from service.stores import base
+from service.stores.base import CHANGES, TABLES, Change, Position, Retention, TableRows, chunks
 from service.stores.redis import older, whole
 from service.stores.redis.articles import RedisArticles
 from service.stores.redis.connection import Connection, as_fields
-from service.stores.redis.keys import counter_of, decompress
-from service.stores.redis.readers import READERS_PER_STEP, RedisReaders
+from service.stores.redis.keys import CODEC, counter_of
+from service.stores.redis.readers import RedisReaders
 from service.stores.redis.server import Server
 
-BUCKETS_PER_TRIP, DOCUMENTS_PER_TRIP = 6, 50
+BUCKETS_PER_TRIP = 6
 REWRITE_SECONDS = 50 * 60
 """Between two rewrites of the append-only file for the sake of erased readers."""
 
@@ -38,8 +27,6 @@ class RedisStore(RedisArticles, RedisReaders):
     def __init__(self, url: str, namespace: str = "") -> None:
         self._redis, self._own = Connection(url, namespace), threading.local()
         self.name, self._server = self._redis.name, Server(self._redis)
-        self._server.check_kind()
-        self.format()
 
     def expect_data(self) -> None:
         self._redis.holds_data = True
@@ -47,23 +34,15 @@ class RedisStore(RedisArticles, RedisReaders):
     def format(self) -> int:
         return older.format_of(self._redis)
 
-    def documents(self, kind: str, names: Sequence[str] | None = None) -> dict[str, bytes]:
-        if names is None:
-            found = self._redis.scan("HSCAN", f"documents:{kind}", DOCUMENTS_PER_TRIP)
-            return {name.decode(): body for some in found for name, body in some.items()}
-        return {
-            name: body for name, body in self._each("HMGET", f"documents:{kind}", names) if body
-        }
-
     def marks(self) -> dict[str, float]:
         (fields,) = self._redis.read(("HGETALL", "marks"))
-        return {name.decode(): float(value) for name, value in as_fields(fields).items()}
+        return {name: float(value) for name, value in as_fields(fields).items()}
 
     def put_marks(self, **marks: float) -> None:
         self._redis.write([("HSET", "marks", *mark) for mark in marks.items()], removes=True)
 
     def families(self) -> list[str]:
-        return sorted(map(bytes.decode, self._redis.read(("SMEMBERS", "families"))[0]))
+        return self._redis.members("families")
 
     def read_counters(self, family: str, start: float, end: float) -> Iterator[tuple[int, Bucket]]:
         every = map(int, self._redis.read(("ZRANGE", f"buckets:{family}", 0, -1))[0])
@@ -75,12 +54,10 @@ class RedisStore(RedisArticles, RedisReaders):
                 yield int(number), Bucket(family, bucket, [row for row in rows if row[2]])
 
     def drop_counters(self, family: str, before: float = math.inf) -> None:
-        key = f"buckets:{family}"
-        while old := self._older(key, before, CHUNK):
-            commands = [("ZREM", key, *old), *(("UNLINK", f"counters:{family}:{b}") for b in old)]
-            checks = [("ZSCORE", key, bucket, at) for bucket, at in old.items()]
-            self._redis.write(commands, checks, removes=True)
-        self._redis.write([("SREM", "families", family)], [("EXISTS", key, 0)], removes=True)
+        for buckets, steps in self._redis.removals(key := f"buckets:{family}", before):
+            steps += (("UNLINK", f"counters:{family}:{bucket}") for bucket in buckets)
+            self._redis.write(steps, removes=True)
+        self._redis.write([("IF", "EXISTS", key, 0), ("SREM", "families", family)], removes=True)
 
     def latest(self) -> tuple[Position, float | None]:
         head, latest = self._redis.read(whole.HEAD, ("ZSCORE", "latest", ""), if_empty=True)
@@ -89,45 +66,34 @@ class RedisStore(RedisArticles, RedisReaders):
     def log(self, after: int) -> tuple[Position, list[Change]]:
         following = "XRANGE", "changes", f"{after + 1}-0", "+", "COUNT", CHANGES
         head, entries = self._redis.read(whole.HEAD, following, quick=True, if_empty=True)
-        return whole.position_of(head), [
-            Change(
-                Position(int(id_.split(b"-")[0]), fields[b"token"].decode()),
-                fields[b"previous"].decode(),
-                orjson.loads(decompress(fields[b"payload"])),
-            )
-            for id_, reply in entries
-            for fields in [as_fields(reply)]
-        ]
+        return whole.position_of(head), [_change(id_, as_fields(rest)) for id_, rest in entries]
 
     def holds_expired(self, retention: Retention, now: float) -> bool:
-        limits = {"stored": retention.articles, "readers": retention.readers}
-        limits["oldest"] = retention.events
-        return any(self._older(key, now - kept, 1) for key, kept in limits.items())
+        kept = retention.articles, retention.readers, retention.events
+        limits = zip(("stored", "readers", "oldest"), kept, strict=True)
+        return any(self._redis.below(key, now - seconds, 1) for key, seconds in limits)
 
     def prune(self, retention: Retention, now: float) -> Counter[str]:
-        gone = self._prune_articles(now - retention.articles, now)
-        for key, kept in {"deleted": retention.deletions, "awaited": AWAITED_SECONDS}.items():
-            while ids := self._older(key, now - kept, CHUNK):
-                checks = [("ZSCORE", key, id_, at) for id_, at in ids.items()]
-                self._redis.write([("ZREM", key, *ids)], checks, removes=True)
-        while readers := self._older("oldest", now - retention.events, READERS_PER_STEP):
-            self._prune_batches([*readers], now - retention.events)
-        while readers := self._older("readers", now - retention.readers, CHUNK):
-            gone["readers"] += self._prune_readers(readers)
+        gone = Counter(articles=self._prune_articles(now - retention.articles, now))
+        for key, kept in {"deleted": retention.deletions, "awaited": base.AWAITED_SECONDS}.items():
+            for _, steps in self._redis.removals(key, now - kept):
+                self._redis.write(steps, removes=True)
+        self._prune_batches(now - retention.events)
+        gone["readers"] = self._prune_readers(now - retention.readers)
         while True:
             (entries,) = self._redis.read(("XRANGE", "changes", "-", "+", "COUNT", CHANGES))
-            times = ((id_, float(as_fields(reply)[b"at"])) for id_, reply in entries)
+            times = ((id_, float(as_fields(reply)["at"])) for id_, reply in entries)
             if not (old := [*takewhile(lambda entry: entry[1] < now - retention.changes, times)]):
                 return +gone
             self._redis.write([("XDEL", "changes", *(id_ for id_, _ in old))], removes=True)
 
     def dump(self, tables: Collection[str] = TABLES) -> Iterator[TableRows]:
-        if (found := self.format()) < FORMAT:
+        if (found := self.format()) < base.FORMAT:
             return older.dump(self._redis, found)
         return whole.dump(self, self._redis, tables)
 
     def check_room(self, contents: Iterable[TableRows]) -> None:
-        whole.check_room(self._redis, self._server, contents, freed=self._redis.site)
+        self._server.check_room(whole.filling(contents), freed=self._redis.site)
 
     def fill(self, contents: Iterable[TableRows], *, replace: bool = False) -> bool:
         if filled := whole.fill(self._redis, contents, replace):
@@ -139,7 +105,7 @@ class RedisStore(RedisArticles, RedisReaders):
         with older.closed(self._redis) as must_convert:
             if must_convert:
                 read = convert()
-                whole.check_room(self._redis, self._server, read(), freed=self._redis.prefix)
+                self._server.check_room(whole.filling(read()), freed=self._redis.prefix)
                 whole.fill(self._redis, read(), replace=True)
 
     def check_writable(self) -> None:
@@ -147,17 +113,19 @@ class RedisStore(RedisArticles, RedisReaders):
         self._redis.write([])
 
     def scrub(self) -> None:
-        marks = self.marks()
-        resting = 0 < marks.get("rewrite_after", 0) - time.time() <= REWRITE_SECONDS
-        if "log_soiled" not in marks or resting:
-            return
-        rest = "HSET", "marks", "rewrite_after", time.time() + REWRITE_SECONDS
-        unclaimed = "HEXISTS", "marks", "log_soiled", 1
-        if self._redis.write([("HDEL", "marks", "log_soiled"), rest], [unclaimed], removes=True):
+        is_due = ("IF", "EXISTS", "soiled", 1), ("IF", "EXISTS", "rewritten", 0)
+        claim = ("DEL", "soiled"), ("SET", "rewritten", 1, "EX", REWRITE_SECONDS)
+        if self._redis.write([*is_due, *claim], removes=True):
             self._server.rewrite_log()
 
     def risks(self) -> list[str]:
         return self._server.risks()
 
     def close(self) -> None:
-        self._redis.close()
+        self._redis.disconnect(in_use=True)
+
+
+def _change(id_: bytes, fields: dict[str, bytes]) -> Change:
+    position = Position(int(id_.split(b"-")[0]), fields["token"].decode())
+    payload = orjson.loads(CODEC.decompress(fields["payload"]))
+    return Change(position, fields["previous"].decode(), payload)

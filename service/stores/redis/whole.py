@@ -1,29 +1,20 @@
 """Read all of the Redis store, or fill it, in steps that each keep Redis busy only briefly."""
 
 import math
-import secrets
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
-from itertools import chain
+from contextlib import ExitStack
 from typing import Any
 
-import redis
-
-from service.stores.base import CHUNK, FORMAT, Full, Position, Store, StoreError, TableRows, chunks
+from service.stores.base import CHUNK, FORMAT, Position, Store, StoreError, TableRows, chunks
 from service.stores.batches import event_ids
 from service.stores.redis import keys
-from service.stores.redis.articles import adding, caching, filing
-from service.stores.redis.connection import LEASE_SECONDS, Command, Connection
-from service.stores.redis.readers import ASIDE, READERS_PER_STEP, touching
-from service.stores.redis.server import Server
+from service.stores.redis.articles import adding, article_rows, caching, filing
+from service.stores.redis.connection import LEASE_SECONDS, Connection, Step
+from service.stores.redis.readers import READERS_PER_STEP, touching
 
 HEAD = "HMGET", "meta", "number", "token"
-LEASES = "filling", "upgrading"
 BACKUP_WAIT = 3600
 """Seconds, for another backup to end."""
-ENTRY_BYTES = {"HSET": 64, "HSETNX": 64, "HINCRBY": 64, "ZADD": 112, "SADD": 16, "RPUSH": 8}
-KEY_BYTES, ROUNDING, BUFFER_BYTES = 80, 1.15, 2**21
-"""What Redis spends beside the bytes that it is given, on the safe side."""
 
 
 def position_of(head: list[bytes | None]) -> Position:
@@ -31,29 +22,19 @@ def position_of(head: list[bytes | None]) -> Position:
 
 
 def dump(store: Store, connection: Connection, tables: Collection[str]) -> Iterator[TableRows]:
-    """While it holds the lease `backup`, each commit sets aside what it changes of a reader."""
+    """To agree with the counters, it reads readers as they were when it took the lease `backup`."""
     with ExitStack() as stack:
-        lease, position = "", store.head()
-        if exact := "counters" in tables:
-            lease, (head,) = stack.enter_context(connection.lease("backup", BACKUP_WAIT, HEAD))
+        position, fresh = store.head(), ("UNLINK", "aside")
+        if is_exact := "counters" in tables:
+            lease = connection.lease("backup", BACKUP_WAIT, HEAD, fresh)
+            token, (head, _) = stack.enter_context(lease)
             position = position_of(head)
-        aside = [f"{key}:{lease}" for key in ASIDE]
-        sources = {
-            "head": _head(connection),
-            "documents": _documents(store, connection),
-            "counters": _counters(store, position),
-            "buckets": _buckets(store, connection),
-            "readers": _readers(connection, aside[0]),
-            "batches": _batches(connection, aside[1]),
-            "articles": _articles(connection),
-            "deleted": _deleted(connection),
-            "encodings": _encodings(connection),
-        }
-        yield from ((table, rows) for table in tables for rows in sources[table])
+        for table in tables:
+            for rows in _rows(table, store, connection, position, is_exact):
+                yield table, rows
         if store.head().number < position.number:
             raise StoreError("Redis was emptied or restored while it was being read")
-        held = [("GET", "backup", lease)]
-        if exact and not connection.write([("UNLINK", key) for key in aside], held, removes=True):
+        if is_exact and not connection.under("backup", token, fresh):
             raise StoreError("Redis was out of reach for a time while it was being read")
 
 
@@ -62,180 +43,106 @@ def fill(connection: Connection, contents: Iterable[TableRows], replace: bool) -
     never taken for a whole store."""
     if not replace and position_of(connection.read(HEAD, if_empty=True)[0]).number:
         return False
-    with connection.lease("filling", 2 * LEASE_SECONDS * replace, HEAD) as (filler, (head,)):
+    with connection.lease("filling", 2 * LEASE_SECONDS * replace, HEAD) as (token, (head,)):
+
+        def write(*commands: Step, adds: bool = False) -> None:
+            if connection.under("filling", token, *commands, adds=adds) is None:
+                raise StoreError("Redis was emptied, or another fill took over, during this one")
+
         if not replace and position_of(head).number:
             return False
-        start: list[Command] = [("DEL", "meta"), *[("HSET", "meta", "unfinished", 1)] * replace]
-        connection.write(start, filler=filler, removes=True)
-        for names in _keys(connection, connection.prefix):
-            others = {name.removeprefix(connection.prefix) for name in names} - {"meta", *LEASES}
-            connection.write([("UNLINK", name) for name in others], filler=filler, removes=True)
-        for commands in _filling(contents):
-            connection.write(commands, filler=filler)
-        new_head = "HSET", "meta", "format", FORMAT, "number", 1, "token", filler
-        connection.write([new_head, ("HDEL", "meta", "unfinished")], filler=filler)
+        write(("DEL", "meta"), *[("HSET", "meta", "unfinished", 1)] * replace)
+        for found in connection.keys(connection.prefix + "*"):
+            names = {name.removeprefix(connection.prefix) for name in found}
+            write(*(("UNLINK", name) for name in names - {"meta", "filling", "upgrading"}))
+        for commands in chunks(filling(contents), 2 * CHUNK):
+            write(*commands, adds=True)
+        new_head = "HSET", "meta", "format", FORMAT, "number", 1, "token", token
+        write(new_head, ("HDEL", "meta", "unfinished"))
     return True
 
 
-def check_room(
-    connection: Connection, server: Server, contents: Iterable[TableRows], freed: str
-) -> None:
-    """By an estimate. The keys that start with `freed` will have made room."""
-    memory = server.info("memory")
-    if memory.get("maxmemory") == 0:
-        return
-    needed, names = float(BUFFER_BYTES), set[int]()
-    for name, key, *values in chain.from_iterable(_filling(contents)):
-        size = sum(len(value) for value in values if isinstance(value, str | bytes))
-        needed += ENTRY_BYTES.get(name, 0) + ROUNDING * size
-        needed += (KEY_BYTES + len(key)) * (hash(key) not in names)
-        names.add(hash(key))
-    more = needed - _size(connection, freed)
-    if "maxmemory" in memory:
-        fits = memory["used_memory"] + more <= memory["maxmemory"]
-    else:
-        fits = _takes(connection, more)
-    if not fits:
-        raise Full(
-            f"Redis has no room for about {needed / 2**20:.0f} MiB of data, so nothing was changed;"
-            " raise its maxmemory"
-        )
+def filling(contents: Iterable[TableRows]) -> Iterator[Step]:
+    return (step for table, rows in contents for row in rows for step in _storing(table, row))
 
 
-def _size(connection: Connection, prefix: str) -> int:
-    total = 0
-    with connection.client() as client, suppress(redis.ResponseError):
-        for names in _keys(connection, prefix):
-            pipeline = client.pipeline(transaction=False)
-            for name in names:
-                pipeline.memory_usage(name, CHUNK)
-            total += sum(filter(None, pipeline.execute()))
-    return total
+def _storing(table: Any, row: Sequence[Any]) -> Iterator[Step]:
+    match table, *row:
+        case "head", latest, encoder:
+            yield from [("ZADD", "latest", latest, "")] * (latest is not None)
+            yield from [("HSET", "meta", "encoder", encoder)] * (encoder is not None)
+        case "documents", *document:
+            yield from filing(*document)
+        case "buckets", *bucket:
+            yield from touching(*bucket)
+        case "counters", family, bucket, key, name, amount:
+            yield "HSET", f"counters:{family}:{bucket}", keys.field_of(key, name), amount
+        case "readers", user_id, seen_at, lasting, recent:
+            yield "SET", f"reader:{user_id}", keys.pack_state(lasting, recent)
+            yield "ZADD", "readers", seen_at, user_id
+        case "batches", user_id, received_at, body:
+            yield "RPUSH", f"batches:{user_id}", keys.pack_batch(received_at, body)
+            yield "ZADD", "oldest", "LT", received_at, user_id
+            yield from (("SADD", *keys.place_of(id_)) for id_ in event_ids(body))
+        case "articles", *article:
+            yield from adding(*article)
+        case "deleted", id_, at:
+            yield "ZADD", "deleted", at, id_
+        case "encodings", *encoding:
+            yield from caching(*encoding)
 
 
-def _takes(connection: Connection, size: float) -> bool:
-    """Where Redis hides its limit, try it."""
-    step, name = 2**20, f"{connection.prefix}trial:{secrets.token_hex(4)}"
-    trials = [f"{name}:{number}" for number in range(math.ceil(size / step))]
-    with connection.client() as client:
-        try:
-            for trial in trials:
-                client.set(trial, bytes(step), ex=600)
-        except redis.OutOfMemoryError:
-            return False
-        finally:
-            for some in chunks(trials):
-                client.delete(*some)
-    return True
+def _rows(
+    table: str, store: Store, connection: Connection, position: Position, is_exact: bool
+) -> Iterator[list[Any]]:
+    match table:
+        case "head":
+            (encoder,) = connection.read(("HGET", "meta", "encoder"))
+            yield [(store.latest()[1], encoder and encoder.decode())]
+        case "documents":
+            for kind in connection.members("kinds"):
+                yield [(kind, *document) for document in store.documents(kind).items()]
+        case "buckets":
+            for family in store.families():
+                for times in _scores(connection, f"buckets:{family}"):
+                    yield [(family, int(bucket), at) for bucket, at in times.items()]
+        case "counters":
+            buckets = store.counters_at(position, store.families(), -math.inf, math.inf)
+            yield from ([(family, at, *row) for row in rows] for family, at, rows in buckets)
+        case "readers":
+            for times in _scores(connection, "readers", READERS_PER_STEP):
+                found = _with_aside(connection, [("GET", f"reader:{r}") for r in times], is_exact)
+                states = (keys.unpack_state(now if then is None else then) for now, then in found)
+                rows = zip(times.items(), states, strict=True)
+                yield [(*seen, *state[1:]) for seen, state in rows if state.version]
+        case "batches":
+            for ids in _scores(connection, "oldest", READERS_PER_STEP):
+                reads = [("LRANGE", f"batches:{id_}", 0, -1) for id_ in ids]
+                lists = zip(ids, _with_aside(connection, reads, is_exact), strict=True)
+                yield [
+                    (id_, *keys.unpack_batch(batch))
+                    for id_, (batches, late) in lists
+                    for batch in batches[: -int(late) if late else None]
+                ]
+        case "articles":
+            yield from (article_rows(connection, [*ids]) for ids in _scores(connection, "stored"))
+        case "deleted":
+            yield from ([*times.items()] for times in _scores(connection, "deleted"))
+        case "encodings":
+            for encoder in connection.members("encoders"):
+                for some in connection.scan("HSCAN", f"encodings:{encoder}"):
+                    yield [(encoder, *encoding) for encoding in some.items()]
 
 
-def _keys(connection: Connection, prefix: str) -> Iterator[list[str]]:
-    with connection.client() as client:
-        yield from chunks(map(bytes.decode, client.scan_iter(prefix + "*", CHUNK)))
+def _scores(connection: Connection, key: str, count: int = CHUNK) -> Iterator[dict[str, float]]:
+    done: set[str] = set()  # a scan may give a reader twice, which would double their events
+    for found in connection.scan("ZSCAN", key, count):
+        if scores := {name: float(score) for name, score in found.items() if name not in done}:
+            done.update(scores)
+            yield scores
 
 
-def _filling(contents: Iterable[TableRows]) -> Iterator[list[Command]]:
-    ids, texts = set[str](), set[str]()
-
-    def commands(table: Any, row: Sequence[Any]) -> Iterable[Command]:
-        match table, *row:
-            case "head", latest, encoder:
-                yield from [("ZADD", "latest", latest, "")] * (latest is not None)
-                yield from [("HSET", "meta", "encoder", encoder)] * (encoder is not None)
-            case "documents", *document:
-                yield from filing(*document)
-            case "buckets", *bucket:
-                yield from touching(*bucket)
-            case "counters", family, bucket, key, name, amount:
-                yield "HSET", f"counters:{family}:{bucket}", keys.field_of(key, name), amount
-            case "readers", user_id, seen_at, lasting, recent:
-                yield "SET", f"reader:{user_id}", keys.pack_state(lasting, recent)
-                yield "ZADD", "readers", seen_at, user_id
-            case "batches", user_id, received_at, body:
-                yield "RPUSH", f"batches:{user_id}", keys.pack_batch(received_at, body)
-                yield "ZADD", "oldest", "LT", received_at, user_id
-                yield from (("SADD", *keys.place_of(id_)) for id_ in event_ids(body))
-            case "articles", id_, text, *rest if id_ not in ids:  # a scan may have given it twice
-                ids.add(id_)
-                texts.add(text)
-                yield from adding(id_, text, *rest)
-            case "deleted", id_, at:
-                yield "ZADD", "deleted", at, id_
-            case "encodings", encoder, text, encoding:
-                yield from caching(encoder, text, encoding, is_used=text in texts)
-
-    every = (
-        command for table, rows in contents for row in rows for command in commands(table, row)
-    )
-    return chunks(every, 2 * CHUNK)
-
-
-Rows = Iterator[list[Any]]
-
-
-def _head(connection: Connection) -> Rows:
-    latest, encoder = connection.read(("ZSCORE", "latest", ""), ("HGET", "meta", "encoder"))
-    yield [(latest and float(latest), encoder and encoder.decode())]
-
-
-def _documents(store: Store, connection: Connection) -> Rows:
-    for kind in map(bytes.decode, connection.read(("SMEMBERS", "kinds"))[0]):
-        yield [(kind, *document) for document in store.documents(kind).items()]
-
-
-def _counters(store: Store, position: Position) -> Rows:
-    for family, start, rows in store.counters_at(position, store.families(), -math.inf, math.inf):
-        yield [(family, start, *row) for row in rows]
-
-
-def _buckets(store: Store, connection: Connection) -> Rows:
-    for family in store.families():
-        for found in connection.scan("ZSCAN", f"buckets:{family}", CHUNK):
-            yield [(family, int(bucket), float(at)) for bucket, at in found.items()]
-
-
-def _readers(connection: Connection, before: str) -> Rows:
-    for seen, now, then in _by_reader(connection, "readers", before, "GET", "reader"):
-        states = (keys.unpack_state(a if b is None else b) for a, b in zip(now, then, strict=True))
-        rows = zip(seen.items(), states, strict=True)
-        yield [(id_, at, *state[1:]) for (id_, at), state in rows if state.version]
-
-
-def _batches(connection: Connection, since: str) -> Rows:
-    for ids, lists, added in _by_reader(connection, "oldest", since, "LRANGE", "batches", 0, -1):
-        yield [
-            (id_, *keys.unpack_batch(batch))
-            for id_, theirs, late in zip(ids, lists, added, strict=True)
-            for batch in theirs[: max(len(theirs) - int(late or 0), 0)]
-        ]
-
-
-def _by_reader(
-    connection: Connection, index: str, aside: str, command: str, kind: str, *arguments: Any
-) -> Iterator[tuple[dict[str, float], list[Any], list[Any]]]:
-    """Some readers' scores in the index, the command's replies, and what was set aside for each."""
-    done: set[bytes] = set()  # a scan may give a reader twice, which would double their events
-    for found in connection.scan("ZSCAN", index, READERS_PER_STEP):
-        if scores := {id_.decode(): float(at) for id_, at in found.items() if id_ not in done}:
-            done.update(found)
-            reads = ((command, f"{kind}:{id_}", *arguments) for id_ in scores)
-            set_aside, *replies = connection.read(("HMGET", aside, *scores), *reads)
-            yield scores, replies, set_aside
-
-
-def _articles(connection: Connection) -> Rows:
-    for times in connection.scan("ZSCAN", "stored", CHUNK):
-        texts, bodies = connection.read(("HMGET", "texts", *times), ("HMGET", "articles", *times))
-        found = zip(times.items(), texts, bodies, strict=True)
-        yield [(id_.decode(), t.decode(), float(at), body) for (id_, at), t, body in found if t]
-
-
-def _deleted(connection: Connection) -> Rows:
-    for found in connection.scan("ZSCAN", "deleted", CHUNK):
-        yield [(id_.decode(), float(at)) for id_, at in found.items()]
-
-
-def _encodings(connection: Connection) -> Rows:
-    for encoder in map(bytes.decode, connection.read(("SMEMBERS", "encoders"))[0]):
-        for found in connection.scan("HSCAN", f"encodings:{encoder}", CHUNK):
-            yield [(encoder, text.decode(), encoding) for text, encoding in found.items()]
+def _with_aside(connection: Connection, reads: Sequence[Step], is_ours: bool) -> Iterator[Any]:
+    """Each reply, with what the script has noted of its key, unless for another's backup."""
+    notes, *replies = connection.read(("HMGET", "aside", *(read[1] for read in reads)), *reads)
+    return zip(replies, notes if is_ours else [None] * len(notes), strict=True)

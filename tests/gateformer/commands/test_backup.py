@@ -144,7 +144,7 @@ def test_a_backup_under_writes_and_the_same_events_again_count_exactly(
         Events(copy).add(batch, 0)
     assert contents(copy) == contents(store)
     if either_store["redis"]:
-        assert redis.Redis.from_url(either_store["redis"]).keys("*:[bs][ei][fn]*") == []
+        assert redis.Redis.from_url(either_store["redis"]).keys("*:aside") == []
 
 
 @pytest.mark.parametrize(

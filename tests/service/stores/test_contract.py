@@ -144,6 +144,14 @@ def test_a_commit_takes_any_counter_and_is_refused_whole_if_it_is_stale(store):
     assert [*store.batches("u")] == [(5, batch.body)]
 
 
+def test_a_commit_that_needs_no_look_up_is_taken_during_a_backup_and_left_out_of_it(store):
+    """As the learner's are."""
+    store.write_articles([article("a")], "mft", 0)
+    next(backup := store.dump())
+    assert store.commit(Commit({}, increments=[Bucket("kind", 0, [("a", "won", 1)])]), 1)
+    assert not any(rows for table, rows in backup if table == "counters")
+
+
 def test_a_large_call_is_not_starved_by_small_ones_on_its_readers(store, either_store, monkeypatch):
     """Another worker gets in between its look-up and its commit, whenever it can."""
     other, commit, rivals = (

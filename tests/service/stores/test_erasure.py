@@ -86,13 +86,13 @@ def test_sqlite_keeps_no_copy_of_a_row_that_it_once_moved(tmp_path, monkeypatch,
     rng = random.Random(0)
     readers = [f"reader-{rng.getrandbits(64):x}" for _ in range(1200)]
     with closing(open_store(tmp_path, None)) as store:
+        store._database._writer.execute("PRAGMA synchronous = OFF")
         for batch in range(12):
             events = [
                 Event("click", reader, f"a{rng.randrange(50)}", batch, event_id=f"{reader}/{batch}")
                 for reader in rng.sample(readers, 700)
             ]
             Events(store).add(events, 0)
-        store._database._writer.execute("PRAGMA synchronous = OFF")
         for reader in readers[::2]:
             store.delete_reader(reader)
         store._database._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")

@@ -25,15 +25,15 @@ def stored_bytes(settings):
 
 
 def test_storage_levels_off_over_a_month_at_a_steady_rate(either_store):
-    """Each hour brings new articles and new readers, so nothing is bounded but by retention."""
+    """Each step brings new articles and new readers, so nothing is bounded but by retention."""
     store, rng = open_store(either_store["state"], either_store["redis"]), np.random.default_rng(0)
     retention, sizes = (
         Retention(events=5 * DAY, readers=7 * DAY, articles=7 * DAY, changes=3600),
         [],
     )
-    for hour in range(30 * 24):
+    for hour in range(0, 30 * 24, 6):
         now = 1_800_000_000 + 3600 * hour
-        names = [f"{hour:03}-{number}" for number in range(4)]
+        names = [f"{hour:03}-{number}" for number in range(12)]
         store.write_articles(
             [Upload(name, b"x" * 200, name, b"v" * 1686) for name in names], "mft", now
         )
@@ -52,7 +52,7 @@ def test_storage_levels_off_over_a_month_at_a_steady_rate(either_store):
         ]
         Events(store).add(events, now)
         prune(store, retention, now)
-        if hour % 24 == 23:
+        if hour % 24 == 18:
             sizes.append(stored_bytes(either_store))
     store.close()
     print(f"bytes on days 1, 5, 10, 20 and 30: {[sizes[day - 1] for day in (1, 5, 10, 20, 30)]}")

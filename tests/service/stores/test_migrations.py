@@ -20,22 +20,22 @@ from model_store.feed.counts import DAY
 from service.stores import open_store
 from service.stores.backups import read_backup
 from service.stores.base import FORMAT, BeingFilled, StoreError
+from service.stores.redis.keys import TAG
 from tests.fixtures.regenerate import NOW, STORES, contents
 from tests.servers import free_port, redis_server
 from tests.service.stores.conftest import FOREVER, Count, counts_of, store_flags
 
 pytestmark = pytest.mark.slow
-WORKER = """
-import itertools, os, pathlib, sqlite3, sys
+WORKERS = """
+import itertools, json, os, pathlib, sqlite3, sys
 from redis import Redis
-from service.stores.redis import connection
+import service.stores.redis.store
 from service.stores import open_store
 
-state, url, fatal = sys.argv[1:]
 steps, connect, run = itertools.count(1), sqlite3.connect, Redis.execute_command
 
 def step(*_):
-    if next(steps) == int(fatal):
+    if next(steps) == fatal:
         os.kill(os.getpid(), 9)
 
 def traced(*arguments, **options):
@@ -44,24 +44,46 @@ def traced(*arguments, **options):
     return db
 
 sqlite3.connect, Redis.execute_command = traced, lambda *a, **k: step() or run(*a, **k)
-connection.LEASE_SECONDS = 0.5 if int(fatal) else 5
-print(flush=True)
-sys.stdin.read()
-open_store(pathlib.Path(state), url).head()
+for state, url, count, fatal in map(json.loads, sys.stdin):
+    gate, opening = os.pipe()
+    for _ in range(count):
+        if not os.fork():
+            os.close(opening)
+            os.read(gate, 1)
+            open_store(pathlib.Path(state), url).head()
+            os._exit(0)
+    os.close(opening)
+    print([os.waitstatus_to_exitcode(os.wait()[1]) for _ in range(count)], flush=True)
 """
-"""Opens the store once its input ends, and is killed at the statement or command named."""
+"""For each line, some processes open a store at once, and die at the statement or command named."""
 
 
-def worker(state, url, fatal=0):
-    command = [sys.executable, "-c", WORKER, str(state), url or "", str(fatal)]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+@pytest.fixture(scope="module")
+def workers():
+    """Gives their exit codes."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", WORKERS], bufsize=0, **pipes) as parent:
+
+        def workers(state, url, count, fatal=0):
+            parent.stdin.write(orjson.dumps([str(state), url, count, fatal]) + b"\n")
+            return orjson.loads(parent.stdout.readline())
+
+        yield workers
 
 
-def killed(state, url, fatal):
-    with worker(state, url, fatal) as process:
-        process.communicate()
-    assert process.returncode in (0, -signal.SIGKILL)
-    return process.returncode != 0
+@pytest.fixture
+def killed(workers):
+    def killed(state, url, fatal):
+        (code,) = workers(state, url, 1, fatal)
+        assert code in (0, -signal.SIGKILL)
+        if url:  # as if its leases' few seconds had passed
+            with redis.Redis.from_url(url) as client:
+                for name in ("upgrading", "filling"):
+                    if 0 < client.pttl(key := f"gateformer:{TAG}{name}") <= 5000:
+                        client.delete(key)
+        return code != 0
+
+    return killed
 
 
 @pytest.fixture
@@ -95,16 +117,11 @@ def click_as_format_1(url, user_id):
 
 @pytest.mark.parametrize("old", ["sqlite", "redis"], indirect=True)
 @pytest.mark.parametrize("is_new", [False, True])
-def test_workers_that_start_at_once_all_open_the_store(old, is_new, whole):
+def test_workers_that_start_at_once_all_open_the_store(old, is_new, whole, workers):
     state, url = old
     if is_new:
         shutil.rmtree(state) if not url else redis.Redis.from_url(url).flushall()
-    workers = [worker(state, url) for _ in range(3)]
-    for process in workers:
-        process.stdout.readline()
-    for process in workers:
-        process.stdin.close()
-    assert [process.wait() for process in workers] == [0] * 3
+    assert workers(state, url, 3) == [0] * 3
     assert held(state, url) == ({"head": [(None, None)]} if is_new else whole)
 
 
@@ -157,7 +174,7 @@ def test_the_backup_from_before_an_upgrade_goes_when_its_events_would(start, tmp
 
 
 @pytest.mark.parametrize("old", ["sqlite 1", "sqlite 3", "redis 1", "redis 3"], indirect=True)
-def test_a_migration_that_is_killed_again_and_again_ends_as_a_whole_one_does(old, tmp_path):
+def test_a_migration_that_is_killed_again_and_again_ends_as_a_whole_one_does(old, killed, tmp_path):
     before, fatal = as_it_stands(*old), 12
     while killed(*old, fatal):
         assert old[1] or as_it_stands(*old) == before or as_it_stands(*old)[0] == (FORMAT,)
@@ -172,7 +189,7 @@ def test_a_migration_that_is_killed_again_and_again_ends_as_a_whole_one_does(old
 
 
 @pytest.mark.parametrize("old", ["redis"], indirect=True)
-def test_an_instance_of_format_1_is_refused_from_the_start_and_loses_nothing(old):
+def test_an_instance_of_format_1_is_refused_from_the_start_and_loses_nothing(old, killed):
     state, url = old
     assert click_as_format_1(url, "before") == 1
     assert killed(state, url, 30)

@@ -113,6 +113,8 @@ def test_a_primary_that_is_well_is_reached_while_no_sentinel_can_name_it(start, 
     need("redis-server")
     site = Site(bundle, tmp_path)
     with site.redis(), watched(site, 1, 60_000) as url:
+        with pytest.raises(StoreError, match=r"give a Sentinel as redis\+sentinel://"):
+            open_store(tmp_path, f"redis://{urlsplit(url).netloc}")
         report(client := start(redis=url), "click", "wine-1", user_id="ada")
         redis.Redis(port=urlsplit(url).port).sentinel_remove("site")
         client.engine.store._redis._patient.connection_pool.disconnect()  # as if all were in use
