@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import multiprocessing
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -104,8 +105,9 @@ def summary(bundle: Bundle, given_validation: bool) -> Iterator[str]:
         yield f"Warning: {record['backbone_warning']}"
     if record["held_back"]:
         yield f"Not promoted: {record['held_back']}."
-    served = bundle.path if record["held_back"] else bundle.path.parent
-    yield f"Serve it with: python -m service --model {shlex.quote(str(served))}"
+    if not multiprocessing.parent_process():  # `run`, `retrain` and `demo` see to that themselves
+        served = bundle.path if record["held_back"] else bundle.path.parent
+        yield f"Serve it with: python -m service --model {shlex.quote(str(served))}"
     if record["feed"]:
         yield "\nPages of ten from the whole catalogue, on the validation days:"
         yield from pages.table(record["feed"])
