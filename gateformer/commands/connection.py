@@ -2,15 +2,17 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from gateformer.client import DEFAULT_URL, Client, ServiceError
 from gateformer.errors import InputError, harmless, warn
 
 URL_HELP = f"ask this service (GATEFORMER_URL, or {DEFAULT_URL})"
 READ_KEY, WRITE_KEY = "GATEFORMER_READ_KEY", "GATEFORMER_WRITE_KEY"
+CALL_BYTES = 4 * 2**20
+Item = TypeVar("Item")
 
 
 @contextmanager
@@ -38,3 +40,18 @@ def advising(*variables: str, instead: str = "--url") -> Iterator[None]:
             403: f"; set {WRITE_KEY}",
         }
         raise InputError(harmless(f"{error}{advice.get(error.status, '')}")) from None
+
+
+def calls_of(
+    items: Iterable[Item], most: int, packed: Callable[[Item], bytes]
+) -> Iterator[list[Item]]:
+    """As many as one call should carry."""
+    call, size = list[Item](), 0
+    for item in items:
+        call.append(item)
+        size += len(packed(item))
+        if len(call) == most or size > CALL_BYTES:
+            yield call
+            call, size = [], 0
+    if call:
+        yield call

@@ -2,7 +2,6 @@
 
 import argparse
 import shlex
-import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import orjson
 
-from gateformer.errors import InputError
+from gateformer.errors import InputError, warn
 from gateformer.files.tables import scratch_database
 from gateformer.scratch import scratch_folder
 from model_store.events.state import ReaderState
@@ -79,9 +78,7 @@ def main(argv: Sequence[str], prog: str) -> None:
     args = parser.parse_args(argv)
     wrote = export_from(from_flags(args, StoreSettings), args.out)
     if wrote.undated:
-        print(
-            f"warning: {wrote.undated} old clicks have no time, and were left out", file=sys.stderr
-        )
+        warn(f"{wrote.undated} old clicks have no time, and were left out")
     files = ["--articles", str(args.out / ARTICLES)]
     files += ["--clicks", str(args.out / CLICKS)] if wrote.events else []
     print(f"Wrote {wrote.articles} articles and {wrote.events} events. Train on them with:")

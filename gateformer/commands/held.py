@@ -8,7 +8,7 @@ from gateformer.client import Client, ServiceError
 from gateformer.files.addresses import address, story_names
 from gateformer.wire.article import Article
 
-MOST_HELD = 10_000
+MOST_HELD, MOST_FETCHED = 10_000, 100
 
 
 def catalogue(client: Client) -> Iterator[Article]:
@@ -22,11 +22,18 @@ class Held:
     """Its newest articles are listed when first needed. Older ones are found only by their ids."""
 
     def __init__(self, client: Client) -> None:
-        self._client = client
+        self._client, self.written = client, set[str]()
 
     @cached_property
     def newest(self) -> dict[str, Article]:
         return {article.id: article for article in islice(catalogue(self._client), MOST_HELD)}
+
+    def after_writing(self) -> list[Article]:
+        """The newest as they are now. A few `written` ones are quicker to fetch than all."""
+        if "newest" not in vars(self) or len(self.written) > MOST_FETCHED:
+            return [*Held(self._client).newest.values()]
+        others = (article for id_, article in self.newest.items() if id_ not in self.written)
+        return [*filter(None, map(self._fetch, self.written)), *others]
 
     def get(self, id_: str) -> Article | None:
         is_listed = id_ in self.newest or len(self.newest) < MOST_HELD

@@ -1,7 +1,5 @@
 """A log of past clicks, reported to a running service as the events that they were."""
 
-import json
-import sys
 import time
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +13,10 @@ import xxhash
 from tqdm import tqdm
 
 from gateformer.client import Client
+from gateformer.commands.connection import calls_of
 from gateformer.commands.held import catalogue
+from gateformer.commands.source import tell_passed_over
+from gateformer.errors import warn
 from gateformer.files.click_rows import Clicks, clicks_in_order
 from gateformer.files.tables import FileOptions
 from gateformer.wire.article import MAX_ID, moment
@@ -23,13 +24,12 @@ from gateformer.wire.schemas import EventsStored
 
 BATCH = 8000
 """Redis serves nobody else while it stores one, and SQLite writes fewer pages for a large one."""
-MOST_BYTES = 7 * 2**20
 
 
 def load_clicks(paths: Sequence[Path], options: FileOptions, client: Client) -> None:
     articles = [(article.id, article.url) for article in catalogue(client)]
     if not articles:
-        print("warning: the service holds no articles to match the ids with", file=sys.stderr)
+        warn("the service holds no articles to match the ids with")
     stored, duplicates = Counter[str](), Counter[str]()
     with (
         clicks_in_order(paths, options, BATCH, articles or None) as (count, batches),
@@ -42,9 +42,7 @@ def load_clicks(paths: Sequence[Path], options: FileOptions, client: Client) -> 
             options.skipped[f"{kind}s refused, as too many articles are missing"] += answer.refused
             if kind == "click":
                 bar.update(answer.stored + answer.duplicates + answer.refused)
-    name = ", ".join(map(str, paths))
-    if +options.skipped or options.ignored_columns:
-        print(f"{name}: {json.dumps(options.passed_over())}", file=sys.stderr)
+    tell_passed_over(name := ", ".join(map(str, paths)), options)
     for kind in sorted({"click", *stored}):
         said = f"{stored[kind]} {kind}s stored, {duplicates[kind]} already there"
         print(f"{name}: {said}", flush=True)
@@ -52,27 +50,18 @@ def load_clicks(paths: Sequence[Path], options: FileOptions, client: Client) -> 
 
 def _calls(clicks: Clicks, options: FileOptions) -> Iterator[list[dict[str, Any]]]:
     """Those for the clicks, and then those for their reading times."""
-    sound = [
-        (_event(user_id, article_id, at), seconds)
-        for user_id, article_id, at, seconds in clicks
-        if _is_sound(user_id, at, options)
-    ]
-    yield from _fitting([event for event, _ in sound])
-    dwells = [
-        event | {"type": "dwell", "seconds": seconds, "event_id": f"{event['event_id']}-dwell"}
-        for event, seconds in sound
-        if seconds is not None
-    ]
-    yield from _fitting(dwells)
-
-
-def _fitting(events: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
-    """Long ids may make them too large for one body."""
-    if len(orjson.dumps(events)) > MOST_BYTES:
-        yield from _fitting(events[: len(events) // 2])
-        yield from _fitting(events[len(events) // 2 :])
-    elif events:
-        yield events
+    events, dwells = [], []
+    for user_id, article_id, at, seconds in clicks:
+        if not 0 < at <= time.time():  # the service would date it now
+            options.skipped["clicks dated in the future or before 1970"] += 1
+        elif len(user_id) > MAX_ID:  # and would refuse the whole call for this one
+            options.skipped["clicks with too long a user_id"] += 1
+        else:
+            events.append(event := _event(user_id, article_id, at))
+            if seconds is not None:
+                id_ = f"{event['event_id']}-dwell"
+                dwells.append(event | {"type": "dwell", "seconds": seconds, "event_id": id_})
+    return chain(calls_of(events, BATCH, orjson.dumps), calls_of(dwells, BATCH, orjson.dumps))
 
 
 def _reported(
@@ -91,17 +80,6 @@ def _reported(
                 yield sending.popleft()[1].result()
             sending.append((readers, threads.submit(report, events)))
         yield from (answer.result() for _, answer in sending)
-
-
-def _is_sound(user_id: str, seconds: float, options: FileOptions) -> bool:
-    """Counts one that the service would date now, or for which it would refuse the batch."""
-    if not 0 < seconds <= time.time():
-        options.skipped["clicks dated in the future or before 1970"] += 1
-    elif len(user_id) > MAX_ID:
-        options.skipped["clicks with too long a user_id"] += 1
-    else:
-        return True
-    return False
 
 
 def _event(user_id: str, article_id: str, seconds: float) -> dict[str, Any]:

@@ -16,10 +16,11 @@ from gateformer.client import Client, ServiceError
 from gateformer.commands import site
 from gateformer.commands.apart import apart, command
 from gateformer.commands.backup import back_up_dated
-from gateformer.commands.following import Followed
+from gateformer.commands.following import follow
 from gateformer.commands.ingest import add_source_flags, duration
 from gateformer.commands.retrain import Retrain
 from gateformer.commands.schedule import Job, Schedule
+from gateformer.commands.source import Source
 from gateformer.errors import warn
 from gateformer.extras import require
 from gateformer.files.click_rows import CLICK_COLUMNS
@@ -57,7 +58,7 @@ def main(argv: Sequence[str], prog: str) -> None:
     add_flags(parser, Settings)
     args = parser.parse_intermixed_args(argv)
     options = file_options(args)
-    sources = [Followed(name, options, args.user_agent) for name in dict.fromkeys(args.sources)]
+    sources = [Source(name, options, args.user_agent) for name in dict.fromkeys(args.sources)]
     settings = _prepare(args, sources)
     url = _address(settings)
     with Client(url, key=settings.keys["write"], timeout=300, retries=4, trust_env=False) as client:
@@ -72,13 +73,16 @@ def main(argv: Sequence[str], prog: str) -> None:
             )
 
 
-def _prepare(args: argparse.Namespace, sources: list[Followed]) -> Settings:
+def _prepare(args: argparse.Namespace, sources: list[Source]) -> Settings:
     """The settings and the port are checked before the minutes of training."""
     args.dir.mkdir(parents=True, exist_ok=True)
     lock = FileLock(args.dir / ".lock")
-    if _is_held(lock):
+    try:
+        held = lock.acquire(timeout=0)
+    except TimeoutError:
         print(f"Waiting for the instance that is setting up {args.dir}.", flush=True)
-    with lock:
+        held = lock.acquire()
+    with held:
         site.adopt_keys(args.dir)
         defaults = {"MODEL": args.dir / "models", "STATE": args.dir / "state", "RETRAIN_HOURS": 24}
         for name, value in defaults.items():
@@ -97,16 +101,10 @@ def _prepare(args: argparse.Namespace, sources: list[Followed]) -> Settings:
     return from_flags(args, Settings)
 
 
-def _is_held(lock: FileLock) -> bool:
-    with suppress(TimeoutError), lock.acquire(timeout=0):
-        return False
-    return True
-
-
 def _jobs(
-    args: argparse.Namespace, settings: Settings, sources: list[Followed], client: Client
+    args: argparse.Namespace, settings: Settings, sources: list[Source], client: Client
 ) -> list[Job]:
-    jobs = [Job(source.name, args.every, partial(source.load, client)) for source in sources]
+    jobs = [Job(source.name, args.every, partial(follow, source, client)) for source in sources]
     if args.clicks:
         ingest = partial(command, "ingest", _click_flags(args) | {"url": _address(settings)})
         name, after = ", ".join(map(str, args.clicks)), [source.name for source in sources]

@@ -13,7 +13,7 @@ from typing import Any
 from dotenv import dotenv_values
 
 from gateformer.commands.apart import apart, command
-from gateformer.commands.following import Followed
+from gateformer.commands.source import Source
 from gateformer.errors import InputError, TooFewClicks, warn
 from gateformer.files.addresses import story_names
 from gateformer.files.feeds.entries import origin
@@ -41,19 +41,19 @@ def adopt_keys(folder: Path) -> None:
         os.environ |= made
 
 
-def first_articles(sources: Sequence[Followed]) -> dict[str, list[Article]]:
+def first_articles(sources: Sequence[Source]) -> dict[str, list[Article]]:
     """By source, of those that can be read."""
     found = {}
     for source in sources:
         try:
             found[source.name] = source.read()
-        except InputError as error:
+        except (InputError, OSError) as error:
             warn(str(error))
     return found
 
 
 def origins(
-    folder: Path, sources: Sequence[Followed], listed: Mapping[str, list[Article]]
+    folder: Path, sources: Sequence[Source], listed: Mapping[str, list[Article]]
 ) -> list[str]:
     """The sources' own sites. Each is remembered, so that a restart waits for no source."""
     known = {}
@@ -68,7 +68,7 @@ def origins(
     return sorted({site for sites in found for site in sites})
 
 
-def _sites(source: Followed, articles: list[Article]) -> list[str]:
+def _sites(source: Source, articles: list[Article]) -> list[str]:
     """Besides the one that a feed names, the one that holds most of the stories."""
     homes = Counter(origin(article.url or "") for article in articles)
     sites = {source.site, *(home for home, count in homes.items() if 2 * count > len(articles))}

@@ -1,6 +1,7 @@
 """One source of articles, and the service kept in step with it."""
 
 import json
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from gateformer.client import Client
-from gateformer.commands.connection import WRITE_KEY, advising
+from gateformer.commands.connection import WRITE_KEY, advising, calls_of
 from gateformer.commands.held import Held
 from gateformer.commands.takedowns import (
     PAGE_GONE,
@@ -22,16 +23,17 @@ from gateformer.commands.takedowns import (
     restored,
     withdrawn,
 )
-from gateformer.errors import warn
+from gateformer.errors import InputError, warn
 from gateformer.files.articles import read_table
-from gateformer.files.feeds.entries import is_url
-from gateformer.files.feeds.feed import Feed, is_feed
+from gateformer.files.feeds.entries import digest, is_url, origin
+from gateformer.files.feeds.feed import Feed, Find, is_feed
 from gateformer.files.feeds.web import USER_AGENT
 from gateformer.files.listing import Listing
 from gateformer.files.tables import FileOptions
 from gateformer.wire.article import Article
 
-BATCH_ARTICLES, BATCH_BYTES = 250, 4 * 2**20
+BATCH = 250
+PASSWORD_OR_QUERY = re.compile(r"(?<=//)[^/?#]*@|\?.*")
 DETAILS = ("abstract", "category", "tags", "authors", "metadata", "published_at")
 
 
@@ -57,19 +59,29 @@ class Source:
     """A feed or a file, by its URL or path. Its faults are `InputError` and `OSError`."""
 
     def __init__(
-        self, name: str, options: FileOptions | None = None, user_agent: str = USER_AGENT
+        self, address: str, options: FileOptions | None = None, user_agent: str = USER_AGENT
     ) -> None:
-        self.name, self._options = name, options or FileOptions()
-        self._feed = Feed(name, user_agent)
+        self._address, self._options, self._agent = address, options or FileOptions(), user_agent
+        self.is_remote = is_url(address)
+        plain = PASSWORD_OR_QUERY.sub("", address) if self.is_remote else address
+        self.name = address if plain == address else f"{plain}#{digest(address)[:6]}"
+        """For the log, the metrics and the console, which must show no password and no token."""
+        self.last_run = 0
+        """The number of the run of its job that last loaded it here."""
+        self.forget()
+
+    def forget(self) -> None:
+        """The next load sends all that it lists."""
+        self._feed = Feed(self._address, self._agent)
         self._checks = PageChecks(self._feed.web)
-        self._sent = Listing(name)
+        self._sent = Listing(self.name)
         self._stored_as: dict[str, str] = {}
         """For the id of a story in a feed, the one that the service has it under."""
 
     @property
     def site(self) -> str:
         """The origin of a feed's own site, such as `https://news.example`, once it is read."""
-        return self._feed.site
+        return self._feed.site or origin(self._address)
 
     @property
     def not_before(self) -> float:
@@ -78,27 +90,25 @@ class Source:
 
     def read(self) -> list[Article]:
         """The stories that it lists now. This needs no service."""
-        listing = self._feed.listing() if is_feed(self.name) else self._read_table()
+        listing = self._listing(lambda _: None)
         return [listing.dated(article) for article in listing.articles.values()]
 
     def load(self, client: Client, polled: bool = True) -> Outcome:
         """Read it, and send what changed. A file that is not `polled` restores deleted articles."""
         held, sent, outcome = Held(client), self._sent.articles, Outcome()
-        from_feed = is_feed(self.name)
+        from_feed = is_feed(self._address)
 
         def send(articles: Iterable[Article]) -> None:
-            for batch in _batches(articles):
+            for batch in calls_of(articles, BATCH, Article.to_json):
                 answer = client.put_articles(batch, keep_deleted=polled or from_feed)
+                held.written.update(article.id for article in batch)
                 outcome.withdrawn += (ended := sum(map(is_withdrawn, batch)))
                 outcome.stored += max(answer.stored - ended, 0)
                 outcome.encoded += answer.encoded
                 outcome.deleted += answer.deleted
 
         with advising(WRITE_KEY):
-            if from_feed:
-                listing = self._feed.listing(lambda name: sent.get(name) or held.find(name))
-            else:
-                listing = self._read_table()
+            listing = self._listing(lambda name: sent.get(name) or held.find(name))
             changed = [a for a in listing.articles.values() if sent.get(a.id) != a]
             send([self._to_send(article, listing, held, from_feed) for article in changed])
             send(self._taken_back(listing, held, from_feed))
@@ -108,19 +118,23 @@ class Source:
             links = [self._feed.site] * self._feed.is_sitemap
             links += [article.url or "" for article in listing.articles.values()]
             if any(map(self._feed.web.owns, links)):
-                send(self._checks.changes(Held(client), self._ids(listing)))
-            elif is_url(self.name) and changed and not sent:
+                send(self._checks.changes(held, self._ids(listing)))
+            elif self.is_remote and changed and not sent:
                 warn(f"{self.name}: no story is on its own site, so none is checked for a 404")
         now = datetime.now(UTC)
         times = (article.published_at for article in listing.articles.values())
         outcome.published = tuple(time for time in times if time and time <= now)
         return outcome
 
-    def _read_table(self) -> Listing:
+    def _listing(self, find: Find) -> Listing:
+        if is_feed(self._address):
+            try:
+                return self._feed.listing(find)
+            except InputError as error:
+                raise InputError(str(error).replace(self._address, self.name)) from None
         options = replace(self._options, skipped=Counter(), ignored_columns=[])
         listing = read_table(Path(self.name), options)
-        if +options.skipped or options.ignored_columns:
-            print(f"{self.name}: {json.dumps(options.passed_over())}", file=sys.stderr)
+        tell_passed_over(self.name, options)
         return listing
 
     def _to_send(self, article: Article, listing: Listing, held: Held, from_feed: bool) -> Article:
@@ -166,13 +180,6 @@ class Source:
                     yield withdrawn(sent, listing.withdrawn[id_])
 
 
-def _batches(articles: Iterable[Article]) -> Iterator[list[Article]]:
-    batch, size = list[Article](), 0
-    for article in articles:
-        batch.append(article)
-        size += len(article.to_json())
-        if len(batch) == BATCH_ARTICLES or size > BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+def tell_passed_over(name: str, options: FileOptions) -> None:
+    if +options.skipped or options.ignored_columns:
+        print(f"{name}: {json.dumps(options.passed_over())}", file=sys.stderr)

@@ -87,7 +87,7 @@ class PageChecks:
         now = datetime.now(UTC)
         stories = [
             story
-            for story in held.newest.values()
+            for story in held.after_writing()
             if (story.published_at or now) <= now
             and (is_page_gone(story) or not has_ended(story))
             and self._web.owns(story.url)

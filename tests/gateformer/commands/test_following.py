@@ -4,8 +4,8 @@ import httpx
 import pytest
 
 from gateformer.client import Client
-from gateformer.commands.following import Followed, note_stories
-from gateformer.commands.source import Outcome
+from gateformer.commands.following import follow, note_stories
+from gateformer.commands.source import Outcome, Source
 from gateformer.errors import InputError
 from gateformer.files.tables import FileOptions
 from gateformer.wire.article import moment
@@ -51,7 +51,7 @@ def test_without_dates_the_pace_is_that_of_new_texts(is_remote, new_stories, sta
 
 def test_a_password_or_a_token_in_an_address_is_in_no_name_and_no_error(site):
     addresses = [site.url.replace("//", "//ada:sesame@") + f"/rss?key=sesame{n}" for n in (1, 2)]
-    first, second = (Followed(address, FileOptions(), "test") for address in addresses)
+    first, second = (Source(address, FileOptions(), "test") for address in addresses)
     with pytest.raises(InputError, match="answered 404") as raised:
         first.read()
     assert "sesame" not in f"{first.name} {raised.value}"
@@ -67,9 +67,9 @@ def test_an_instance_that_reads_a_source_after_another_sends_all_of_it(client, t
         return httpx.Response(answer.status_code, content=answer.content)
 
     file, ours = tmp_path / "a.csv", Client(transport=httpx.MockTransport(forward))
-    first, second = (Followed(str(file), FileOptions(), "test") for _ in range(2))
+    first, second = (Source(str(file), FileOptions(), "test") for _ in range(2))
     for runs, (source, title) in enumerate([(first, "Tide"), (second, "Typo"), (first, "Tide")], 1):
         file.write_text(f"id,title\n1,{title}\n")
-        source.load(ours, JobRecord(runs=runs))
+        follow(source, ours, JobRecord(runs=runs))
         assert client.get("/articles/1").json()["title"] == title
-    assert first.load(ours, JobRecord(runs=4)).startswith("0 stored")
+    assert follow(first, ours, JobRecord(runs=4)).startswith("0 stored")

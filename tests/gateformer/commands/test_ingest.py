@@ -86,13 +86,6 @@ def test_stories_known_by_other_ids_neither_double_nor_return(service, site, tmp
     assert stored_titles(service)["courier.example:2"] == "Story 2"
 
 
-def test_a_file_with_an_unknown_ending_is_a_feed_or_a_table_by_its_content(service, tmp_path):
-    (tmp_path / "feed.txt").write_bytes(rss("<item><guid>urn:1</guid><title>Tide</title></item>"))
-    (tmp_path / "sheet.txt").write_text("id\ttitle\n2\t<b>Comet</b>\n")
-    service.ingest(tmp_path / "feed.txt", tmp_path / "sheet.txt")
-    assert stored_titles(service) == {"urn:1": "Tide", "2": "Comet"}
-
-
 def test_past_clicks_become_histories_once_and_are_not_todays_news(service, tmp_path, capsys):
     articles, clicks = tmp_path / "articles.csv", tmp_path / "clicks.csv"
     articles.write_text("id,title,url\n1,Ferry,https://c.example/a\n2,Comet,\n3,Derby,\n")
@@ -131,20 +124,6 @@ def test_past_clicks_become_histories_once_and_are_not_todays_news(service, tmp_
     ]
     report(service, "click", "3", 5)
     assert post(service)["items"][0]["id"] == "3"
-
-
-def test_ingest_sends_the_write_key_and_names_it_when_it_is_missing(
-    bundle, tmp_path, monkeypatch, capsys
-):
-    (tmp_path / "a.csv").write_text("id,title\n007,Comet seen\n")
-    monkeypatch.setenv("GATEFORMER_WRITE_KEY", "editor")
-    with served("--model", bundle.path, "--state", tmp_path, "--workers", 1, "--no-seed") as client:
-        cli.main(flags := ["ingest", str(tmp_path / "a.csv"), "--url", str(client.base_url)])
-        assert "1 stored, 1 encoded" in capsys.readouterr().out
-        monkeypatch.delenv("GATEFORMER_WRITE_KEY")
-        with pytest.raises(SystemExit, match="1"):
-            cli.main(flags)
-    assert "set GATEFORMER_WRITE_KEY" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("from_feed", [False, True], ids=["newspaper", "feed"])

@@ -60,8 +60,14 @@ def models(bundle, tmp_path):
     return shutil.copytree(bundle.path.parent, tmp_path / "models")
 
 
+@pytest.fixture
+def in_this_process(monkeypatch):
+    """A step's own process would import torch again. `run`'s test has those."""
+    monkeypatch.setattr(retrain, "apart", lambda name, work, scratch: work())
+
+
 def test_a_site_goes_from_articles_alone_to_a_model_of_its_clicks(
-    either_store, split, recipe, tmp_path
+    redis_url, split, recipe, tmp_path, in_this_process
 ):
     data, models = read_split(split), tmp_path / "models"
     articles, clicks = tmp_path / "articles.jsonl", tmp_path / "clicks.csv"
@@ -70,7 +76,7 @@ def test_a_site_goes_from_articles_alone_to_a_model_of_its_clicks(
     lines = [f"{reader},{article},{time}\n" for _, reader, article, time, _ in old]
     clicks.write_text("".join(["user_id,article_id,timestamp\n", *lines]))
     new = [*visits(data, range(100, 300))]
-    store = ["--redis", url] if (url := either_store["redis"]) else ["--state", tmp_path / "state"]
+    store = "--redis", redis_url  # the other retrains are on SQLite
 
     # A reader encoder that is next to useless, so that any retrain has to beat it.
     (tmp_path / "poor.toml").write_text(recipe.read_text().replace("rate = 1e-3", "rate = 5"))
@@ -95,7 +101,9 @@ def test_a_site_goes_from_articles_alone_to_a_model_of_its_clicks(
     assert pointer.earlier(models) == [first]
 
 
-def test_a_worse_model_is_held_back_and_only_needed_versions_stay(models, start, split, tmp_path):
+def test_a_worse_model_is_held_back_and_only_needed_versions_stay(
+    models, start, split, tmp_path, in_this_process
+):
     current = pointer.current(models)
     shutil.copytree(models / current, models / "20200101-000000-aaaa")
     send(client := start(model=models), visits(read_split(split), range(200)))
@@ -132,7 +140,7 @@ def test_a_run_that_makes_no_model_changes_nothing_and_shows_in_the_metrics(
 
 
 def test_as_a_job_too_few_clicks_are_no_failure_and_growth_drops_no_model_of_clicks(
-    models, start, tmp_path
+    models, start, tmp_path, in_this_process
 ):
     upload(start(model=models), *({"id": f"new-{n}", "title": "Tide"} for n in range(200)))
     job = retrain.Retrain(models, StoreSettings(state=tmp_path / "state")).job()

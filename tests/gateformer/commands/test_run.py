@@ -94,6 +94,7 @@ def test_a_site_loses_nothing_and_undoes_nothing(site, recipe, tmp_path, start, 
             assert page.json()["items"]
         eventually(lambda: job("backup")["state"] == job(feed)["state"] == "well")
         assert f'src="http://127.0.0.1:{port}/widget.js"' in log.read_text()
+        assert "Serve it with" not in log.read_text()
         keys, first = (folder / "keys.env").read_text(), pointer.current(models)
 
         assert client.patch("/articles/urn:1", json={"title": "As the editor has it"}).is_success

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from gateformer.commands import backup, site
-from gateformer.commands.following import Followed
+from gateformer.commands.source import Source
 from gateformer.errors import InputError
 from gateformer.files.tables import FileOptions
 from gateformer.wire.article import Article
@@ -43,7 +43,7 @@ def test_a_feed_and_a_file_allow_their_own_sites_even_once_they_are_down(request
     (file := tmp_path / "a.csv").write_text("id,title,url\n1,Tide,https://b.example:8443/1\n")
 
     def origins():
-        sources = [Followed(a, FileOptions(), "test") for a in (f"{server.url}/rss", str(file))]
+        sources = [Source(a, FileOptions(), "test") for a in (f"{server.url}/rss", str(file))]
         return site.origins(tmp_path, sources, {})
 
     expected = ["https://b.example:8443", "https://news.example", "https://www.news.example"]

@@ -1,10 +1,11 @@
 """A source keeps a real service in step. Each `load` is a new process's, unless given a source."""
 
+import os
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from gateformer import Client
+from gateformer import Client, cli
 from gateformer.commands.held import catalogue
 from gateformer.commands.source import Source
 from gateformer.commands.takedowns import PER_ROUND
@@ -16,7 +17,12 @@ from tests.servers import served
 @pytest.fixture(scope="module")
 def service(bundle, tmp_path_factory):
     flags = "--model", bundle.path, "--state", tmp_path_factory.mktemp("state")
-    with served(*flags, "--workers", 1, "--no-seed") as http, Client(str(http.base_url)) as client:
+    keyed = os.environ | {"GATEFORMER_WRITE_KEY": "editor"}
+    with (
+        served(*flags, "--workers", 1, "--no-seed", env=keyed) as http,
+        Client(str(http.base_url), key="editor") as client,
+    ):
+        client.url_flag = f"--url={http.base_url}"
         yield client
 
 
@@ -168,3 +174,33 @@ def test_after_a_gap_a_feed_is_read_back_to_a_stored_story(service, site, paper)
     site.pages |= {f"/{n}": paged(n, n + 1) for n in range(5)}
     Source(f"{site.url}/0").load(service)
     assert paper.live() == ["0", "1", "2"]
+
+
+def test_one_read_lists_the_services_articles_once(service, site, paper, monkeypatch):
+    paper.load(paper.story("a"))
+    asked, articles = [], service.articles
+    monkeypatch.setattr(service, "articles", lambda **page: asked.append(page) or articles(**page))
+    paper.load(*map(paper.story, "ab"))
+    assert (len(asked), "/b" in site.asked) == (1, True)
+
+
+def test_a_file_of_unknown_ending_is_a_feed_or_a_table_by_its_content(
+    service, paper, tmp_path
+):
+    (tmp_path / "feed.txt").write_bytes(rss("<item><guid>urn:t</guid><title>Tide</title></item>"))
+    (tmp_path / "sheet.txt").write_text("id\ttitle\nc\t<b>Comet</b>\n")
+    for name in ("feed.txt", "sheet.txt"):
+        Source(str(tmp_path / name)).load(service)
+    assert {a.id: a.title for a in catalogue(service)} == {"urn:t": "Tide", "c": "Comet"}
+
+
+def test_ingest_sends_the_write_key_and_names_it_when_it_is_missing(
+    service, paper, tmp_path, monkeypatch, capsys
+):
+    (tmp_path / "a.csv").write_text("id,title\n007,Comet seen\n")
+    with pytest.raises(SystemExit, match="1"):
+        cli.main(flags := ["ingest", str(tmp_path / "a.csv"), service.url_flag])
+    assert "set GATEFORMER_WRITE_KEY" in capsys.readouterr().err
+    monkeypatch.setenv("GATEFORMER_WRITE_KEY", "editor")
+    cli.main(flags)
+    assert "1 stored, 1 encoded" in capsys.readouterr().out
