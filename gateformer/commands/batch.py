@@ -65,7 +65,7 @@ def main(argv: Sequence[str], prog: str) -> None:
         mailing = Mailing(engine, query, settings.public_url.rstrip("/"), Links(secrets))
         readers = _listed(args.users) if args.users else engine.events.readers_who_clicked()
         try:
-            _write(mailing, _each_once(readers), args.out, args.dry_run)
+            _write(mailing, _each_once(readers), args)
         except InputError as error:
             raise InputError(f"{error}. Send nothing; nobody's stories were used up") from None
     counts = mailing.counts
@@ -76,16 +76,21 @@ def main(argv: Sequence[str], prog: str) -> None:
     print(f"Wrote recommendations for {counts['letters']} readers to {args.out}")
 
 
-def _write(mailing: "Mailing", readers: Iterable[str], out: Path, is_trial: bool) -> None:
+def _write(mailing: "Mailing", readers: Iterable[str], args: argparse.Namespace) -> None:
     """The mailing is finished last of all, once the file is in its place."""
     from gateformer.commands.letters import Entry
 
-    with ExitStack() as last, written_whole(out, private=True) as file, TemporaryFile() as entries:
+    with (
+        ExitStack() as last,
+        written_whole(args.out, private=True) as file,
+        TemporaryFile() as entries,
+    ):
         for some in chunks(readers, AT_ONCE):
-            for letter, entry in mailing.letters(some):
+            # One whom the store listed, and now lacks, has been erased.
+            for letter, entry in mailing.letters(some, only_known=not args.users):
                 file.write(orjson.dumps(letter) + b"\n")
                 entries.write(orjson.dumps([*entry]) + b"\n")
-        if not is_trial:
+        if not args.dry_run:
             last.enter_context(mailing.finishing())
             entries.seek(0)
             for lines in chunks(entries, AT_ONCE):

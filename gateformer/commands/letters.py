@@ -44,9 +44,13 @@ class Mailing:
         self.counts = Counter[str]()
         """Of `letters`, of those that are `empty`, and of items that are `unlinked`."""
 
-    def letters(self, readers: Sequence[str]) -> Iterator[tuple[Answer, Entry]]:
+    def letters(self, readers: Sequence[str], only_known: bool) -> Iterator[tuple[Answer, Entry]]:
         """This changes nothing in the store."""
-        asked = [(entry, self._engine.submit(job)) for entry, job in map(self._job, readers)]
+        asked = [
+            (entry, self._engine.submit(job))
+            for entry, job in map(self._job, readers)
+            if entry.was_known or not only_known
+        ]
         answers = [(entry, answer.result()) for entry, answer in asked]
         ids = {item["id"] for _, answer in answers for item in answer["items"]}
         articles = self._engine.inspect(lambda held: {id_: held.find(id_) for id_ in ids}).result()

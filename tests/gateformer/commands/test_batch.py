@@ -156,10 +156,10 @@ def test_a_run_that_fails_halfway_uses_up_nothing_and_no_view_counts_twice(
     due, work, calls = paper.mail("--dry-run"), getattr(Mailing, step), count()
     paper.out.unlink()
 
-    def failing_once(*arguments):
+    def failing_once(*arguments, **more):
         if next(calls) == 1:
             raise StoreError("the store is down")
-        return work(*arguments)
+        return work(*arguments, **more)
 
     monkeypatch.setattr(batch, "AT_ONCE", 5)
     monkeypatch.setattr(Mailing, step, failing_once)
@@ -236,14 +236,15 @@ def test_a_link_tells_nothing_and_cannot_be_altered(paper, start):
     assert paper.client.post("/public/readers/erase", json={"token": text}).status_code == 401
 
 
-def test_neither_a_link_nor_a_run_in_progress_brings_back_an_erased_reader(paper, monkeypatch):
-    item, record = paper.mail()["ada"]["items"][0], Mailing.record
+@pytest.mark.parametrize("step", ["letters", "record"])
+def test_neither_a_link_nor_a_running_batch_brings_back_an_erased_reader(paper, monkeypatch, step):
+    item, work = paper.mail()["ada"]["items"][0], getattr(Mailing, step)
 
-    def after_erasure(*arguments):
+    def after_erasure(*arguments, **more):
         paper.client.delete("/users/ada").raise_for_status()
-        record(*arguments)
+        return work(*arguments, **more)
 
-    monkeypatch.setattr(Mailing, "record", after_erasure)
+    monkeypatch.setattr(Mailing, step, after_erasure)
     paper.mail()
     paper.follow(item)
     assert paper.client.get("/users/ada").status_code == 404
