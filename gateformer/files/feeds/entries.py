@@ -2,19 +2,18 @@
 
 import hashlib
 import json
-import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import partial
+from typing import Any
 from urllib.parse import urljoin, urlsplit
 
 import httpx
 from pydantic import ValidationError
 
-from gateformer.errors import describe, harmless
+from gateformer.errors import describe, warn
 from gateformer.files.addresses import story_names
 from gateformer.files.bylines import authors_of
 from gateformer.files.feeds.dates import read_date
@@ -69,28 +68,26 @@ def listing_of(name: str, channel: Channel, fetched_from: str) -> Listing:
     """Each entry passed over is reported. `fetched_from` may complete a link, and never an id."""
     listing, stories = Listing(name), set[str]()
     for row, (entry, id_) in enumerate(zip(channel.entries, _ids(channel), strict=True), 1):
-        warn = partial(report, name, f"entry {row}")
+        where = f"{name}, entry {row}"
         if entry.withheld:
             if id_ not in listing.articles or _ends(entry, listing.articles[id_]):
                 listing.articles.pop(id_, None)
                 listing.withdrawn[id_] = entry.withheld
             continue
-        (published, text), (updated, _) = (
-            time_of(entry.published, warn),
-            time_of(entry.updated, warn),
-        )
+        published, text = time_of(entry.published, where)
+        updated, _ = time_of(entry.updated, where)
+        fields, dated = _fields(entry, channel.link, fetched_from), published or updated
         try:
-            article = _article(id_, entry, partial(_url, channel.link, fetched_from), warn)
+            article = Article(id=id_, published_at=dated, updated_at=updated, **fields)
         except ValidationError as error:
-            warn(f"skipped: {describe(error)}")
+            warn(f"{where} skipped: {describe(error)}")
             continue
-        article = article.model_copy(
-            update={"published_at": published or updated, "updated_at": updated}
-        )
+        if entry.link and not article.url:
+            warn(f"{where} has no url: its link {entry.link[:60]!r} leads to no web page")
         story = story_names(article)[:1]
         if id_ in listing.articles or stories.intersection(story):
             if listing.articles.get(id_) != article:
-                warn("skipped: its id, or its link and title, are repeated")
+                warn(f"{where} skipped: its id, or its link and title, are repeated")
             continue
         listing.articles[id_] = article
         listing.withdrawn.pop(id_, None)
@@ -101,22 +98,19 @@ def listing_of(name: str, channel: Channel, fetched_from: str) -> Listing:
             listing.leeway[id_] = timedelta.max
     if withheld := Counter(listing.withdrawn.values()):
         kinds = ", ".join(f"{count} {kind}" for kind, count in withheld.items())
-        report(name, "skipped what is no published story:", kinds)
+        warn(f"{name}: skipped what is no published story: {kinds}")
     return listing
 
 
-def report(name: str, where: str, what: str) -> None:
-    print(harmless(f"{name}, {where} {what}"), file=sys.stderr)
-
-
-def time_of(dates: list[str], warn: Callable[[str], object] = str) -> tuple[datetime | None, str]:
-    """The first of them that is set, and its text."""
+def time_of(dates: list[str], where: str = "") -> tuple[datetime | None, str]:
+    """The first of them that is set, and its text. Given a place, it warns of an unreadable one."""
     for text in filter(None, dates):
         try:
             if time := read_date(text):
                 return time, text
         except ValueError as error:
-            warn(f"has a date that was not read, {text[:60]!r}: {error}")
+            if where:
+                warn(f"{where} has a date that was not read, {text[:60]!r}: {error}")
     return None, ""
 
 
@@ -160,24 +154,19 @@ def _ends(entry: Entry, article: Article) -> bool:
     return entry.withheld == TOMBSTONE and not (changed and deleted and changed > deleted)
 
 
-def _article(
-    id_: str, entry: Entry, url_of: Callable[[str], str | None], warn: Callable[[str], None]
-) -> Article:
+def _fields(entry: Entry, site: str, fetched_from: str) -> dict[str, Any]:
     terms = [term[:MAX_LABEL] for term in dict.fromkeys(entry.terms) if term]
-    url, image = url_of(entry.original or entry.link), url_of(entry.image)
-    if entry.link and not url:
-        warn(f"has no url: its link {entry.link[:60]!r} leads to no web page")
-    return Article(
-        id=id_,
-        title=entry.title,
-        abstract=entry.abstract[:MAX_ABSTRACT],
-        category=terms[0] if terms else "",
-        tags=terms[:MAX_TAGS],
-        authors=authors_of(entry.authors),
-        url=url,
+    image = _url(site, fetched_from, entry.image)
+    return {
+        "title": entry.title,
+        "abstract": entry.abstract[:MAX_ABSTRACT],
+        "category": terms[0] if terms else "",
+        "tags": terms[:MAX_TAGS],
+        "authors": authors_of(entry.authors),
+        "url": _url(site, fetched_from, entry.original or entry.link),
         # One that is too long for the metadata must not cost the article its place.
-        metadata={"image": image} if image and len(json.dumps(image)) <= LONGEST_IMAGE else {},
-    )
+        "metadata": {"image": image} if image and len(json.dumps(image)) <= LONGEST_IMAGE else {},
+    }
 
 
 def _url(site: str, fetched_from: str, link: str) -> str | None:

@@ -2,9 +2,10 @@
 
 import gzip
 import io
+import json
 import re
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -15,15 +16,9 @@ from urllib.parse import urljoin
 import httpx
 
 from gateformer.errors import InputError, warn
-from gateformer.files.feeds.entries import Channel, Entry, is_url, listing_of, origin, report
-from gateformer.files.feeds.json_feed import is_json_feed, read_json
-from gateformer.files.feeds.sitemaps import (
-    MOST_PAGES,
-    changed_at,
-    newest_first,
-    read_page,
-    read_sitemap,
-)
+from gateformer.files.feeds.entries import Channel, Entry, is_url, listing_of, origin
+from gateformer.files.feeds.json_feed import as_atom, is_json_feed
+from gateformer.files.feeds.sitemaps import Find, Pages, changed_at, read_sitemap
 from gateformer.files.feeds.web import MAX_FEED_BYTES, USER_AGENT, Fetched, Missing, Web
 from gateformer.files.feeds.xml_feed import read_xml
 from gateformer.files.feeds.xml_tree import decoded, tree_of
@@ -32,13 +27,10 @@ from gateformer.files.listing import RECENT, Listing
 from gateformer.wire.article import Article
 from gateformer.wire.times import EPOCH
 
-MOST_DOCUMENTS, PAGES_AT_ONCE = 10, 50
-"""In one read: a feed's further pages or an index's sitemaps, and stories' own pages."""
+MOST_DOCUMENTS = 10
+"""In one read: a feed's further pages or an index's sitemaps."""
 FEED_ENDINGS = (".xml", ".rss", ".atom")
 OPENING_TAG = re.compile(rb"[^!-~]*<")
-
-Find = Callable[[str], Article | None]
-"""The story that is stored under an id or an address."""
 
 
 class Document(NamedTuple):
@@ -72,10 +64,7 @@ class Feed:
         self._documents: dict[str, Document] = {}
         self._missed = ""
         """A further page that could not be read, and is still owed."""
-        self._pages: dict[str, tuple[Entry, Entry | None, bool]] = {}
-        """By address: what the sitemap said, what the page did, and whether it is an article."""
-        self._has_sample = False
-        """One stored story's page is read again, to see whether the site marks its articles."""
+        self._pages = Pages(self.web)
 
     def read(self) -> list[Article]:
         listing = self.listing()
@@ -83,13 +72,14 @@ class Feed:
 
     def listing(self, find: Find = lambda _: None) -> Listing:
         first, listing = self._document(self.source), Listing(self.source)
-        self.site, self.is_sitemap = (
-            origin(first.channel.link or first.url),
-            first.channel.is_sitemap,
-        )
+        self.site = origin(first.channel.link or first.url)
+        self.is_sitemap = first.channel.is_sitemap
         listing.add(first.listing)
         if self.is_sitemap:
-            self._add_pages(listing, self._add_sitemaps(listing, first), find)
+            untitled = self._add_sitemaps(listing, first)
+            entries, errors = self._pages.read(untitled, find)
+            listing.add(listing_of(self.source, Channel("", self.site, entries), self.site))
+            self._report(errors, bool(listing.articles), "page that it names")
         elif first.url:
             self._add_older(listing, first, find)
         return listing
@@ -99,10 +89,7 @@ class Feed:
 
         def after(page: Document) -> str:
             last = next(reversed(page.listing.articles.values()), None)
-            url = _older(page)
-            return (
-                url if url and last and not find(last.id) and not find(last.url or last.id) else ""
-            )
+            return _older(page) if last and not (find(last.id) or find(last.url or last.id)) else ""
 
         waiting, read, self._missed = [self._missed, after(first)], set[str](), ""
         while waiting:
@@ -144,37 +131,7 @@ class Feed:
             waiting[:0] = (each for each in sitemap.channel.sitemaps if each.link not in read)
         self._documents = read
         self._report(errors, bool(listing.articles or untitled), "sitemap of its index")
-        return untitled if first.url else []
-
-    def _add_pages(self, listing: Listing, untitled: list[Entry], find: Find) -> None:
-        """Where some pages say that they are articles, the others are not."""
-        wanted = {e.link: e for e in newest_first(untitled) if e.link not in listing.articles}
-        wanted = dict([*wanted.items()][:MOST_PAGES])
-        self._pages = {url: page for url, page in self._pages.items() if url in wanted}
-        asked, errors = 0, list[InputError]()
-        for url, entry in wanted.items():
-            if url in self._pages and self._pages[url][0] == entry:
-                continue
-            if (stored := find(url)) and (stored.updated_at or EPOCH) >= changed_at(entry):
-                if self._has_sample:
-                    self._pages[url] = entry, None, False
-                    continue
-                self._has_sample = True
-            if (asked := asked + 1) > PAGES_AT_ONCE or len(errors) == 3:
-                break
-            try:
-                page = self.web.fetch(url) or Fetched(b"")
-                self._pages[url] = (
-                    entry,
-                    *read_page(entry, decoded(page.content, page.content_type)),
-                )
-            except InputError as error:
-                self._pages[url] = entry if isinstance(error, Missing) else Entry(), None, False
-                errors += [error] * (not isinstance(error, Missing))
-        are_marked = any(is_article for *_, is_article in self._pages.values())
-        entries = [e for _, e, is_article in self._pages.values() if e and is_article >= are_marked]
-        listing.add(listing_of(self.source, Channel("", self.site, entries), self.site))
-        self._report(errors, bool(listing.articles), "page that it names")
+        return [entry for entry in untitled if first.url and entry.link not in listing.articles]
 
     def _report(self, errors: list[InputError], has_others: bool, what: str) -> None:
         if errors and not has_others:
@@ -206,15 +163,17 @@ def _parsed(name: str, fetched: Fetched) -> Channel:
         raise InputError(f"{name} is over the limit of {MAX_FEED_BYTES} bytes when unpacked")
     try:
         if is_json_feed(content):
-            return read_json(content)
-        tree = tree_of(decoded(content, fetched.content_type))
+            return read_xml(as_atom(json.loads(content)))
+        tree = tree_of(text := decoded(content, fetched.content_type))
     except (ValueError, SyntaxError, RecursionError) as error:
         raise InputError(f"cannot read {name}: {error}") from None
     if not tree:
         raise InputError(f"{name} is not an RSS or Atom feed, nor a JSON Feed or a sitemap")
     root, broken_line = tree
+    if lost := text.count("\ufffd"):
+        warn(f"{name}: {lost} characters are not in the encoding that it names, and are lost")
     if broken_line:
-        report(name, f"line {broken_line}:", "broken XML, read as far as possible")
+        warn(f"{name}, line {broken_line}: broken XML, read as far as possible")
     return read_sitemap(root) if root.tag in ("urlset", "sitemapindex") else read_xml(root)
 
 

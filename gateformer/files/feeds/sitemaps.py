@@ -1,7 +1,7 @@
 """Sitemaps, their indexes, and the pages of which a sitemap gives only the address."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -9,10 +9,13 @@ from typing import Any
 import orjson
 from selectolax.lexbor import LexborHTMLParser
 
+from gateformer.errors import InputError
 from gateformer.files.addresses import address
 from gateformer.files.feeds.entries import Channel, Entry, origin, time_of
-from gateformer.files.feeds.xml_tree import Element, text_of
+from gateformer.files.feeds.web import Fetched, Missing, Web
+from gateformer.files.feeds.xml_tree import Element, decoded, text_of
 from gateformer.files.markup import plain_text
+from gateformer.wire.article import Article
 from gateformer.wire.times import EPOCH
 
 NO_STORIES = re.compile(
@@ -22,7 +25,11 @@ NO_STORIES = re.compile(
 )
 """In the name of a sitemap."""
 LISTS = re.compile(r"/(tags?|category|authors?|page)/[^/]+$|/$")
-MOST_PAGES = 1000
+STORY_TYPE = re.compile("Article|BlogPost")
+MOST_PAGES, PAGES_AT_ONCE, MOST_ERRORS = 1000, 50, 3
+
+Find = Callable[[str], Article | None]
+"""The story that is stored under an id or an address."""
 
 
 def read_sitemap(root: Element) -> Channel:
@@ -35,9 +42,9 @@ def read_sitemap(root: Element) -> Channel:
         origin(text_of(root, "*/loc")),
         [entry for entry in entries if entry.title],
         is_sitemap=True,
-        untitled=newest_first(untitled)[:MOST_PAGES],
+        untitled=_newest_first(untitled),
         # Where an index gives no dates, its last sitemap is as a rule the newest.
-        sitemaps=sorted(newest_first(sitemaps[::-1]), key=lambda each: "news" not in _path(each)),
+        sitemaps=sorted(sitemaps, key=lambda each: ("news" in _path(each), changed_at(each)))[::-1],
     )
 
 
@@ -45,11 +52,46 @@ def changed_at(entry: Entry) -> datetime:
     return time_of(entry.updated)[0] or EPOCH
 
 
-def newest_first(entries: list[Entry]) -> list[Entry]:
-    return sorted(entries, key=changed_at, reverse=True)
+def _newest_first(entries: list[Entry]) -> list[Entry]:
+    return sorted(entries, key=changed_at, reverse=True)[:MOST_PAGES]
 
 
-def read_page(listed: Entry, html: str) -> tuple[Entry, bool]:
+class Pages:
+    """Those that a sitemap has no titles for. Each is read once, and again when it has changed."""
+
+    def __init__(self, web: Web) -> None:
+        self._web, self._known = web, dict[str, tuple[Entry, Entry | None, bool]]()
+        """By address: what the sitemap said, what the page did, and whether it is an article."""
+        self._has_sample = False
+        """One stored story's page is read again, to see whether the site marks its articles."""
+
+    def read(self, untitled: list[Entry], find: Find) -> tuple[list[Entry], list[InputError]]:
+        """Where some pages say that they are articles, the others are not."""
+        wanted = {entry.link: entry for entry in _newest_first(untitled)}
+        known = self._known = {url: page for url, page in self._known.items() if url in wanted}
+        asked, errors = 0, list[InputError]()
+        for url, entry in wanted.items():
+            if url in known and known[url][0] == entry:
+                continue
+            if (stored := find(url)) and (stored.updated_at or EPOCH) >= changed_at(entry):
+                if self._has_sample:
+                    known[url] = entry, None, False
+                    continue
+                self._has_sample = True
+            if (asked := asked + 1) > PAGES_AT_ONCE or len(errors) == MOST_ERRORS:
+                break
+            try:
+                page = self._web.fetch(url) or Fetched(b"")
+                known[url] = entry, *_read_page(entry, decoded(page.content, page.content_type))
+            except Missing:
+                known[url] = entry, None, False
+            except InputError as error:
+                errors.append(error)
+        are_marked = any(is_article for *_, is_article in known.values())
+        return [e for _, e, is_article in known.values() if e and is_article >= are_marked], errors
+
+
+def _read_page(listed: Entry, html: str) -> tuple[Entry, bool]:
     """What a page tells search engines of itself, and whether it says that it is an article."""
     tree, tags = LexborHTMLParser(html), dict[str, list[str]]()
     for meta in tree.css("meta[content]"):
@@ -109,7 +151,5 @@ def _described(tree: LexborHTMLParser) -> Iterator[dict[str, Any]]:
             data = orjson.loads(script.text())
             things = data.get("@graph", [data]) if isinstance(data, dict) else data
             for thing in things if isinstance(things, list) else []:
-                if isinstance(thing, dict) and re.search(
-                    "Article|BlogPost", str(thing.get("@type"))
-                ):
+                if isinstance(thing, dict) and STORY_TYPE.search(str(thing.get("@type"))):
                     yield thing

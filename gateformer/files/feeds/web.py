@@ -64,9 +64,8 @@ class Web:
                 self._wait_as_told()
             if not response.is_success:
                 advice = "; it may want another --user-agent" * (status in (403, 406))
-                raise (Missing if status in GONE else InputError)(
-                    f"{url} answered {status}{advice}"
-                )
+                fault = Missing if status in GONE else InputError
+                raise fault(f"{url} answered {status}{advice}")
             content, deadline = bytearray(), time.monotonic() + MAX_FETCH_SECONDS
             for chunk in response.iter_bytes():
                 content += chunk
@@ -105,9 +104,7 @@ class Web:
                 http = httpx.Client(follow_redirects=True, **proxy_options(httpx.URL(url)))
             http.event_hooks["request"].append(stay)
             with http, http.stream("GET", url, headers=headers, timeout=30) as response:
-                if response.is_error and (
-                    wait := _seconds(response.headers.get("Retry-After", ""))
-                ):
+                if wait := response.is_error and _seconds(response.headers.get("Retry-After", "")):
                     self.not_before = time.time() + min(wait, DAY)
                     self._wait_as_told()
                 yield response

@@ -7,6 +7,8 @@ import re
 from contextlib import suppress
 from urllib.parse import urljoin
 
+from ftfy import fix_encoding
+
 from gateformer.files.feeds.entries import TOMBSTONE, Channel, Entry, is_url
 from gateformer.files.feeds.xml_tree import Element, text_of
 from gateformer.files.markup import plain_text
@@ -37,12 +39,12 @@ def read_xml(root: Element) -> Channel:
     for gone in root.iter("at_deleted-entry"):
         ref, when = gone.get("ref", "").strip(), gone.get("when", "")
         entries.append(Entry(id=ref, updated=[when], withheld=TOMBSTONE))
-    older = _links(channel, "next", "prev-archive")
+    older = (_href(link) for link in _links(channel, "next", "prev-archive"))
     return Channel(
         text_of(channel, "title"),
         _link(channel) or (text_of(channel, "id") if is_url(text_of(channel, "id")) else ""),
         entries,
-        older=_resolved(older[0], older[0].get("href", "")) if older else "",
+        older=next(older, text_of(channel, "next_url")),
         is_wordpress="wordpress" in text_of(channel, "generator").lower() and not has_posts,
     )
 
@@ -58,7 +60,7 @@ def _entry(item: Element, atom: bool, has_posts: bool, authors: list[str]) -> En
     if item.find("wp_post_type") is not None:
         abstract = " ".join(SHORTCODE.sub(" ", abstract).split())
     id_, permalink = _id(item)
-    link = _link(item) or permalink
+    link = _link(item) or permalink or text_of(item, "external_url")
     return Entry(
         id=id_,
         link=link,
@@ -76,12 +78,14 @@ def _entry(item: Element, atom: bool, has_posts: bool, authors: list[str]) -> En
 
 def _words(element: Element, atom: bool) -> str:
     kind, text = element.get("type") or ("text" if atom else "html"), text_of(element)
-    with suppress(UnicodeError):  # some sites encode their text twice
-        text = text.encode("latin-1").decode()
-    text = re.sub("[\x80-\x9f]", lambda stray: f"&#{ord(stray[0])};", text)  # of cp1252
     if not re.search("text|html", kind):
         return ""
-    return plain_text(text.replace("<", "&lt;") if kind in ("text", "text/plain") else text)
+    return _plain(text.replace("<", "&lt;") if kind in ("text", "text/plain") else text)
+
+
+def _plain(text: str) -> str:
+    """Some sites encode their text twice, or name another encoding than they use."""
+    return plain_text(fix_encoding(text))
 
 
 def _id(item: Element) -> tuple[str, str]:
@@ -103,14 +107,16 @@ def _link(parent: Element) -> str:
     pages = [link for link in _links(parent, "alternate") if "html" in link.get("type", "html")]
     language = str(parent.xpath("string(ancestor-or-self::*[@xml:lang][1]/@xml:lang)"))[:2]
     pages.sort(key=lambda link: link.get("hreflang", language)[:2] != language)
-    return _resolved(pages[0], pages[0].get("href", "")) if pages else ""
+    return next(map(_href, pages), "")
 
 
 def _links(parent: Element, *relations: str) -> list[Element]:
-    links = parent.iterchildren("link", "atom_link")
-    return [
-        link for link in links if link.get("href") and link.get("rel", "alternate") in relations
-    ]
+    links = (link for link in parent.iterchildren("link", "atom_link") if link.get("href"))
+    return [link for link in links if link.get("rel", "alternate") in relations]
+
+
+def _href(link: Element) -> str:
+    return _resolved(link, link.get("href", ""))
 
 
 def _resolved(element: Element, link: str) -> str:
@@ -124,8 +130,8 @@ def _terms(item: Element) -> list[str]:
     for term in item.iterchildren("category", "atom_category", "dc_subject"):
         if not NO_TOPIC.search(scheme := term.get("domain") or term.get("scheme") or ""):
             label = term.get("label") or (term.text or "").strip() or term.get("term") or ""
-            terms.append((scheme == "post_tag", plain_text(label)))
-    terms += [(True, plain_text(tag)) for tag in text_of(item, "tags").split(",")]
+            terms.append((scheme == "post_tag", _plain(label)))
+    terms += [(True, _plain(tag)) for tag in text_of(item, "tags").split(",")]
     return [label for _, label in sorted(terms, key=lambda term: term[0])]
 
 
@@ -133,7 +139,7 @@ def _authors(parent: Element) -> list[str]:
     for names in (["dc_creator"], ["author", "atom_author"], ["itunes_author"]):
         found = [*parent.iterchildren(*names)]
         if texts := [text_of(one, "name", "atom_name") or one.text or "" for one in found]:
-            return [plain_text(text) for text in texts]
+            return [_plain(text) for text in texts]
     return []
 
 

@@ -1,10 +1,11 @@
 """XML as sites write it, as a tree whose tags are plain names such as `title` and `media_title`."""
 
+import html
 import re
-import sys
 from contextlib import suppress
 
 from lxml import etree
+from w3lib.encoding import html_body_declared_encoding, html_to_unicode
 
 Element = etree._Element
 ROOT = re.compile(r"<(\w+:)?(rss|feed|RDF|urlset|sitemapindex)[\s/>]", re.I)
@@ -27,28 +28,16 @@ FAULTS = re.compile(
     r"(?P<sound><!\[CDATA\[.*?(?:\]\]>|\Z)|<!--.*?(?:-->|\Z))"
     rf"|(?P<open><(?P<tag>{TEXTS})(?:\s[^<>]*)?(?<!/)>)"
     r"(?P<html>[^<]*+(?:<(?!!\[|/?(?P=tag)[\s>])[^<]*+)++)(?=</(?P=tag)\s*>)"
-    r"|&#(?:[xX](?P<hex>[0-9a-fA-F]{1,16})|(?P<decimal>\d{1,20}));"
-    r"|&(?!(?:amp|lt|gt|quot|apos);)|<(?![\w/?])",
+    r"|&#[xX]?[0-9a-fA-F]{1,16};|&(?!(?:amp|lt|gt|quot|apos);)|<(?![\w/?])",
     re.S,
 )
 ILLEGAL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-CHARSET = re.compile(r"""(?:encoding|charset)\s*=\s*["']?([\w-]+)""", re.I)
-WIDER = {"iso-8859-1": "cp1252", "gb2312": "gb18030", "shift_jis": "cp932", "euc-kr": "cp949"}
-"""What browsers read under these names."""
 
 
 def decoded(content: bytes, content_type: str) -> str:
-    """What is valid as UTF-8 is UTF-8, whatever it claims."""
-    if b"\0" in content[:4]:
-        is_big_endian = content.startswith((b"\0", b"\xfe"))
-        return content.decode("utf-16-be" if is_big_endian else "utf-16-le", "replace")
-    claims = CHARSET.findall(f"{content[:2048].decode('latin-1')} {content_type}".lower())
-    for name in ("utf-8", *claims):
-        with suppress(LookupError, UnicodeError):
-            return content.decode(WIDER.get(name, name))
-    text = content.decode(errors="replace")  # a teaser may be cut in the middle of a character
-    is_utf8 = len(re.findall("[^\0-\x7f\ufffd]", text)) > text.count("\ufffd")
-    return text if is_utf8 else content.decode("cp1252", "replace")
+    """As a browser does it, except that a document knows its encoding better than its server."""
+    header = None if html_body_declared_encoding(content) else content_type
+    return html_to_unicode(header, content)[1]
 
 
 def tree_of(text: str) -> tuple[Element, int | None] | None:
@@ -58,7 +47,7 @@ def tree_of(text: str) -> tuple[Element, int | None] | None:
     """
     if not (start := ROOT.search(text)):
         return None
-    mended = FAULTS.sub(_mended, ILLEGAL.sub(" ", text[start.start() :]))
+    mended = ILLEGAL.sub(" ", FAULTS.sub(_mended, text[start.start() :]))
     parser = etree.XMLParser(recover=True, huge_tree=True, remove_comments=True, remove_pis=True)
     if (root := etree.fromstring(mended, parser)) is None:
         return None
@@ -70,10 +59,8 @@ def tree_of(text: str) -> tuple[Element, int | None] | None:
     return root, next((line + text.count("\n", 0, start.start()) for line in lines), None)
 
 
-def text_of(element: Element | None, *paths: str) -> str:
+def text_of(element: Element, *paths: str) -> str:
     """Its own text, or that of the first of these paths that has any."""
-    if element is None:
-        return ""
     found = (child for path in paths for child in element.iterfind(path)) if paths else [element]
     return next(filter(None, ("".join(map(str, each.itertext())).strip() for each in found)), "")
 
@@ -83,10 +70,8 @@ def _mended(fault: re.Match[str]) -> str:
         return fault[0]
     if fault["open"]:
         return f"{fault['open']}<![CDATA[{fault['html'].replace(']]>', ']]&gt;')}]]>"
-    if fault["hex"] or fault["decimal"]:  # Java and .NET write an emoji as two halves
-        code = int(fault["hex"], 16) if fault["hex"] else int(fault["decimal"])
-        return " " if code > sys.maxunicode or ILLEGAL.match(chr(code)) else f"&#{code};"
-    return "&amp;" if fault[0] == "&" else "&lt;"
+    # Java and .NET write an emoji as two halves, neither of which is a character.
+    return html.escape(html.unescape(fault[0])).replace("\ufffd", " ")
 
 
 def _plain_name(element: Element) -> str:

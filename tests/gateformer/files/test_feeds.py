@@ -16,6 +16,8 @@ from hypothesis import strategies as st
 from gateformer import Client, ServiceError, cli
 from gateformer.errors import InputError
 from gateformer.files.feeds.feed import Feed
+from gateformer.files.feeds.xml_feed import read_xml
+from gateformer.files.feeds.xml_tree import decoded, tree_of
 from gateformer.wire.article import Article
 
 FERRY = """<item><guid isPermaLink="false">17</guid><title>Ferry &amp; café</title>
@@ -269,7 +271,7 @@ def test_a_json_feed_is_read_past_its_odd_items(read, capsys):
             title="The <b> tag’s end",
             abstract="Back in May",
             category="Travel",
-            tags=["Travel"],
+            tags=["Travel", "3"],
             authors=["Ann Lee"],
             updated_at="2024-04-03T09:30:00Z",
             published_at="2024-04-03T09:30:00Z",
@@ -402,7 +404,7 @@ def test_what_an_entry_says_of_something_else_is_not_the_storys(read, aside):
             datetime(2024, 7, 13, 13, tzinfo=UTC),
         ),
         ("<description>R&D&nbsp;1 < 2<br>in<p>May</description>", "abstract", "R&D 1 < 2 in May"),
-        ("<description>It&#146;s cafÃ©</description>", "abstract", "It’s cafÃ©"),
+        ("<description>It&#146;s cafÃ©</description>", "abstract", "It’s café"),
         ("<description>cafÃ©</description>", "abstract", "café"),
     ],
 )
@@ -427,6 +429,21 @@ def test_a_feed_reads_no_file_that_its_dtd_names(read, tmp_path):
 @pytest.mark.parametrize(("encoding", "title"), [("shift_jis", "港の船"), ("utf-16", "Færge")])
 def test_a_packed_feed_in_another_encoding_is_read(read, encoding, title):
     assert read(gzip.compress(rss(item("", title), encoding=encoding)))[0].title == title
+
+
+@pytest.mark.parametrize(
+    ("claimed", "used", "served_as"),
+    [("iso-8859-1", "utf-8", ""), ("utf-16", "utf-8", ""), ("iso-8859-1", "cp1252", "utf-8")],
+)
+def test_text_survives_the_usual_wrong_claims_of_an_encoding(claimed, used, served_as):
+    page = rss(item("<category>Færge’s</category>")).decode().replace("utf-8", claimed)
+    root, _ = tree_of(decoded(page.encode(used), f"text/xml; charset={served_as}"))
+    assert read_xml(root).entries[0].terms[0] == "Færge’s"
+
+
+def test_characters_that_are_not_in_the_claimed_encoding_are_reported(read, capsys):
+    assert read(rss(item("", "Færge")).decode().encode("cp1252"))[0].title == "F\ufffdrge"
+    assert "1 characters are not in the encoding" in capsys.readouterr().err
 
 
 def test_stories_that_share_an_id_stay_apart_and_one_that_has_two_is_one(read):

@@ -47,7 +47,7 @@ def test_an_index_gives_its_news_and_the_articles_among_its_untitled_pages(site,
 
 
 def test_untitled_pages_are_read_newest_first_a_few_at_a_time(site, monkeypatch):
-    monkeypatch.setattr("gateformer.files.feeds.feed.PAGES_AT_ONCE", 2)
+    monkeypatch.setattr("gateformer.files.feeds.sitemaps.PAGES_AT_ONCE", 2)
     days = {f"/{n}": f"<lastmod>2024-04-0{n}</lastmod>" for n in (1, 3, 2)}
     site.pages |= {path: f"<h1>{path}</h1>".encode() for path in days}
     site.pages["/map"] = sitemap(site.url, days)
