@@ -1,27 +1,29 @@
 """A publisher's files of articles."""
 
 import re
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable
+from datetime import datetime
 from typing import Any
 
-import orjson
 from pydantic import ValidationError
 
 from gateformer.errors import InputError, describe, warn
 from gateformer.files.bylines import authors_of
+from gateformer.files.cleaners import parsed
 from gateformer.files.columns import key_of
 from gateformer.files.feeds.feed import Feed, is_feed
 from gateformer.files.listing import Listing
 from gateformer.files.markup import without_markup
 from gateformer.files.paths import Paths, files_of
-from gateformer.files.tables import ODD, FileOptions, table_of
+from gateformer.files.tables import ODD, FileOptions, Table, table_of
 from gateformer.files.times import parse_times
 from gateformer.files.unpublished import NO_STORY, SIGN_COLUMNS, UNPUBLISHED, skip_unpublished
 from gateformer.wire.article import MAX_ABSTRACT, MAX_ID, MAX_TAGS, Article, moment
+from gateformer.wire.times import DAY
 from model_store.config import label_key
 
 ARTICLE_COLUMNS = [*Article.model_fields, *SIGN_COLUMNS]
+TIMES = ("published_at", "updated_at", "expires_at")
 # As Python, NumPy, R, Spark and PostgreSQL write a list.
 QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 BRACKETED = re.compile(r"\[(.*)\]|\{(.*)\}|c\((.*)\)|\((['\"].*)\)", re.S)
@@ -50,35 +52,23 @@ def read_table(paths: Paths, options: FileOptions) -> Listing:
     with table_of(paths, ARTICLE_COLUMNS[:2], ARTICLE_COLUMNS[2:], options) as table:
         skip_unpublished(table)
         for name in names[:2]:
-            table.skip(ODD, f"{name} IS NULL", f"'{name} is empty'")
-        for name in ("published_at", "updated_at", "expires_at"):
-            parse_times(table, name)
-        # Zero, for "never", may have been written in any zone's local time.
-        rows = table.run(
-            f"""SELECT kept.row, written_time, {", ".join(names)} FROM (
-                SELECT published.text AS written_time, kept.* REPLACE (
-                    if(abs(published.seconds) < 86400, NULL, published.seconds) AS published_at,
-                    if(updated.seconds < 86400, NULL, updated.seconds) AS updated_at,
-                    if(expires.seconds < 86400, NULL, expires.seconds) AS expires_at)
-                FROM kept LEFT JOIN published_at_times published ON published_at = published.text
-                    LEFT JOIN updated_at_times updated ON updated_at = updated.text
-                    LEFT JOIN expires_at_times expires ON expires_at = expires.text) kept
-            ORDER BY 1"""
-        )
+            table.skip(ODD, f"{name} IS NULL", f"{name} is empty")
+        fields = FIELDS | {name: _times(table, name) for name in TIMES if name in table.headers}
         listing, row_of = Listing(table.name), dict[str, int]()
         is_utc = re.search("gmt|utc", table.headers.get("published_at", ""), re.I)
         odd, replaced = {}, {}
-        for row, written_time, *cells in rows:
+        for row, *values in table.run(f"SELECT row, {', '.join(names)} FROM kept ORDER BY row"):
+            cells = {name: cell for name, cell in zip(names, values, strict=True) if cell}
             try:
-                article = _article(dict(zip(names, cells, strict=True)))
+                article = Article(**{name: fields.get(name, str)(cells[name]) for name in cells})
             except ValidationError as error:
                 odd[row] = describe(error)
                 continue
             if article.id in row_of:
                 replaced[row_of[article.id]] = f"a later row has the id {article.id!r} too"
             listing.articles[article.id], row_of[article.id] = article, row
-            if not is_utc:
-                listing.note_time(article, written_time)
+            if article.published_at and not is_utc:
+                listing.note_time(article, cells["published_at"])
         # A page may have a story's number, so only a status takes back what an earlier row gave.
         for row, id_, why in table.run(
             f"""SELECT if(skipped = '{UNPUBLISHED}', rowid, -1), id, cause FROM rows
@@ -88,8 +78,9 @@ def read_table(paths: Paths, options: FileOptions) -> Listing:
                 listing.withdrawn[id_] = why
                 if listing.articles.pop(id_, None):
                     replaced[row_of[id_]] = f"a later row has the id {id_!r} too"
-        table.skip_rows(ODD, odd)
-        table.skip_rows("repeated articles", replaced)
+        for reason, causes in {ODD: odd, "repeated articles": replaced}.items():
+            cause = table.call({str(row): why for row, why in causes.items()}.get, "rowid::TEXT")
+            table.skip(reason, f"{cause} NOTNULL", "{}", cause)
         table.tally()
     if not (listing.articles or listing.withdrawn):
         raise InputError(f"{table.name} holds no articles")
@@ -105,10 +96,12 @@ def _warn_of_twin_categories(name: str, articles: Iterable[Article]) -> None:
             warn(f"{name}: the categories {first[key]!r} and {label!r} are alike, but count as two")
 
 
-def _article(cells: dict[str, Any]) -> Article:
-    return Article.model_validate(
-        {name: FIELDS.get(name, str)(cell) for name, cell in cells.items() if cell is not None}
-    )
+def _times(table: Table, name: str) -> Callable[[str], datetime | None]:
+    """Zero, for "never", may have been written in any zone. Only a story is older than that."""
+    parse_times(table, name)
+    since = "abs(seconds)" if name == "published_at" else "seconds"
+    found = table.run(f"FROM {name}_times WHERE {since} >= {DAY} AND isfinite(seconds)")
+    return {text: moment(seconds) for text, seconds in found}.get
 
 
 def _category(cell: str) -> Any:
@@ -134,7 +127,7 @@ def _listed(cell: str) -> list[Any] | None:
     """None unless the cell is written as a list or an object."""
     if not (found := BRACKETED.fullmatch(cell)):
         return None
-    items = _json(cell)
+    items = parsed(cell)
     if isinstance(items, str):
         inside = found[found.lastindex or 0]
         if re.search(r"""["']\s*:""", inside):  # Python's objects, which `Article` will refuse
@@ -156,21 +149,12 @@ def _label(item: Any) -> Any:
     return without_markup(str(item).strip()) if isinstance(item, str | int) else item
 
 
-def _json(cell: str) -> Any:
-    with suppress(orjson.JSONDecodeError):
-        return orjson.loads(cell)
-    return cell
-
-
 FIELDS: dict[str, Any] = {
     "title": without_markup,
     "abstract": lambda cell: without_markup(cell)[:MAX_ABSTRACT],
     "category": _category,
     "tags": _tags,
     "authors": _authors,
-    "published_at": moment,
-    "updated_at": moment,
-    "expires_at": moment,
-    "metadata": _json,
+    "metadata": parsed,
 }
 """How a cell becomes a field, where it is not taken as it is."""

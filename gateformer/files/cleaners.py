@@ -1,100 +1,89 @@
-"""What exports do to a value, and how it is undone. In a rule's SQL, `$cell` is the column."""
+"""What exports do to a value, and how it is undone."""
 
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+import re
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import reduce
+from typing import Any
 
-from gateformer.files.formats import literal
+import orjson
 
 IDS = {"id", "user_id", "article_id", "impression_id", "request_id"}
 TIMES = {"timestamp", "published_at", "updated_at", "expires_at"}
 TEXTS = {"title", "abstract", "category", "tags", "authors"}
+NUMBERS = IDS | TIMES | {"clicked", "position"}
 SINGLE = {"id", "user_id", "title", "abstract", "url", *TIMES}
 """The columns in which a list or an object has no meaning."""
-UNSEEN = r"[\s\pZ\x00\x1a\x{200b}\x{200e}\x{200f}\x{feff}]"
-WRAPPERS = (
-    "/rendered",
-    "/$oid",
-    "/$numberInt",
-    "/$numberLong",
-    "/$date/$numberLong",
-    "/$date",
-    "/value",
-)
+UNSEEN = "\0\x1a\u200b\u200e\u200f\ufeff" + "".join(filter(str.isspace, map(chr, range(0x3001))))
+NULLS = {"", "NULL", "null", r"\N", "NaN", "nan", "NaT", "<NA>", "#N/A", "[]", "{}"}
+NULLS |= {"(null)", "(NULL)", "<null>", "<NULL>"}
+BLANKS = {"-", "NA", "N/A", "n/a", "None", "Null", "nil", "undefined", "(not set)"}
+MAY_BE_BLANK = IDS | TIMES | {"abstract", "url", "metadata"}
+"""Elsewhere one of those could be a headline, a section or a tag."""
+WRAPPERS = {"rendered", "$oid", "$numberInt", "$numberLong", "$date", "value"}
 """Where WordPress's API, MongoDB and BigQuery's clients put a single value."""
-WHOLE = "split_part($cell, '.', 1)"
+# A spreadsheet's way to keep leading zeros, or a float. That holds no longer id exactly.
+DISGUISED = re.compile(r'="([^"]+)"|(-?\d{1,15})\.0|(-?\d+)\.00+')
 
-
-class Cleaner(NamedTuple):
-    columns: Collection[str] | None
-    """None stands for all."""
-    pattern: str
-    """Matches the whole of each cell that the rule is for."""
-    value: str
-
-
-def _inside(*pointers: str) -> str:
-    values = ", ".join(f"json_extract_string($cell, '{pointer}')" for pointer in pointers)
-    return f"coalesce(try(coalesce({values})), $cell)"
-
-
-# In the order in which they apply.
-CLEANERS = [
-    Cleaner(SINGLE, r'\[\s*"[^"]*"\s*\]', _inside("/0")),
-    Cleaner(SINGLE | {"article_id"}, r"\{.*", _inside(*WRAPPERS)),
-    Cleaner(
-        None,
-        f"{UNSEEN}.*|.*{UNSEEN}",
-        f"regexp_replace($cell, '^{UNSEEN}+|{UNSEEN}+$', '', 'g')",
-    ),
-    Cleaner(None, r"|NULL|null|\\N|NaN|nan|NaT|<NA>|#N/A|[(<](null|NULL)[)>]|\[\]|\{\}", "NULL"),
-    # These could be a headline, a section or a tag.
-    Cleaner(
-        IDS | TIMES | {"abstract", "url", "metadata"},
-        r"-|NA|N/A|n/a|None|Null|nil|undefined|\(not set\)",
-        "NULL",
-    ),
-    Cleaner(IDS, '="[^"]+"', "$cell[3:-2]"),  # keeps a spreadsheet from dropping leading zeros
-    Cleaner(IDS, r"-?(\d{1,15}\.0|\d+\.00+)", WHOLE),  # a float holds no longer id exactly
-    Cleaner(TIMES | {"clicked", "position"}, r"-?\d+\.0+", WHOLE),
-    Cleaner(TEXTS | {"url"}, r"<!\[CDATA\[.+\]\]>", "$cell[10:-4]"),
-    Cleaner({"url"}, ".*&(amp|#0?38);.*", "regexp_replace($cell, '&(amp|#0?38);', '&', 'g')"),
-    Cleaner(TEXTS, ".*", "replace(nfc_normalize($cell), chr(160), ' ')"),
-]
-
-# What cannot be undone makes an odd row. Here the value is the cause.
 FAULTS = [
-    Cleaner(
+    (
         IDS,
-        r"-?(\d[eE]\+\d+|\d[.,]\d+[eE]\+?\d+|\d{16,}\.0)",
-        "'$cell: ' || $cell || ' was rounded as a number; export the column again, as text'",
+        r"-?(\de\+\d+|\d[.,]\d+e\+?\d+|\d{16,}\.0)",
+        "NAME: {} was rounded as a number; export the column again, as text",
     ),
-    Cleaner(
+    (
         SINGLE,
-        r"""\{\s*["'][^"']+["']\s*:.*\}|\[\s*(\{.*\}|".*")\s*\]""",
-        "'$cell is a list or an object, ' || left($cell, 60)"
-        " || '; name the part to read, as in --column $cell=HEADER.KEY'",
+        r"""(?s)\{\s*["'][^"']+["']\s*:.*\}|\[\s*(\{.*\}|".*")\s*\]""",
+        "NAME is a list or an object, {}; name the part to read, as in --column NAME=HEADER.KEY",
     ),
-    Cleaner(
-        {"user_id"}, r"\[[\d, ]+\]", "'$cell is a list, ' || left($cell, 60) || '; give each a row'"
-    ),
+    ({"user_id"}, r"\[[\d, ]+\]", "NAME is a list, {}; give each a row"),
 ]
+"""What cannot be undone, and makes an odd row: its columns, its pattern and the cause."""
 
 
-def cleaned(query: str, names: Sequence[str]) -> str:
-    """The query with these of its columns cleaned, and with what was beyond that in `fault`."""
-    for cleaner in CLEANERS:
-        if cells := [
-            f"CASE {when} ELSE {name} END AS {name}" for name, when in _cases(cleaner, names)
-        ]:
-            query = f"SELECT * REPLACE ({', '.join(cells)}) FROM ({query})"
-    faults = " ".join(when for fault in FAULTS for _, when in _cases(fault, names))
-    return f"SELECT * REPLACE (coalesce(fault, CASE {faults} END) AS fault) FROM ({query})"
+def cleaned(name: str, keys: Sequence[str], cell: str) -> str | None:
+    """The value that these keys lead to in a cell of one of our columns. None if it is empty."""
+    if keys:
+        cell = _text(reduce(_member, keys, parsed(cell)))
+    if cell.startswith(("{", "[")) and (name in SINGLE or name == "article_id"):
+        cell = _unwrapped(cell)
+    cell = cell.strip(UNSEEN)
+    if cell in NULLS or (cell in BLANKS and name in MAY_BE_BLANK):
+        return None
+    if name in NUMBERS:
+        return plain[plain.lastindex or 0] if (plain := DISGUISED.fullmatch(cell)) else cell
+    cell = re.sub(r"(?s)^<!\[CDATA\[(.+)\]\]>$", r"\1", cell) if cell[0] == "<" else cell
+    if name == "url":
+        return re.sub("&(amp|#0?38);", "&", cell)
+    return unicodedata.normalize("NFC", cell).replace("\xa0", " ") if name in TEXTS else cell
 
 
-def _cases(rule: Cleaner, names: Sequence[str]) -> list[tuple[str, str]]:
-    test = literal(f"(?s){rule.pattern}")
-    return [
-        (name, f"WHEN regexp_full_match({name}, {test}) THEN {rule.value.replace('$cell', name)}")
-        for name in names
-        if rule.columns is None or name in rule.columns
-    ]
+def parsed(cell: str) -> Any:
+    """The cell itself, unless it is JSON."""
+    with suppress(orjson.JSONDecodeError):
+        return orjson.loads(cell)
+    return cell
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else orjson.dumps(value).decode()
+
+
+def _unwrapped(cell: str) -> str:
+    match parsed(cell):
+        case [str(only)]:
+            return only
+        case dict(fields) if wrappers := fields.keys() & WRAPPERS:
+            return _unwrapped(_text(fields[min(wrappers)]))
+    return cell
+
+
+def _member(value: Any, key: str) -> Any:
+    """Of an object, of a list by its number, or of GA4's list of keys and typed values."""
+    if not isinstance(value, list):
+        return value.get(key) if isinstance(value, dict) else None
+    if key.isdecimal():
+        return dict(enumerate(value)).get(int(key))
+    typed = next((_member(pair, "value") for pair in value if _member(pair, "key") == key), None)
+    return _member(typed, "string_value") or _member(typed, "int_value")

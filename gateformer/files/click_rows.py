@@ -1,8 +1,10 @@
 """The rows of a click log: which are clicks, on which article, and when."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 from gateformer.errors import InputError
 from gateformer.files.addresses import Addresses, untracked
@@ -18,24 +20,25 @@ CLICK_COLUMNS = [
     *("user_agent", "bot", "device_type", "http_status", "read_time"),
 ]
 SPAN = 250_000
+FEEDS_ID = re.compile(r"(?:[\w.-]+\.\w+|[0-9a-f]{16}):([^:]+)")
+"""A feed's id that is no URI has its site in front, which a log's has not."""
 
+Known = Sequence[tuple[str, str | None]]
+"""The articles' ids and URLs."""
 Clicks = list[tuple[str, str, float, float | None]]
 """Each is a user_id, an article_id, seconds since 1970 and, if known, the seconds of reading."""
 
 
 @contextmanager
 def clicks_in_order(
-    paths: Paths,
-    options: FileOptions,
-    batch: int,
-    articles: Sequence[tuple[str, str | None]] | None,
+    paths: Paths, options: FileOptions, batch: int, articles: Known | None
 ) -> Iterator[tuple[int, Iterator[Clicks]]]:
     """How many distinct clicks there are, and batches of them, each reader's oldest first.
 
     Each `SPAN` of the log is grouped by reader, so that a batch touches few pages of a store.
     Given ids and URLs, a click is matched to one as `fit` matches it, or is skipped.
     """
-    with click_rows(paths, options, articles, timed=True) as table:
+    with click_rows(paths, options, articles, timed=True, passers_by=False) as table:
         ((count,),) = table.run(
             f"""CREATE TABLE ordered AS SELECT user_id, id, seconds, read_time FROM (
                 SELECT user_id, id, seconds, max(read_time) AS read_time,
@@ -59,11 +62,7 @@ def _between_readers(batches: Iterator[Clicks]) -> Iterator[Clicks]:
 
 @contextmanager
 def click_rows(
-    paths: Paths,
-    options: FileOptions,
-    articles: Sequence[tuple[str, str | None]] | None,
-    timed: bool,
-    passers_by: bool = False,
+    paths: Paths, options: FileOptions, articles: Known | None, timed: bool, passers_by: bool
 ) -> Iterator[Table]:
     """A table with the view `log`, whose `article` counts along these ids and URLs.
 
@@ -84,10 +83,10 @@ def click_rows(
         seconds, times = "kept.row::DOUBLE", ""
         if "timestamp" in table.headers:
             seconds, times = "seconds", "JOIN timestamp_times times ON timestamp = times.text"
-            table.skip(ODD, "timestamp IS NULL", "'timestamp is empty'")
+            table.skip(ODD, "timestamp IS NULL", "timestamp is empty")
             parse_times(table, "timestamp")
             unset = "timestamp IN (SELECT text FROM timestamp_times WHERE seconds IS NULL)"
-            table.skip("rows with no time", unset, "'timestamp: ' || timestamp || ' means unset'")
+            table.skip("rows with no time", unset, "timestamp: {} means unset", "timestamp")
         unknown = _match(table, articles)
         table.tally()
         lists = "UNION ALL SELECT *, shown, true FROM kept" * ("shown" in table.headers)
@@ -140,55 +139,34 @@ def has_single_events(table: Table) -> bool:
     return "event_type" in table.headers and "timestamp" in table.headers
 
 
-def _match(table: Table, articles: Sequence[tuple[str, str | None]] | None) -> str | None:
+def _match(table: Table, articles: Known | None) -> str | None:
     """Make `matches(cell, is_shown, id, article)`. Returns the first id that is no article's."""
+    id_of = untracked if articles is None else _finder(articles)
+    numbers = {id_: number for number, (id_, _) in enumerate(articles or ())}
     table.run(
-        r"""CREATE TABLE matches AS
-        SELECT cell, is_shown, row, NULL::TEXT AS id, NULL::INT AS article,
-            regexp_replace(unnest(coalesce(
+        rf"""CREATE TABLE matches AS SELECT *, {table.call(numbers.get, "id", "INT")} AS article
+        FROM (SELECT *, {table.call(id_of, "text")} AS id FROM (
+            SELECT cell, is_shown, row, regexp_replace(unnest(coalesce(
                 if(starts_with(cell, '['), TRY_CAST(cell AS TEXT[]), NULL),
                 if(is_shown, regexp_split_to_array(cell, '[|,;\s]+'), [cell]))),
                 '^(\d+)\.0$', '\1') AS text
-        FROM (SELECT article_id AS cell, false AS is_shown, min(row) AS row FROM kept GROUP BY 1
-            UNION ALL SELECT shown, true, min(row) FROM kept
-            WHERE regexp_matches(shown, '[[|,;\s]') GROUP BY 1)"""
+            FROM (SELECT article_id AS cell, false AS is_shown, min(row) AS row FROM kept GROUP BY 1
+                UNION ALL SELECT shown, true, min(row) FROM kept
+                WHERE regexp_matches(shown, '[[|,;\s]') GROUP BY 1)))"""
     )
-    if articles is None:
-        table.run("UPDATE matches SET id = text")
-        _name_by_address(table, "true", untracked)
-        return None
-    table.run(
-        """CREATE TABLE known AS SELECT unnest(ids) AS id, unnest(range(len(ids))) AS article
-        FROM (SELECT from_json($ids, '["TEXT"]') AS ids)""",
-        ids=[id_ for id_, _ in articles],
-    )
-    table.run("UPDATE matches SET id = text WHERE text IN (SELECT id FROM known)")
-    table.run(  # a feed's id that is no URI has its site in front, which a log's has not
-        r"""UPDATE matches SET id = found.id FROM (
-            SELECT regexp_extract(id, '^([\w.-]+\.\w+|[0-9a-f]{16}):([^:]+)$', 2) AS own,
-                min(id) AS id
-            FROM known GROUP BY 1 HAVING count(*) = 1 AND own != '') found
-        WHERE matches.id IS NULL AND text = own"""
-    )
-    addresses = cache(partial(Addresses, articles))
-    _name_by_address(table, "id IS NULL", lambda text: addresses().find(text))
-    table.run("UPDATE matches SET article = known.article FROM known WHERE matches.id = known.id")
     cells = "SELECT cell FROM matches WHERE NOT is_shown GROUP BY 1 HAVING count(id) = 0"
-    cause = "'no article has the id ''' || left(article_id, 200) || ''''"
-    table.skip("rows of unknown articles", f"article_id IN ({cells})", cause)
+    cause = "no article has the id '{}'"
+    table.skip("rows of unknown articles", f"article_id IN ({cells})", cause, "article_id")
     first = "SELECT arg_min(left(text, 200), row) FROM matches WHERE id IS NULL AND NOT is_shown"
     return table.run(first)[0][0]
 
 
-def _name_by_address(table: Table, condition: str, id_of: Callable[[str], str | None]) -> None:
-    table.run(
-        f"""CREATE TABLE pages AS SELECT DISTINCT text FROM matches
-        WHERE {condition} AND contains(text, '/')"""
-    )
-    for start in range(0, table.run("SELECT count(*) FROM pages")[0][0], SPAN):
-        texts = table.run(f"SELECT text FROM pages WHERE rowid >= {start} LIMIT {SPAN}")
-        table.run(
-            """UPDATE matches SET id = pair[2]
-            FROM (SELECT unnest(from_json($pairs, '[["TEXT"]]')) AS pair) WHERE text = pair[1]""",
-            pairs=[(text, id_) for (text,) in texts if (id_ := id_of(text))],
-        )
+def _finder(articles: Known) -> Callable[[str], str | None]:
+    """For the id of the article that a log's text names: by its id, or else by its address."""
+    own = {id_: found[1] for id_, _ in articles if (found := FEEDS_ID.fullmatch(id_))}
+    sites = Counter(own.values())
+    ids = {name: id_ for id_, name in own.items() if sites[name] == 1}
+    ids |= {id_: id_ for id_, _ in articles}
+    addresses = cache(partial(Addresses, articles))
+    by_address = lru_cache(SPAN)(lambda text: addresses().find(text))
+    return lambda text: ids.get(text) or (by_address(text) if "/" in text else None)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 # Columns that only say which rows count, or add to one. A file may have any of them twice.
@@ -81,5 +82,6 @@ class Columns:
         return [(self.renamed[name], ()), (outer, way)]
 
 
+@lru_cache(4096)
 def key_of(text: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold())

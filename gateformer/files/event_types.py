@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Iterable
 
 from gateformer.errors import InputError
 from gateformer.files.columns import key_of
@@ -26,49 +27,37 @@ ADVICE = "say what it is with --event NAME=click, NAME=impression or NAME=skip"
 
 def click_test(table: Table) -> str:
     """SQL for whether a kept row is a click. With neither of the two columns, each one is."""
-    if names := NEITHER - set(map(key_of, table.options.events)):
-        table.skip("other events", f"lower(event_type) IN ({', '.join(map(literal, names))})")
-    labelled, cause = table.has("clicked"), "'clicked must be 1 or 0, true or false, yes or no'"
+    given = {key_of(name): kind for name, kind in table.options.events.items()}
+    table.skip("other events", f"lower(event_type) IN {_listed(NEITHER - given.keys())}")
+    labelled, cause = table.has("clicked"), "clicked must be 1 or 0, true or false, yes or no"
     table.skip(ODD, f"{labelled} AND TRY_CAST(clicked AS BOOL) IS NULL", cause)
+
     typed = f"{table.has('event_type')} AND NOT {labelled}"
-    if not (kinds := _kinds(table, typed)):
+    found = table.run(f"SELECT event_type FROM kept WHERE {typed} GROUP BY 1 ORDER BY min(row)")
+    kinds = {name: given.get(key_of(name)) or _known(name) for (name,) in found if name}
+    header, meant = table.headers.get("event_type", ""), set(kinds.values())
+    if meant <= {None} and (len(kinds) < 2 or key_of(header) in VAGUE_HEADERS):
         if "clicked" not in table.headers:
             _refuse_an_unused_telltale(table)
         return "coalesce(TRY_CAST(clicked AS BOOL), true)"
-    table.run(
-        """CREATE TABLE kinds AS SELECT unnest(from_json($names, '["TEXT"]')) AS name,
-            unnest(from_json($kinds, '["TEXT"]')) AS kind""",
-        names=list(kinds),
-        kinds=list(kinds.values()),
-    )
 
-    def of_kind(test: str) -> str:
-        return f"{typed} AND event_type IN (SELECT name FROM kinds WHERE kind {test})"
+    def of_kind(kind: str | None) -> str:
+        return f"{typed} AND event_type IN {_listed(n for n in kinds if kinds[n] == kind)}"
 
+    if meant == {None} or "click" in meant:
+        cause = f"{header}: '{{}}' may be a click or an impression; {ADVICE}"
+        table.refuse(of_kind("view" if "click" in meant else None), cause, "event_type")
     unknown = ", ".join(repr(name) for name, kind in kinds.items() if kind is None)[:300]
-    cause = literal(f"neither a click nor an impression: {unknown}; {ADVICE}")
-    table.skip(ODD, f"{typed} AND event_type IS NULL", "'event_type is empty'")
-    table.skip("unknown events", of_kind("IS NULL"), cause)
-    table.skip("other events", of_kind("= 'skip'"))
-    shown = of_kind("= 'impression'")
-    return f"coalesce(TRY_CAST(clicked AS BOOL), NOT ({shown}))"
+    cause = f"neither a click nor an impression: {unknown}; {ADVICE}"
+    table.skip(ODD, f"{typed} AND event_type IS NULL", "event_type is empty")
+    table.skip("unknown events", of_kind(None), cause)
+    table.skip("other events", of_kind("skip"))
+    return f"coalesce(TRY_CAST(clicked AS BOOL), NOT ({of_kind('impression')}))"
 
 
-def _kinds(table: Table, typed: str) -> dict[str, str | None]:
-    """What each type of event counts as. Empty if the types do not tell rows apart."""
-    found = table.run(
-        f"""SELECT event_type, min(row) FROM kept WHERE {typed} AND event_type NOTNULL
-        GROUP BY 1 ORDER BY 2"""
-    )
-    given = {key_of(name): kind for name, kind in table.options.events.items()}
-    kinds = {name: given.get(key_of(name)) or _known(name) for name, _ in found}
-    header, meant = table.headers.get("event_type", ""), set(kinds.values())
-    if meant <= {None} and (len(kinds) < 2 or key_of(header) in VAGUE_HEADERS):
-        return {}
-    for name, row in found:
-        if meant == {None} or (kinds[name] == "view" and "click" in meant):
-            table.refuse(row, f"{header}: {name[:60]!r} may be a click or an impression; {ADVICE}")
-    return {name: "click" if kind == "view" else kind for name, kind in kinds.items()}
+def _listed(names: Iterable[str]) -> str:
+    """SQL has no empty list here, and no cell is the empty text."""
+    return f"({', '.join(map(literal, ['', *names]))})"
 
 
 def _refuse_an_unused_telltale(table: Table) -> None:

@@ -4,7 +4,6 @@ import csv
 import glob
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -17,7 +16,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from gateformer.errors import InputError
 from gateformer.files.columns import Columns, key_of
 from gateformer.files.documents import records_of
-from gateformer.files.paths import not_encoded, text_of
+from gateformer.files.paths import lines_of, not_encoded
 
 SEPARATORS = ",;\t|"
 HEADER_WITHIN = 30
@@ -30,14 +29,16 @@ Row = tuple[int, list[str] | None]
 """The line on which it starts, and its cells, or None if its quotes are wrong."""
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(NamedTuple):
     path: Path
     encoding: str | None
     columns: Columns
     db: duckdb.DuckDBPyConnection
     scratch: Path
     """A file that the reader may write, and that is read before the next sheet is asked for."""
+
+    def lines(self) -> Iterator[str]:
+        return lines_of(self.path, self.encoding)
 
 
 class Sheet(NamedTuple):
@@ -68,8 +69,7 @@ def _delimited(source: Source) -> Iterator[Sheet]:
     It also refuses mixed line ends, and does not tell the line of a row.
     """
     csv.field_size_limit(MAX_CELL)
-    with text_of(source.path, source.encoding) as text:
-        top = [line[:32_768] for line in islice(text, HEADER_WITHIN)]
+    top = [line[:32_768] for line in islice(source.lines(), HEADER_WITHIN)]
     if not (opening := "".join(top).strip()[:2]):
         return
     if "\0" in opening:
@@ -91,37 +91,33 @@ def _delimited(source: Source) -> Iterator[Sheet]:
         if opening[0] == "{" or opening == "[{":
             yield from _json(source)
             return
-
-    def rows(quoting: Any = csv.QUOTE_MINIMAL) -> Iterator[Row]:
-        return _split(source, skip, delimiter=mark, quoting=quoting)
-
+    rows = partial(_split, source, skip, delimiter=mark)
     # In the other kind of TSV, a quote is plain text.
     plain = mark == "\t" and any(cells is None for _, cells in rows())
-    yield _grid(source, rows(csv.QUOTE_NONE) if plain else rows(), "line")
+    yield _grid(source, rows(quoting=csv.QUOTE_NONE) if plain else rows(), "line")
 
 
 def _split(source: Source, skip: int, **dialect: Any) -> Iterator[Row]:
     parse = partial(csv.reader, strict=True, skipinitialspace=True, **dialect)
-    with text_of(source.path, source.encoding) as text:
-        line, last = skip + 1, ""
-        reader = parse((last := raw) for raw in islice(text, skip, None))
-        while True:
-            try:
-                for cells in reader:
-                    yield line, cells
-                    line = skip + reader.line_num + 1
-                return
-            except csv.Error as error:
-                too_long = "limit" in str(error)
-            if too_long or skip + reader.line_num > line:  # it has swallowed other rows
-                yield line, None
-                cause = f"a cell is over {MAX_CELL} characters, or " * too_long + BAD_QUOTE
-                raise InputError(f"{source.path}, line {line}: {cause}")
-            try:  # a space after a closing quote does no harm
-                yield line, next(parse([re.sub(r'" +(?=[,;|\t]|$)', '"', last)]))
-            except csv.Error:
-                yield line, None
-            line += 1
+    line, last = skip + 1, ""
+    reader = parse((last := raw) for raw in islice(source.lines(), skip, None))
+    while True:
+        try:
+            for cells in reader:
+                yield line, cells
+                line = skip + reader.line_num + 1
+            return
+        except csv.Error as error:
+            too_long = "limit" in str(error)
+        if too_long or skip + reader.line_num > line:  # it has swallowed other rows
+            yield line, None
+            cause = f"a cell is over {MAX_CELL} characters, or " * too_long + BAD_QUOTE
+            raise InputError(f"{source.path}, line {line}: {cause}")
+        try:  # a space after a closing quote does no harm
+            yield line, next(parse([re.sub(r'" +(?=[,;|\t]|$)', '"', last)]))
+        except csv.Error:
+            yield line, None
+        line += 1
 
 
 def _workbook(source: Source) -> Iterator[Sheet]:
@@ -197,16 +193,15 @@ def _grid(source: Source, rows: Iterator[Row], unit: str) -> Sheet:
 
 def _json(source: Source) -> Iterator[Sheet]:
     """Objects on a line each, or one document that holds a list of them."""
-    with text_of(source.path, source.encoding) as text:
-        lines = (line.strip("\ufeff \t\n") for line in text)
-        top = list(islice(filter(None, lines), 2))
-    with text_of(source.path, source.encoding) as text:
-        if len(top) == 2 and top[0][0] != "[" and any(re.fullmatch("{.+}", line) for line in top):
-            objects = (line.strip("\ufeff \t\n").encode() or b"null" for line in text)
-            yield from _objects(source, objects, "line")
-        elif top:
-            records = records_of(source.path, text.read().removeprefix("\ufeff"), source.columns)
-            yield from _objects(source, map(orjson.dumps, records), "record")
+    lines = (line.strip("\ufeff \t\n") for line in source.lines())
+    top = list(islice(filter(None, lines), 2))
+    if len(top) == 2 and top[0][0] != "[" and any(re.fullmatch("{.+}", line) for line in top):
+        objects = (line.strip("\ufeff \t\n").encode() or b"null" for line in source.lines())
+        yield from _objects(source, objects, "line")
+    elif top:
+        text = "".join(source.lines()).removeprefix("\ufeff")
+        records = records_of(source.path, text, source.columns)
+        yield from _objects(source, map(orjson.dumps, records), "record")
 
 
 def _objects(source: Source, lines: Iterable[bytes], unit: str) -> Iterator[Sheet]:
@@ -219,34 +214,19 @@ def _objects(source: Source, lines: Iterable[bytes], unit: str) -> Iterator[Shee
         WHERE json::TEXT IS DISTINCT FROM 'null'"""
     found = source.db.execute(f"SELECT DISTINCT unnest(json_keys(json)) FROM {objects} ORDER BY 1")
     if keys := [key for (key,) in found.fetchall()]:
-        yield Sheet(query, keys, [_pointed("json", [key]) for key in keys], unit)
-
-
-def nested(cell: str, keys: Sequence[str]) -> str:
-    """The value that these keys lead to in a cell of JSON, or in GA4's list of keys and values."""
-    named = f"lambda pair: {_pointed('pair', ['key'])} = {literal(keys[-1])}"
-    pair = f"list_filter(json_extract({cell}, '$[*]'), {named})[1]"
-    typed = (_pointed(pair, ["value", kind]) for kind in ("string_value", "int_value"))
-    value = f"try(coalesce({_pointed(cell, keys)}, {', '.join(typed)}))"
-    return f"CASE WHEN json_valid({cell}) THEN {value} END"
-
-
-def _pointed(cell: str, keys: Sequence[str]) -> str:
-    pointer = "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)
-    return f"json_extract_string({cell}, {literal(pointer)})"
+        pointers = ("/" + key.replace("~", "~0").replace("/", "~1") for key in keys)
+        yield Sheet(query, keys, [f"(json ->> {literal(pointer)})" for pointer in pointers], unit)
 
 
 def _parquet(source: Source) -> Iterator[Sheet]:
     rows = f"read_parquet({_file(source.path)}, hive_partitioning = false)"
     described = source.db.execute(f"DESCRIBE FROM {rows}").fetchall()
-    names = [f"c{number}" for number in range(len(described))]
     cells = [
-        f"to_json({name})::TEXT" if re.search(r"\]$|^STRUCT|^MAP", kind) else f"{name}::TEXT"
-        for name, (_, kind, *_) in zip(names, described, strict=True)
+        f"to_json(c{n})::TEXT" if re.search(r"\]$|^STRUCT|^MAP", kind) else f"c{n}::TEXT"
+        for n, (_, kind, *_) in enumerate(described)
     ]
-    query = (
-        f"SELECT *, row_number() OVER () AS line, NULL AS fault FROM {rows} t({','.join(names)})"
-    )
+    names = ", ".join(f"c{n}" for n in range(len(cells)))
+    query = f"SELECT *, row_number() OVER () AS line, NULL AS fault FROM {rows} t({names})"
     yield Sheet(query, [column[0] for column in described], cells, "row")
 
 

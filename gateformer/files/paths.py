@@ -3,21 +3,16 @@
 import bz2
 import glob
 import gzip
+import io
 import lzma
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TextIO
 
 from gateformer.errors import InputError
 
 Paths = Path | Sequence[Path]
-UNPACKERS: dict[str, Callable[..., TextIO]] = {
-    ".gz": gzip.open,  # type: ignore[dict-item]
-    ".bz2": bz2.open,  # type: ignore[dict-item]
-    ".xz": lzma.open,  # type: ignore[dict-item]
-}
+UNPACKERS = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 MARKERS = ("_", ".", "~$")
 """How the names start of what Spark, macOS and Excel leave beside the data."""
 
@@ -43,15 +38,14 @@ def _within(path: Path) -> Iterator[Path]:
                 yield from _within(child)
 
 
-@contextmanager
-def text_of(path: Path, encoding: str | None) -> Iterator[TextIO]:
+def lines_of(path: Path, encoding: str | None) -> Iterator[str]:
     """Unpacked and decoded, with each kind of line end as LF."""
     with path.open("rb") as file:  # BigQuery's packed shards may have no ending
         ending = ".gz" if file.read(2) == b"\x1f\x8b" else path.suffix.lower()
-    opener, codec = UNPACKERS.get(ending, open), encoding or "utf-8-sig"
+    opener, codec = UNPACKERS.get(ending, io).open, encoding or "utf-8-sig"
     try:
         with opener(path, "rt", encoding=codec) as text:
-            yield text
+            yield from text
     except UnicodeError:
         with opener(path, "rt", encoding=codec, errors="replace") as text:
             line = next((n for n, line in enumerate(text, 1) if "\ufffd" in line), 1)

@@ -1,24 +1,25 @@
 """Files of any kind as one DuckDB table of clean text, with a tally of the rows passed over."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, cast
 
 import duckdb
-import orjson
 
 from gateformer.errors import InputError, harmless, warn
-from gateformer.files.cleaners import cleaned
+from gateformer.files.cleaners import FAULTS, cleaned
 from gateformer.files.columns import Columns
-from gateformer.files.formats import REPEATED_HEADER, Sheet, Source, literal, nested, sheets_of
+from gateformer.files.formats import REPEATED_HEADER, Sheet, Source, literal, sheets_of
 from gateformer.files.paths import Paths, files_of
 from gateformer.scratch import scratch_folder
 
 MEMORY_LIMIT = "2GB"
-ODD, EMPTY = "odd rows", "empty rows"
+ODD, EMPTY, REFUSED = "odd rows", "empty rows", "refused rows"
 NAMED = 5
 """How many odd rows a warning is printed for. Of other kinds, only the first is named."""
 SAMPLED = 5000
@@ -49,6 +50,7 @@ def scratch_database() -> Iterator[duckdb.DuckDBPyConnection]:
     ):
         db.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
         db.execute("SET asof_loop_join_threshold = 0")  # the loop join is quadratic
+        db.execute("PRAGMA disable_checkpoint_on_shutdown")  # the file is about to be deleted
         yield db
 
 
@@ -68,6 +70,10 @@ def table_of(
         if not table.headers:
             raise InputError(f"{name} is empty")
         with _reading(name):
+            table.skip(EMPTY, f"coalesce({', '.join(table.headers)}) IS NULL")
+            for names, pattern, cause in FAULTS:
+                for column in sorted(names):
+                    table.skip_like(ODD, column, pattern, cause.replace("NAME", column))
             yield table
 
 
@@ -77,6 +83,11 @@ def _reading(name: str | Path) -> Iterator[None]:
         yield
     except duckdb.Error as error:
         raise InputError(f"{name}: {str(error).splitlines()[0]}") from None
+
+
+def like(name: str, pattern: str) -> str:
+    """SQL for whether the whole of a cell matches, whatever its case."""
+    return f"regexp_full_match({name}, {literal(pattern)}, 'i')"
 
 
 class Table:
@@ -90,61 +101,69 @@ class Table:
         """Those of our columns that a file has, and its name for each."""
         self.unused: dict[str, set[str]] = {}
         """The other columns, each with some short values from the first rows of a file."""
-        self._sheets: list[str] = []
-        self._names: list[set[str]] = []
+        self._sheets: list[tuple[str, set[str]]] = []
+        """Of each, what its lines are called and which of our columns it has."""
+        self._function_names = (f"python_{number}" for number in count())
         cells = ", ".join(f"{name} TEXT" for name in columns.names)
         db.execute(
             f"""CREATE TABLE rows (sheet INT, line BIGINT, skipped TEXT, cause TEXT, {cells});
             CREATE VIEW kept AS SELECT rowid AS row, * FROM rows WHERE skipped IS NULL"""
         )
 
-    def run(self, query: str, **values: Any) -> list[Any]:
-        """Each value is passed as JSON, which DuckDB takes far faster than a Python list."""
-        given = {name: orjson.dumps(value).decode() for name, value in values.items()}
-        return self.db.execute(query, given).fetchall()
+    def run(self, query: str) -> list[Any]:
+        return self.db.execute(query).fetchall()
 
     def arrays(self, query: str) -> dict[str, Any]:
         return self.db.execute(query).fetchnumpy()
 
-    def append(self, path: Path, sheet: Sheet) -> None:
-        cells = self._cells(path, sheet)
-        selected = ", ".join(f"{cell} AS {name}" for name, cell in cells.items())
-        rows = cleaned(f"SELECT line, fault, {selected} FROM ({sheet.rows})", list(cells))
-        self.run(
-            f"""INSERT INTO rows BY NAME
-            SELECT * EXCLUDE fault, {len(self._sheets)} AS sheet,
-                nullif(fault, '{REPEATED_HEADER}') AS cause,
-                CASE WHEN fault = '{REPEATED_HEADER}' THEN fault WHEN fault NOTNULL THEN '{ODD}'
-                    WHEN coalesce({", ".join(cells)}) IS NULL THEN '{EMPTY}' END AS skipped
-            FROM ({rows})"""
-        )
-        self._sheets.append(f"{path}, {sheet.unit}")
-        self._names.append(set(cells))
+    def holds(self, condition: str) -> bool:
+        return bool(self.run(f"FROM kept WHERE {condition} LIMIT 1"))
 
     def has(self, name: str) -> str:
         """SQL for whether a row's own file has this column."""
-        sheets = [number for number, names in enumerate(self._names) if name in names]
+        sheets = [number for number, (_, names) in enumerate(self._sheets) if name in names]
         return f"sheet IN ({', '.join(map(str, sheets))})" if sheets else "false"
 
-    def skip(self, reason: str, condition: str, cause: str = "NULL") -> None:
-        """Pass over the rows that meet a condition. With SQL for a cause, a warning names it."""
+    def call(self, function: Callable[[str], Any], text: str, kind: str = "TEXT") -> str:
+        """SQL for what a function makes of an expression's text. NULL stays NULL."""
+
+        def unless_null(given: str | None) -> Any:
+            return None if given is None else function(given)
+
+        name, define = next(self._function_names), cast(Any, self.db.create_function)
+        define(name, unless_null, ["TEXT"], kind, null_handling="special")
+        return f"{name}({text})"
+
+    def append(self, path: Path, sheet: Sheet) -> None:
+        cells = self._cells(path, sheet)
         self.run(
-            f"""UPDATE rows SET skipped = {literal(reason)}, cause = {cause}
+            f"""INSERT INTO rows (sheet, line, {", ".join(cells)}, cause, skipped)
+            SELECT {len(self._sheets)}, line, {", ".join(cells.values())},
+                nullif(fault, '{REPEATED_HEADER}') AS cause, if(cause NOTNULL, '{ODD}', fault)
+            FROM ({sheet.rows})"""
+        )
+        self._sheets.append((f"{path}, {sheet.unit}", set(cells)))
+
+    def skip(self, reason: str, condition: str, cause: str = "", value: str = "''") -> None:
+        """Pass over the rows that meet a condition. A warning gives the cause, if there is one.
+
+        A `{}` in the cause stands for the row's `value`, which is SQL.
+        """
+        self.run(
+            f"""UPDATE rows SET skipped = '{reason}',
+                cause = replace(nullif({literal(cause)}, ''), '{{}}', left({value}, 200))
             WHERE skipped IS NULL AND ({condition})"""
         )
 
-    def skip_rows(self, reason: str, causes: Mapping[int, str]) -> None:
-        self.run(
-            f"""UPDATE rows SET skipped = {literal(reason)}, cause = why
-            FROM (SELECT unnest(from_json($rows, '["BIGINT"]')) AS row,
-                unnest(from_json($causes, '["TEXT"]')) AS why) WHERE rows.rowid = row""",
-            rows=list(causes),
-            causes=list(causes.values()),
-        )
+    def skip_like(self, reason: str, name: str, pattern: str, cause: str = "") -> None:
+        if header := self.headers.get(name):
+            self.skip(reason, like(name, pattern), cause or f"its {header} is {{}}", name)
 
-    def refuse(self, row: int, cause: str) -> NoReturn:
-        ((sheet, line),) = self.run(f"SELECT sheet, line FROM rows WHERE rowid = {row}")
-        raise InputError(self._message(sheet, line, cause))
+    def refuse(self, condition: str, cause: str, value: str) -> None:
+        """Stop if a kept row meets the condition."""
+        self.skip(REFUSED, condition, cause, value)
+        if messages := self._named(REFUSED, 1):
+            raise InputError(messages[0])
 
     def tally(self) -> None:
         """Count and report what was skipped. Stop if too much of it was odd."""
@@ -154,19 +173,16 @@ class Table:
         if odd > max(bool(kept), min(5, total // 4), total // 100):
             raise InputError(f"{self._named(ODD, 1)[0]} ({odd} of {total} rows cannot be read)")
         self.options.skipped.update(counts)
-        for reason, count in counts.items():
+        for reason, rows in counts.items():
             for message in self._named(reason, NAMED if reason == ODD else 1):
-                warn(f"{message} (skipped {reason}: {count})")
+                warn(f"{message} (skipped {reason}: {rows})")
 
     def _named(self, reason: str, most: int) -> list[str]:
         first = self.run(
             f"""SELECT sheet, line, cause FROM rows
-            WHERE skipped = {literal(reason)} AND cause NOTNULL ORDER BY rowid LIMIT {most}"""
+            WHERE skipped = '{reason}' AND cause NOTNULL ORDER BY rowid LIMIT {most}"""
         )
-        return [self._message(*row) for row in first]
-
-    def _message(self, sheet: int, line: int, cause: str) -> str:
-        return f"{self._sheets[sheet]} {line}: {harmless(cause)}"
+        return [f"{self._sheets[n][0]} {line}: {harmless(cause)}" for n, line, cause in first]
 
     def _cells(self, path: Path, sheet: Sheet) -> dict[str, str]:
         """An expression for each of our columns that the sheet has."""
@@ -183,7 +199,7 @@ class Table:
             if others:
                 raise InputError(f"{where}: more than one column could be {name!r}")
             cell, self.headers[name] = sheet.cells[number], sheet.headers[number]
-            cells[name] = nested(cell, keys) if keys else cell
+            cells[name] = self.call(partial(cleaned, name, keys), cell)
         whole = (found[0] for name, found in places.items() if name != "protected")
         self._note_unused(sheet, {place.number for place in whole})
         return cells

@@ -21,6 +21,7 @@ CELLS = {
         "12345678901234567890.000": "12345678901234567890",
         '{"$numberLong": "12"}': "12",
         '{"$oid": "6f1"}': "6f1",
+        '{"value": {"$numberLong": "13"}}': "13",
     },
     "title": {
         "Bakers&#8217; <em>big</em> day": "Bakers’ big day",
@@ -111,7 +112,7 @@ def test_what_was_never_published_is_left_out(tmp_path, capsys, header):
     articles, passed = read(tmp_path, text)
     assert [article.id for article in articles] == ["1", "3", "5"]
     assert passed["skipped"] == {"unpublished articles": 2}
-    assert "line 3: its status is Draft" in capsys.readouterr().err
+    assert f"line 3: its {header} is Draft" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -192,13 +192,14 @@ def test_a_broken_or_ambiguous_file_is_refused_by_name_line_and_cause(
 titles = st.text(st.sampled_from("a,;|\t\"'\n#\\é東 "), min_size=1).map(lambda text: f"x{text}x")
 
 
-@settings(max_examples=15)
-@given(st.lists(titles, min_size=10, max_size=20), st.sampled_from(",;\t|"))
-def test_any_title_survives_any_separator_and_json(tmp_path_factory, titles, separator):
+@settings(max_examples=4)
+@given(st.lists(titles, min_size=60, max_size=80))
+def test_any_title_survives_any_separator_and_json(tmp_path_factory, titles):
     folder = tmp_path_factory.mktemp("files")
-    with (folder / "a.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file, delimiter=separator).writerows([("id", "title"), *enumerate(titles)])
+    for number, separator in enumerate(",;\t|"):
+        rows = [(f"{number}-{row}", title) for row, title in enumerate(titles)]
+        with (folder / f"{number}.csv").open("w", newline="", encoding="utf-8") as file:
+            csv.writer(file, delimiter=separator).writerows([("id", "title"), *rows])
     lines = (json.dumps({"id": number, "title": title}) for number, title in enumerate(titles))
     (folder / "a.jsonl").write_text("\n".join(lines))
-    for name in ("a.csv", "a.jsonl"):
-        assert [article.title for article in read_articles(folder / name, FileOptions())] == titles
+    assert [article.title for article in read_articles(folder, FileOptions())] == titles * 5
