@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from gateformer.files.click_rows import click_rows, has_single_events
 from gateformer.files.paths import Paths
-from gateformer.files.tables import FileOptions, Table
+from gateformer.files.tables import FileOptions
 from gateformer.wire.article import Article
 from training.data.dataset import Dataset, Ragged
 from training.data.event_log import EventLog
@@ -75,6 +75,11 @@ FROM (SELECT impression, reader, min(seconds) AS seconds, min(row) AS row, bool_
 ASOF LEFT JOIN (SELECT reader, seconds, start, max(place) + 1 AS stop FROM clicks GROUP BY ALL) past
     ON shown.reader = past.reader AND shown.seconds > past.seconds
 """
+# An article may be logged as shown and again as clicked.
+ENTRIES = """
+SELECT number::INT AS number, article, bool_or(clicked) AS clicked, max(position) AS position
+FROM events JOIN impressions USING (impression) GROUP BY 1, 2 ORDER BY 1, 2
+"""
 
 
 @dataclass(frozen=True)
@@ -100,55 +105,30 @@ def read_clicks(
         events = EventLog(*table.arrays(SINGLE_EVENTS).values()) if are_single else None
         ((echoes,),) = table.run(ECHOES)
         table.run(";".join([ANSWERS, PASSED_OVER, CLICKS, IMPRESSIONS]))
-        ((copies, readers),) = table.run(
-            """SELECT sum(copies - 1), (SELECT count(DISTINCT reader) FROM events) FROM clicks"""
-        )
+        ((copies,),) = table.run("SELECT sum(copies - 1) FROM clicks")
+        ((readers,),) = table.run("SELECT count(DISTINCT reader) FROM events")
         options.skipped["repeated clicks"] += copies + echoes
         placed = "position" in table.headers
         clicks = table.arrays(
-            """SELECT reader, seconds, start, start + earlier AS stop, served, article, position,
-            alone FROM clicks ORDER BY place"""
+            """SELECT reader, seconds, start, start + earlier AS stop, served, alone,
+            place AS number, article, true AS clicked, position FROM clicks ORDER BY place"""
         )
-        shown = table.arrays(
-            "SELECT reader, seconds, start, stop, served FROM impressions ORDER BY number"
-        )
-        entries = _entries(table, len(shown["seconds"]), placed)
+        shown = table.arrays("SELECT * EXCLUDE impression FROM impressions ORDER BY number")
+        entries = table.arrays(ENTRIES)
 
-    read = clicks["article"]
-    found = {"readers": readers, "clicks": len(read)}
-
-    def dataset(
-        rows: dict[str, Any], offsets: Any, slates: Any, labels: Any, places: Any
-    ) -> Dataset:
+    def dataset(rows: dict[str, Any], entries: dict[str, Any]) -> Dataset:
+        offsets = np.append(0, np.bincount(entries["number"]).cumsum())
         return Dataset(
             articles,
             rows["seconds"],
-            Ragged(read, rows["start"], rows["stop"]),
-            Ragged.packed(slates, offsets),
-            Ragged.packed(labels, offsets),
-            found=found,
+            Ragged(clicks["article"], rows["start"], rows["stop"]),
+            Ragged.packed(entries["article"], offsets),
+            Ragged.packed(entries["clicked"], offsets),
+            found={"readers": readers, "clicks": len(clicks["article"])},
             readers=rows["reader"],
             served=rows["served"] if rows["served"].any() else None,
-            positions=Ragged.packed(places, offsets) if placed else None,
+            positions=Ragged.packed(entries["position"], offsets) if placed else None,
             events=events,
         )
 
-    singles = np.arange(len(read) + 1), read, np.ones(len(read), bool), clicks["position"]
-    return ClickLog(dataset(shown, *entries), dataset(clicks, *singles), clicks["alone"])
-
-
-def _entries(table: Table, impressions: int, placed: bool) -> tuple[Any, ...]:
-    """Where each impression's entries start, and their articles, labels and positions."""
-    rows = table.arrays(
-        f"""SELECT number * 4294967296 + article::BIGINT * 2 + clicked::INT AS bits
-            {", position" * placed} FROM events JOIN impressions USING (impression)"""
-    )
-    bits, positions = rows["bits"], rows["position"][rows["bits"].argsort()] if placed else None
-    bits.sort()
-    # An article may be logged as shown and again as clicked. The click sorts last, and stays.
-    last = np.append((bits[1:] ^ bits[:-1]) > 1, True)
-    if positions is not None:
-        positions = np.maximum.reduceat(positions, np.flatnonzero(np.roll(last, 1)))
-    bits = bits if last.all() else bits[last]
-    low, offsets = bits.astype(np.uint32), bits.searchsorted(np.arange(impressions + 1) << 32)
-    return offsets, (low >> 1).view(np.int32), (low & 1).astype(bool), positions
+    return ClickLog(dataset(shown, entries), dataset(clicks, clicks), clicks["alone"])

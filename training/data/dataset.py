@@ -140,34 +140,25 @@ class Dataset:
         row_of = {article.id: row for row, article in enumerate(both.articles)}
         moved = np.array([row_of[article.id] for article in other.articles], np.int32)
         first = 1 + (self.events.readers if self.events else self.reader_ids()).max(initial=0)
-        other = replace(
-            other,
-            histories=other.histories.mapped(moved),
-            slates=other.slates.mapped(moved),
-            readers=first + other.reader_ids(),
-            events=other.events
-            and replace(
-                other.events,
-                readers=first + other.events.readers,
-                articles=moved[other.events.articles],
-            ),
+        histories, slates = other.histories.mapped(moved), other.slates.mapped(moved)
+        both = both.beside(
+            replace(other, histories=histories, slates=slates, readers=first + other.reader_ids())
         )
-        both = replace(both, readers=self.reader_ids()).beside(other)
-        if self.events or other.events:
-            return replace(both, events=self.events_between().followed_by(other.events_between()))
-        return both
+        if not (self.events or other.events):
+            return both
+        later = other.events_between()
+        later = replace(later, readers=first + later.readers, articles=moved[later.articles])
+        return replace(both, events=self.events_between().followed_by(later))
 
     def beside(self, other: Self) -> Self:
         """Both sets of impressions, which already share their articles and readers' numbers."""
-        assert self.readers is not None
-        assert other.readers is not None
         return replace(
             self,
             times=np.append(self.times, other.times),
             histories=self.histories.followed_by(other.histories),
             slates=self.slates.followed_by(other.slates),
             labels=self.labels.followed_by(other.labels),
-            readers=np.append(self.readers, other.readers),
+            readers=np.append(self.reader_ids(), other.reader_ids()),
             drawn=np.append(self.were_drawn(), other.were_drawn()),
             served=np.append(self.were_served(), other.were_served()),
             positions=self.positions and self.positions.followed_by(other.slate_positions()),

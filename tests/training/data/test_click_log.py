@@ -23,10 +23,11 @@ def lists(data):
     return [tuple(column[row].tolist() for column in columns) for row in range(len(data))]
 
 
-@settings(max_examples=15)
-@given(
-    st.lists(st.tuples(st.sampled_from("abc"), st.integers(0, 39), st.integers(0, 6)), min_size=1)
-)
+CLICKS = st.tuples(st.sampled_from("abcdefghij"), st.integers(0, 39), st.integers(0, 6))
+
+
+@settings(max_examples=5)
+@given(st.lists(CLICKS, min_size=50))
 def test_a_history_is_exactly_the_readers_strictly_earlier_clicks(tmp_path_factory, clicks):
     rows = [(reader, f"{article:02}", START + at) for reader, article, at in clicks]
     log = read(tmp_path_factory.mktemp("log"), "user_id,article_id,timestamp", rows)

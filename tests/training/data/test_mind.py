@@ -39,6 +39,10 @@ def test_quotes_are_text_histories_may_be_empty_and_ids_may_share_a_title(tmp_pa
     }
 
 
+def test_readers_are_numbered_alike_in_every_process(tmp_path):
+    assert read_split(write(tmp_path, NEWS, BEHAVIORS * 2)).readers.tolist() == [0, 1, 0, 1]
+
+
 def test_behaviors_with_no_impression_ids_give_the_same_data(tmp_path):
     four = "".join(line.partition("\t")[2] for line in BEHAVIORS.splitlines(keepends=True))
     split = write(tmp_path / "four", NEWS, four)
