@@ -17,9 +17,7 @@ SUGGESTED = "football", "astronomy", "baking", "housing", "wildlife", "film", "S
 class Pages:
     def __init__(self, service: str, clock: Callable[[], float]) -> None:
         self._service, self._clock, self._simulation = service, clock, Simulation()
-        self._layout = Template(
-            resources.files(__package__).joinpath("layout.html").read_text("utf-8")
-        )
+        self._layout = resources.files(__package__).joinpath("layout.html").read_text("utf-8")
 
     def at(self, path: str) -> str | None:
         paper = sorted(self._simulation.articles(0, self._clock()), key=self._age)
@@ -40,7 +38,7 @@ class Pages:
         )
         day = moment(self._clock()).astimezone()
         today = f"{day:%A} {day.day} {day:%B %Y}"
-        return self._layout.substitute(
+        return Template(self._layout).substitute(
             title=escape(title), service=self._service, today=today, sections=links, main=main
         )
 

@@ -12,11 +12,7 @@ from gateformer.demo.courier.pictures import picture
 from gateformer.demo.newspaper import stories
 
 HOST = "127.0.0.1"
-FILES = {
-    "/courier.css": "text/css",
-    "/consent.js": "text/javascript",
-    "/follow.js": "text/javascript",
-}
+FILES = {"/courier.css": "text/css", "/choices.js": "text/javascript"}
 
 
 class Website(ThreadingHTTPServer):
