@@ -8,8 +8,7 @@ import math
 import struct
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import orjson
@@ -32,28 +31,25 @@ def format_of(connection: Connection) -> int:
     return found
 
 
-@contextmanager
-def closed(connection: Connection) -> Iterator[bool]:
-    """Yields whether there is an older store, which its release can then change no more. It is
-    removed if the block succeeds, and opened again if not. A kill leaves it closed and whole."""
+def take_over(connection: Connection, refill: Callable[[], None]) -> None:
+    """Close an older store to its release, and `refill` it. If that fails, it is opened again.
+    A kill leaves it closed and whole."""
     filling = connection.site + "filling"
     with connection.client() as client:
         if format_of(connection) == FORMAT and client.get(filling) == FENCE:
-            yield False
-            return
+            return None
         with connection.lease("upgrading", math.inf):
-            found, before = format_of(connection), client.get(filling)
-            _check_whole(client, connection.site, before)
-            if found < FORMAT:
-                client.set(filling, UPGRADING)
+            _check_whole(client, connection.site)
+            if (found := format_of(connection)) == FORMAT:
+                return retire(connection, sweep=True)
+            client.set(filling, UPGRADING)
             try:
-                yield found < FORMAT
+                refill()
             except Exception:
                 if format_of(connection) < FORMAT:
                     _remove(client, connection.prefix, but=(connection.prefix + "upgrading",))
                     client.set(filling, FENCE) if found > 1 else client.delete(filling)
                 raise
-            retire(connection, sweep=True)
 
 
 def retire(connection: Connection, *, sweep: bool) -> None:
@@ -70,14 +66,14 @@ def retire(connection: Connection, *, sweep: bool) -> None:
 def dump(connection: Connection, found: int) -> Iterator[TableRows]:
     """With the columns of that format."""
     with connection.client() as client:
-        _check_whole(client, connection.site, client.get(connection.site + "filling"))
+        _check_whole(client, connection.site)
         for table, rows in _tables(client, connection.site, found):
             if columns := OLDER_TABLES[found].get(table):
                 yield table, [row[: len(columns.split())] for row in rows]
 
 
-def _check_whole(client: Any, site: str, filling: bytes | None) -> None:
-    if filling not in (None, FENCE, UPGRADING):
+def _check_whole(client: Any, site: str) -> None:
+    if client.get(site + "filling") not in (None, FENCE, UPGRADING):
         raise being_filled()
     if any(client.hmget(site + "meta", ["upgrading", "recounted"])):
         raise StoreError("an earlier upgrade of Redis was cut short; start that release to end it")

@@ -3,42 +3,46 @@
 import logging
 import math
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
 import redis
 
-from service.stores.base import CHUNK, Full, chunks
+from service.stores.base import CHUNK, Full, Store, chunks
 from service.stores.redis.connection import Connection, Step
 
 SAFE = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
 ENTRY_BYTES = {"HSET": 64, "HSETNX": 64, "ZINCRBY": 56, "ZADD": 112, "SADD": 16, "RPUSH": 8}
 KEY_BYTES, ROUNDING, BUFFER_BYTES = 80, 1.15, 2**21
 """What Redis spends beside the bytes that it is given, on the safe side."""
+REWRITE_SECONDS = 50 * 60
+"""Between two rewrites of the append-only file for the sake of erased readers."""
 log = logging.getLogger("gateformer")
 
 
-class Server:
-    def __init__(self, connection: Connection) -> None:
-        self._connection, self._hidden = connection, list[str]()
+class RedisServer(Store):
+    _redis: Connection
+    _hidden: Sequence[str] = ()
+    """The settings that the log has said cannot be seen."""
 
-    def has_replica(self) -> bool:
-        """One that Sentinel could promote, and that is in step."""
-        with self._connection.client(quick=True) as client:
+    def check_writable(self) -> None:
+        """It also asks whether Sentinel has a replica to promote, and one that is in step."""
+        with self._redis.client(quick=True) as client:
             pool = client.connection_pool
             for sentinel in getattr(getattr(pool, "sentinel_manager", None), "sentinels", ()):
                 with suppress(redis.RedisError):
-                    return any(
+                    self._redis.awaits_replica = any(
                         replica.get("master-link-status") == "ok" and not replica["is_sdown"]
                         for replica in sentinel.sentinel_slaves(pool.service_name)
                     )
-        return self._connection.awaits_replica
+                    break
+        self._redis.write([])
 
     def risks(self) -> list[str]:
         """Only a setting that is seen to be unsafe is a risk."""
         found = self._settings()
-        if (hidden := [name for name in SAFE if not found.get(name)]) != self._hidden:
+        if (hidden := [name for name in SAFE if not found.get(name)]) != [*self._hidden]:
             self._hidden, wanted = hidden, ", ".join(f"{name} {SAFE[name]}" for name in hidden)
             log.info("Redis hides settings; see that it has %s", wanted)
         return [
@@ -47,16 +51,18 @@ class Server:
             if name not in hidden and found[name] != wanted
         ]
 
-    def rewrite_log(self) -> None:
+    def scrub(self) -> None:
         """The append-only file holds every write since it was last rewritten."""
-        if self._settings()["appendonly"] != "no":
-            with self._connection.client() as client:
+        steps: list[Step] = [("IF", "EXISTS", "soiled", 1), ("IF", "EXISTS", "rewritten", 0)]
+        steps += ("DEL", "soiled"), ("SET", "rewritten", 1, "EX", REWRITE_SECONDS)
+        if self._redis.write(steps, removes=True) and self._settings()["appendonly"] != "no":
+            with self._redis.client() as client:
                 try:
                     client.bgrewriteaof()
                 except redis.ResponseError as error:
                     log.warning("Redis's files may still have traces of erased readers: %s", error)
 
-    def check_room(self, commands: Iterable[Step], freed: str) -> None:
+    def _check_room(self, commands: Iterable[Step], freed: str) -> None:
         """By an estimate. The keys that start with `freed` will have made room."""
         if (limit := (found := self._settings()).get("maxmemory")) == 0:
             return
@@ -76,7 +82,7 @@ class Server:
     def _settings(self) -> dict[str, Any]:
         """All that INFO says, and `SAFE`'s by their own names, which CONFIG knows best."""
         found: dict[str, Any] = {}
-        with self._connection.client() as client:
+        with self._redis.client() as client:
             with suppress(redis.ResponseError):
                 found = client.info()
             found["appendonly"] = {0: "no", 1: "yes"}.get(found.get("aof_enabled", -1))
@@ -87,8 +93,8 @@ class Server:
 
     def _size(self, prefix: str) -> int:
         total = 0
-        with self._connection.client() as client, suppress(redis.ResponseError):
-            for names in self._connection.keys(prefix + "*"):
+        with self._redis.client() as client, suppress(redis.ResponseError):
+            for names in self._redis.keys(prefix + "*"):
                 pipeline = client.pipeline(transaction=False)
                 for name in names:
                     pipeline.memory_usage(name, CHUNK)
@@ -97,9 +103,9 @@ class Server:
 
     def _takes(self, size: float) -> bool:
         """Where Redis hides its limit, try it."""
-        step, name = 2**20, f"{self._connection.prefix}trial:{secrets.token_hex(4)}"
+        step, name = 2**20, f"{self._redis.prefix}trial:{secrets.token_hex(4)}"
         trials = [f"{name}:{number}" for number in range(math.ceil(size / step))]
-        with self._connection.client() as client:
+        with self._redis.client() as client:
             try:
                 return all(client.set(trial, bytes(step), ex=600) for trial in trials)
             except redis.OutOfMemoryError:

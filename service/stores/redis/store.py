@@ -1,38 +1,32 @@
-"""The store's contract in Redis, beside its parts for articles and for readers."""
+"""The store's contract in Redis, beside its parts for articles, readers and the whole."""
 
 import math
 import threading
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Iterator
 from itertools import takewhile
 
 import orjson
 
 from model_store.events.kinds import Bucket
 from service.stores import base
-from service.stores.base import CHANGES, TABLES, Change, Position, Retention, TableRows, chunks
-from service.stores.redis import older, whole
+from service.stores.base import CHANGES, Change, Position, Retention, chunks
 from service.stores.redis.articles import RedisArticles
 from service.stores.redis.connection import Connection, as_fields
 from service.stores.redis.keys import CODEC, counter_of
 from service.stores.redis.readers import RedisReaders
-from service.stores.redis.server import Server
+from service.stores.redis.whole import HEAD, RedisWhole, position_of
 
 BUCKETS_PER_TRIP = 6
-REWRITE_SECONDS = 50 * 60
-"""Between two rewrites of the append-only file for the sake of erased readers."""
 
 
-class RedisStore(RedisArticles, RedisReaders):
+class RedisStore(RedisArticles, RedisReaders, RedisWhole):
     def __init__(self, url: str, namespace: str = "") -> None:
         self._redis, self._own = Connection(url, namespace), threading.local()
-        self.name, self._server = self._redis.name, Server(self._redis)
+        self.name = self._redis.name
 
     def expect_data(self) -> None:
         self._redis.holds_data = True
-
-    def format(self) -> int:
-        return older.format_of(self._redis)
 
     def marks(self) -> dict[str, float]:
         (fields,) = self._redis.read(("HGETALL", "marks"))
@@ -60,13 +54,13 @@ class RedisStore(RedisArticles, RedisReaders):
         self._redis.write([("IF", "EXISTS", key, 0), ("SREM", "families", family)], removes=True)
 
     def latest(self) -> tuple[Position, float | None]:
-        head, latest = self._redis.read(whole.HEAD, ("ZSCORE", "latest", ""), if_empty=True)
-        return whole.position_of(head), latest and float(latest)
+        head, latest = self._redis.read(HEAD, ("ZSCORE", "latest", ""), if_empty=True)
+        return position_of(head), latest and float(latest)
 
     def log(self, after: int) -> tuple[Position, list[Change]]:
         following = "XRANGE", "changes", f"{after + 1}-0", "+", "COUNT", CHANGES
-        head, entries = self._redis.read(whole.HEAD, following, quick=True, if_empty=True)
-        return whole.position_of(head), [_change(id_, as_fields(rest)) for id_, rest in entries]
+        head, entries = self._redis.read(HEAD, following, quick=True, if_empty=True)
+        return position_of(head), [_change(id_, as_fields(rest)) for id_, rest in entries]
 
     def holds_expired(self, retention: Retention, now: float) -> bool:
         kept = retention.articles, retention.readers, retention.events
@@ -86,40 +80,6 @@ class RedisStore(RedisArticles, RedisReaders):
             if not (old := [*takewhile(lambda entry: entry[1] < now - retention.changes, times)]):
                 return +gone
             self._redis.write([("XDEL", "changes", *(id_ for id_, _ in old))], removes=True)
-
-    def dump(self, tables: Collection[str] = TABLES) -> Iterator[TableRows]:
-        if (found := self.format()) < base.FORMAT:
-            return older.dump(self._redis, found)
-        return whole.dump(self, self._redis, tables)
-
-    def check_room(self, contents: Iterable[TableRows]) -> None:
-        self._server.check_room(whole.filling(contents), freed=self._redis.site)
-
-    def fill(self, contents: Iterable[TableRows], *, replace: bool = False) -> bool:
-        if filled := whole.fill(self._redis, contents, replace):
-            older.retire(self._redis, sweep=replace)
-        return filled
-
-    def upgrade(self, convert: Callable[[], Callable[[], Iterable[TableRows]]]) -> None:
-        """The older keys stay whole until the new ones are, so Redis needs room for both."""
-        with older.closed(self._redis) as must_convert:
-            if must_convert:
-                read = convert()
-                self._server.check_room(whole.filling(read()), freed=self._redis.prefix)
-                whole.fill(self._redis, read(), replace=True)
-
-    def check_writable(self) -> None:
-        self._redis.awaits_replica = self._server.has_replica()
-        self._redis.write([])
-
-    def scrub(self) -> None:
-        is_due = ("IF", "EXISTS", "soiled", 1), ("IF", "EXISTS", "rewritten", 0)
-        claim = ("DEL", "soiled"), ("SET", "rewritten", 1, "EX", REWRITE_SECONDS)
-        if self._redis.write([*is_due, *claim], removes=True):
-            self._server.rewrite_log()
-
-    def risks(self) -> list[str]:
-        return self._server.risks()
 
     def close(self) -> None:
         self._redis.disconnect(in_use=True)
