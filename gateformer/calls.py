@@ -1,6 +1,7 @@
 """Each route of the API as a request that is yet to be sent. Both clients' methods are these."""
 
 import inspect
+import re
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from dataclasses import dataclass
 from functools import wraps
@@ -21,6 +22,7 @@ from urllib.parse import quote, urlencode
 import orjson
 from pydantic import BaseModel
 
+from gateformer.errors import InputError
 from gateformer.options import (
     ArticleLike,
     FilterOptions,
@@ -56,6 +58,8 @@ class Call(Generic[Answer]):
 
     @property
     def conditions(self) -> dict[str, str]:
+        if not (isinstance(self.if_match, Tag) and re.fullmatch("[ -~]*", self.if_match or "")):
+            raise InputError(f"{self.if_match!r} is not an etag that the service gave")
         given = {"If-Match": self.if_match, "If-None-Match": "*" if self.only_new else None}
         return {name: value for name, value in given.items() if value is not None}
 

@@ -6,8 +6,9 @@ import sys
 from collections.abc import Callable, Sequence
 from datetime import date
 from pathlib import Path
+from typing import Any
 
-from gateformer.client import Client
+from gateformer.client import Client, ServiceError
 from gateformer.commands import rail_tables, tables
 from gateformer.commands.connection import URL_HELP, WRITE_KEY, connection
 from gateformer.errors import InputError, harmless, warn
@@ -15,6 +16,7 @@ from gateformer.options import ReportOptions
 from gateformer.wire.rails import Rail, RailBody
 
 ARTICLES_IN_A_TABLE = 10
+ADDED_BY_SHOW = {"etag", *Rail.model_fields} - RailBody.model_fields.keys()
 Action = Callable[[Client, argparse.Namespace], None]
 
 
@@ -72,13 +74,22 @@ def _list(client: Client, args: argparse.Namespace) -> None:
 
 
 def _show(client: Client, args: argparse.Namespace) -> None:
-    tables.print_json(client.rail(args.name), indent=2)
+    rail = client.rail(args.name)
+    print(json.dumps({"etag": rail.etag, **rail.model_dump(mode="json")}, indent=2))
 
 
 def _put(client: Client, args: argparse.Namespace) -> None:
-    body = _read_rail(args.file)
+    given = _read_rail(args.file)
+    body = RailBody.model_validate({k: v for k, v in given.items() if k not in ADDED_BY_SHOW})
+    tag = given.get("etag") if given.get("name") == args.name and not args.new else None
     tests_before = {rail.test for rail in client.rails().rails}
-    rail = client.put_rail(args.name, only_new=args.new, **dict(body))
+    try:
+        rail = client.put_rail(args.name, only_new=args.new, if_match=tag, **dict(body))
+    except ServiceError as error:
+        if not (tag and error.status == 412):
+            raise
+        advice = "show it again, or remove the file's etag line to save it anyway"
+        raise InputError(f"{error.detail}; {advice}") from None
     print(f"Saved the rail {rail.name}.")
     if rail.variants:
         state = "goes on" if rail.test in tests_before else "has started"
@@ -87,7 +98,7 @@ def _put(client: Client, args: argparse.Namespace) -> None:
         warn(warning)
 
 
-def _read_rail(file: str) -> RailBody:
+def _read_rail(file: str) -> dict[str, Any]:
     source = "standard input" if file == "-" else file
     try:
         given = json.loads(sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes())
@@ -95,8 +106,7 @@ def _read_rail(file: str) -> RailBody:
         raise InputError(f"{source} is not JSON: {error}") from None
     if not isinstance(given, dict):
         raise InputError(f"""{source} must hold an object, as in {{"query": {{"k": 6}}}}""")
-    added_by_show = Rail.model_fields.keys() - RailBody.model_fields.keys()
-    return RailBody.model_validate({k: v for k, v in given.items() if k not in added_by_show})
+    return given
 
 
 def _delete(client: Client, args: argparse.Namespace) -> None:

@@ -233,7 +233,8 @@ NOT_REPEATABLE = {
 
 
 @pytest.mark.parametrize("failure", [429, 503, "drop", 500])
-def test_a_call_is_tried_again_only_if_it_cannot_count_twice(connect, flaky, failure):
+def test_a_call_is_tried_again_only_if_it_cannot_count_twice(connect, flaky, failure, monkeypatch):
+    monkeypatch.setattr("tenacity.wait_random_exponential", lambda *_: lambda _: 0)
     client = connect(flaky.url)
     for name, call in (REPEATABLE | NOT_REPEATABLE).items():
         flaky.script, flaky.received = [failure], []
@@ -281,6 +282,8 @@ def test_another_server_or_a_bad_setting_is_a_clear_error(flaky):
     flaky.body = b'{"hello": "world"}'
     with Client(flaky.url) as client, pytest.raises(ServiceError, match="not GateFormer's answer"):
         client.recommend()
+    with Client(flaky.url) as client, pytest.raises(InputError, match="not an etag"):
+        client.put_pins([], if_match="two\nlines")
     with pytest.raises(InputError, match="not an address"):
         Client("localhost:8000")
     with pytest.raises(InputError, match=r"^the key holds a character that a header cannot carry$"):

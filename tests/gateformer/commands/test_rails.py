@@ -73,12 +73,15 @@ def test_a_rail_is_put_shown_edited_listed_and_deleted(run, server, tmp_path):
     assert f"The test {stored['test']} has started: control 100%." in said
 
     shown = run("rails", "show", "home").out
-    assert json.loads(shown) == stored
+    assert json.loads(shown) == stored | {"etag": server.get("/rails/home").headers["ETag"]}
     edited = shown.replace('"k": 3', '"k": 4')
     with pytest.raises(SystemExit, match="answered 412"):
         run("rails", "put", "home", "-", "--new", given=edited)
     assert "goes on" in run("rails", "put", "home", "-", given=edited).out
     assert server.get("/rails/home").json() == stored | {"query": {"k": 4}}
+    with pytest.raises(SystemExit, match=r"has changed since you read it.*show it again"):
+        run("rails", "put", "home", "-", given=shown)
+    assert "Saved the rail copy" in run("rails", "put", "copy", "-", given=shown).out
 
     since = stored["tests"][0]["started_at"][:10]
     listed = rows(run("rails", "list").out)
