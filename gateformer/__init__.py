@@ -27,19 +27,13 @@ __all__ = [
 ]
 
 if not TYPE_CHECKING:  # or a type checker would accept any name
-    _NAMES_IN = {
-        "gateformer.client": ("AsyncClient", "Client", "ServiceError"),
-        "gateformer.in_process": ("Model", "load"),
-        "gateformer.wire.article": ("Article",),
-        "gateformer.errors": ("InputError",),
-        "gateformer.wire.schemas": ("Explanation", "Recommendations"),
-    }
+    _MODULES = "errors", "wire.article", "wire.schemas", "client", "in_process"  # lightest first
 
     def __getattr__(name):
-        for module, names in _NAMES_IN.items():
-            if name in names:
-                return getattr(import_module(module), name)
-        raise AttributeError(f"module 'gateformer' has no attribute {name!r}")
+        if name not in __all__:
+            raise AttributeError(f"module 'gateformer' has no attribute {name!r}")
+        modules = (vars(import_module(f"gateformer.{module}")) for module in _MODULES)
+        return next(names[name] for names in modules if name in names)
 
     def __dir__():
         return __all__

@@ -8,7 +8,7 @@ from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
 from gateformer.wire.editors import Caller, ChangeList
 from service.api.http.access import caller_of
 from service.api.http.conditions import at_desk
-from service.api.http.transport import Route, admission_of, as_json, edit, engine_of
+from service.api.http.transport import Route, as_json, edit, engine_of
 from service.editing import journal
 
 router = APIRouter(route_class=Route, tags=["editors"])
@@ -29,7 +29,7 @@ async def get_changes(
 ) -> Response:
     """Who changed which rail, pins or article, newest first. A source's uploads are left out."""
     read = partial(journal.page, engine_of(request).store, what or None, limit, cursor)
-    return as_json(await admission_of(request).use_store("reports", read))
+    return as_json(await edit(request, read))
 
 
 @router.post("/changes/{id}/undo", status_code=204)

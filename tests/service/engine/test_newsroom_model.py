@@ -1,10 +1,7 @@
 """A stateful property test: the service against a plain model of what is eligible."""
 
-import tempfile
 from collections import Counter
-from pathlib import Path
 
-import redis
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
@@ -13,11 +10,8 @@ from gateformer.wire.article import Article, moment
 from gateformer.wire.schemas import Pin, Pins
 from model_store.events.kinds import Event
 from model_store.feed.counts import HOUR
-from service.engine.engine import Engine
 from service.ranking.query import Query
-from service.settings import Settings
 from service.stores.base import Retention
-from tests.servers import Clock
 
 WORDS = ["comet", "ferry", "wine", "rovers", "harbour"]
 ids = st.sampled_from([f"a{number}" for number in range(24)])
@@ -48,25 +42,22 @@ queries = st.fixed_dictionaries(
 )
 
 
-def test_no_item_is_ineligible_repeated_or_missing(bundle, either_store):
-    checked = Counter()
+def test_no_item_is_ineligible_repeated_or_missing(start, either_store, clock):
+    options = {"no_seed": True, "duplicate_similarity": 0.9999, **either_store}
+    checked, began, engines = Counter(), clock.now, [start(**options).engine for _ in range(2)]
 
     class Newsroom(RuleBasedStateMachine):
         def __init__(self):
             super().__init__()
-            if url := either_store["redis"]:
-                redis.Redis.from_url(url).flushall()
-            self.folder, self.clock = tempfile.TemporaryDirectory(), Clock()
-            options = {"no_seed": True, "duplicate_similarity": 0.9999, "redis": url}
-            options = Settings(model=bundle.path, state=Path(self.folder.name), **options)
-            self.engine, self.other = (Engine(options, clock=self.clock) for _ in range(2))
+            self.clock, self.engine, self.other = clock, *engines
+            clock.now = began
+            self.engine.store.fill([], replace=True)
+            for engine in engines:
+                engine.follower.poll()
             self.articles, self.stored_at, self.clicks = {}, {}, []
 
         def teardown(self):
             self.check_feed(self.engine, {"k": 4, "history": ["a0"]})  # whatever state was reached
-            self.engine.close()
-            self.other.close()
-            self.folder.cleanup()
 
         def time(self, hours):
             return None if hours is None else moment(self.clock.now + hours * HOUR)

@@ -33,43 +33,39 @@ def test_an_upload_is_encoded_once_and_recommended_at_once(client):
     assert all(item[key] == FERRY[key] for key in ("category", "url", "published_at", "metadata"))
 
 
-def test_a_put_replaces_the_article_whole(client):
+def test_a_put_replaces_articles_whole_and_stores_all_or_none(client):
     upload(client, FERRY)
     assert client.get("/articles/ferry").json() == FERRY
     upload(client, {"id": "ferry", "title": "Cancelled", "abstract": None})
     assert client.get("/articles/ferry").json()["metadata"] == {}
     assert post(client, tags=["sea"])["items"] == []
-
-
-def test_a_put_stores_all_or_none(client):
     response = client.put("/articles", json={"articles": [FERRY, {"id": "blank", "title": " "}]})
     assert response.status_code == 422
-    assert client.get("/articles/ferry").status_code == 404
+    assert client.get("/articles/ferry").json()["title"] == "Cancelled"
 
 
-@pytest.mark.parametrize("id_", ["https://a.example/b?c=d#e", "50%", "a b/", "line\n", "日本", 7])
-def test_any_string_is_an_id_and_a_deleted_one_is_unknown(client, id_):
-    upload(client, {"id": id_, "title": "Night ferry returns"})
-    assert ids(post(client, candidates=[id_])) == [str(id_)]
-    path = quote(str(id_), safe="")
-    assert client.get(f"/articles/{path}").json()["id"] == str(id_)
-    assert client.get(f"/related/{path}").status_code == 200
-    assert client.delete(f"/articles/{path}").status_code == 204
-    assert client.delete(f"/articles/{path}").status_code == 404
-    assert post(client, history=[id_])["unknown_ids"] == [str(id_)]
+def test_any_string_is_an_id_and_a_deleted_one_is_unknown(client):
+    for id_ in ["https://a.example/b?c=d#e", "50%", "a b/", "line\n", "日本", 7]:
+        upload(client, {"id": id_, "title": "Night ferry returns"})
+        assert ids(post(client, candidates=[id_])) == [str(id_)]
+        path = quote(str(id_), safe="")
+        assert client.get(f"/articles/{path}").json()["id"] == str(id_)
+        assert client.get(f"/related/{path}").status_code == 200
+        assert client.delete(f"/articles/{path}").status_code == 204
+        assert client.delete(f"/articles/{path}").status_code == 404
+        assert post(client, history=[id_])["unknown_ids"] == [str(id_)]
 
 
-def test_a_second_instance_encodes_nothing_and_scores_alike(client, start, either_store):
+def test_a_second_instance_encodes_nothing_seeds_nothing_and_scores_alike(
+    client, start, either_store
+):
     upload(client, FERRY)
+    client.delete("/articles/wine-1")
     second = start(**either_store)
+    assert second.get("/articles/wine-1").status_code == 404
     assert "gateformer_vector_cache_misses_total 0.0" in second.get("/metrics").text
     assert upload(second, FERRY)["encoded"] == 0
     assert post(second, history=["ferry"])["items"] == post(client, history=["ferry"])["items"]
-
-
-def test_a_restart_does_not_bring_back_a_deleted_seed(client, start, either_store):
-    client.delete("/articles/wine-1")
-    assert start(**either_store).get("/articles/wine-1").status_code == 404
 
 
 def test_another_article_encoder_reads_only_what_its_bundle_lacks(
@@ -82,7 +78,7 @@ def test_another_article_encoder_reads_only_what_its_bundle_lacks(
 
 
 def test_a_busy_reader_comes_in_pages_that_hold_everything_once(start, either_store, monkeypatch):
-    client = start(**either_store)
+    client = start(**either_store, no_seed=True)
     kinds = ["click", "dismiss", "impression"]
     events = [{"type": kinds[n % 3], "user_id": "ada", "article_id": f"a{n}"} for n in range(14)]
     client.post("/events", json={"events": events})
