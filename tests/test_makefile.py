@@ -6,6 +6,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pip
 import pytest
 
 from tests.servers import need
@@ -22,7 +23,7 @@ def make(tmp_path):
     env |= {"PIP_CONFIG_FILE": os.devnull, "PIP_INDEX_URL": (tmp_path / "usual").as_uri()}
     env |= {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_CACHE_DIR": "1"}
     given = [
-        f"PYTHON={sys.executable}",
+        f"PYTHON={quick_python(tmp_path / 'python3')}",
         "TORCH=torch==1",
         f"TORCH_INDEX={(tmp_path / 'cpu').as_uri()}",
     ]
@@ -32,6 +33,18 @@ def make(tmp_path):
         return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
 
     return make
+
+
+def quick_python(path):
+    """Its virtual environments borrow our pip, which takes longer to install than all the rest."""
+    path.write_text(
+        f"""#!/bin/sh
+        [ "$2" = venv ] || exec '{sys.executable}' "$@"
+        '{sys.executable}' "$@" --without-pip && ln -s '{pip.__path__[0]}' .venv/lib/*/site-packages
+        """
+    )
+    path.chmod(0o755)
+    return path
 
 
 def offer(index, version):

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 from urllib.parse import quote
 
@@ -14,6 +15,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from service import server
 from service.settings import cores
 from tests.servers import eventually, free_port, ids, post, redis_server, report, served, upload
+from tests.service.stores.conftest import FOREVER
 
 CLOSE = {"Connection": "close"}  # so that requests spread over the workers
 WITHOUT_TORCH = """
@@ -85,18 +87,23 @@ def test_it_serves_from_variables_alone_with_no_torch_and_locust_finds_no_failur
     assert not any(route["num_failures"] for route in routes)
 
 
-def test_instances_on_one_redis_follow_each_other_and_say_when_it_is_gone(bundle, tmp_path):
+def test_instances_on_one_redis_follow_each_other_and_say_when_it_is_gone(
+    bundle, start, clock, tmp_path
+):
     port = free_port()
     flags = "--model", bundle.path, "--workers", 1, "--redis", f"redis://127.0.0.1:{port}"
     with contextlib.ExitStack() as services:
-        with redis_server(tmp_path, port):
-            first, second = (services.enter_context(served(*flags)) for _ in range(2))
+        with redis_server(tmp_path, port) as url:
+            first, clock.now = services.enter_context(served(*flags)), time.time()
+            second = start(redis=url)
+            second.engine.run_upkeep(FOREVER)
             upload(first, {"id": "new", "title": "Ferry returns"})
             eventually(lambda: ids(post(second, candidates=["new"])))
             second.delete("/articles/new")
             eventually(lambda: not ids(post(first, candidates=["new"])))
             report(first, "click", "wine-1", user_id="ada")
             assert post(second, user_id="ada")["items"][0]["source"] == "personal"
+            second.engine.upkeep.stop()
 
         eventually(lambda: first.get("/readyz").json()["degraded"])
         answer = post(first, user_id="ada", history=["wine-2"])
