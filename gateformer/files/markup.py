@@ -2,6 +2,7 @@
 
 import html
 import re
+import unicodedata
 
 from selectolax.lexbor import LexborHTMLParser
 
@@ -24,7 +25,7 @@ def without_markup(cell: str) -> str:
 
 
 def plain_text(text: str) -> str:
-    """With no tags or entities, and with single spaces between its words."""
+    """With no tags or entities, single spaces between its words, and its accents composed."""
     if TAG.search(text):
         tree = LexborHTMLParser(f"<body>{text}")
         tree.strip_tags(UNSEEN)
@@ -36,4 +37,4 @@ def plain_text(text: str) -> str:
         text = tree.text()
     else:
         text = ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
-    return " ".join(text.split())
+    return unicodedata.normalize("NFC", " ".join(text.split()))

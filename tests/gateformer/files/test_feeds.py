@@ -406,6 +406,7 @@ def test_what_an_entry_says_of_something_else_is_not_the_storys(read, aside):
         ("<description>R&D&nbsp;1 < 2<br>in<p>May</description>", "abstract", "R&D 1 < 2 in May"),
         ("<description>It&#146;s cafÃ©</description>", "abstract", "It’s café"),
         ("<description>cafÃ©</description>", "abstract", "café"),
+        ("<category>cafe\u0301</category>", "category", "café"),
     ],
 )
 def test_an_entrys_fields_are_read_as_they_are_meant(read, inside, field, value):
