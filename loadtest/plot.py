@@ -11,16 +11,19 @@ OURS, THEIRS = "#0b6e99", "#9aa5ad"
 
 
 def draw(figures: dict[str, Any]) -> Figure:
-    picture = Figure(figsize=(12, 3.4), layout="constrained")
-    rates, lengths, sizes = picture.subplots(1, 3)
+    picture = Figure(figsize=(12, 6.4), layout="constrained")
+    (views, rates), (lengths, sizes) = picture.subplots(2, 2)
 
-    servers = dict(sorted(figures["throughput"]["servers"].items(), key=lambda s: -s[1]["rps"]))
-    colours = [OURS if name == "gateformer" else THEIRS for name in servers]
-    rates.bar_label(
-        rates.barh([*servers], [s["rps"] for s in servers.values()], color=colours), fmt=" %.0f"
-    )
+    found = figures["page_views"]
+    costs = {kind.replace("_", " "): cost["cpu_ms"] for kind, cost in found["kinds"].items()}
+    _bars(views, costs | {"FastAPI doing nothing": found["floor_cpu_ms"]}, len(costs), " %.2f")
+    title = f"A page view: {found['per_second']:.0f} a second on one core, p99 < 100 ms"
+    views.set(title=title, xlabel="ms of processor time")
+
+    theirs = {name: server["rps"] for name, server in figures["throughput"]["servers"].items()}
+    ours = {"gateformer": theirs.pop("gateformer")}
+    _bars(rates, ours | dict(sorted(theirs.items(), key=lambda pair: -pair[1])), 1, " %.0f")
     rates.set(title="Slates a second, p99 < 100 ms")
-    rates.invert_yaxis()
 
     by_length = figures["stages"]["ms_by_history_length"]
     lengths.plot([*map(int, by_length)], [*by_length.values()], "o-", color=OURS)
@@ -37,9 +40,15 @@ def draw(figures: dict[str, Any]) -> Figure:
     sizes.legend(frameon=False)
     for axes in (lengths, sizes):
         axes.set_ylim(bottom=0)
-    for axes in (rates, lengths, sizes):
+    for axes in picture.axes:
         axes.spines[["top", "right"]].set_visible(False)
     return picture
+
+
+def _bars(axes: Any, values: dict[str, float], ours: int, form: str) -> None:
+    colours = [OURS] * ours + [THEIRS] * (len(values) - ours)
+    axes.bar_label(axes.barh([*values], [*values.values()], color=colours), fmt=form)
+    axes.invert_yaxis()
 
 
 if __name__ == "__main__":

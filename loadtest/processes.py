@@ -1,4 +1,4 @@
-"""Servers under test, on loopback: each can be pinned to a core, frozen or killed."""
+"""Servers under test, on loopback: each can be called, measured, frozen or killed."""
 
 import os
 import secrets
@@ -8,13 +8,16 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import httpx
+import orjson
 import psutil
 import redis
 
@@ -22,8 +25,9 @@ from gateformer.errors import InputError
 from gateformer.scratch import scratch_folder
 
 Found = TypeVar("Found")
-START_SECONDS = 600
 DURABLE = ("--appendonly", "yes", "--appendfsync", "always")
+UNLIMITED = "--pooled-from", 10**6, "--queue-limit", 10**6, "--store-wait-ms", 60_000
+"""A service with these flags never falls back or refuses, as no baseline does."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,21 @@ class Server:
     url: str
     process: subprocess.Popen[bytes]
     output: Path
+
+    @cached_property
+    def client(self) -> httpx.Client:
+        return httpx.Client(base_url=self.url, timeout=120, trust_env=False)
+
+    def call(self, method: str, path: str, /, **body: Any) -> Any:
+        content = orjson.dumps(body) if body else None
+        return self.client.request(method, path, content=content).raise_for_status().json()
+
+    def report(self, events: Iterable[Mapping[str, Any]]) -> int:
+        """In calls of 1,000. Returns how many were stored."""
+        rest, stored = iter(events), 0
+        while some := [*islice(rest, 1000)]:
+            stored += self.call("POST", "/events", events=some)["stored"]
+        return stored
 
     def signal(self, number: int) -> None:
         """To all of its processes."""
@@ -47,19 +66,16 @@ class Server:
     def thaw(self) -> None:
         self.signal(signal.SIGCONT)
 
-    @contextmanager
-    def thawed(self) -> Iterator[None]:
-        self.thaw()
-        try:
-            yield
-        finally:
-            self.freeze()
+    @property
+    def processes(self) -> list[psutil.Process]:
+        first = psutil.Process(self.process.pid)
+        return [first, *first.children(True)]
 
-    def mebibytes(self, *, shared_once: bool = False) -> float:
-        """Resident, in all of its processes."""
-        every = [first := psutil.Process(self.process.pid), *first.children(True)]
-        sizes = (p.memory_full_info().pss if shared_once else p.memory_info().rss for p in every)
-        return round(sum(sizes) / 2**20, 1)
+    def cpu_seconds(self) -> float:
+        return sum(sum(process.cpu_times()[:2]) for process in self.processes)
+
+    def mebibytes(self) -> float:
+        return round(sum(process.memory_info().rss for process in self.processes) / 2**20, 1)
 
     def log(self) -> str:
         return self.output.read_text("utf-8", "replace")
@@ -74,7 +90,7 @@ def free_port() -> int:
 
 
 def eventually(
-    condition: Callable[[], Found | None], *errors: type[Exception], seconds: float = START_SECONDS
+    condition: Callable[[], Found | None], *errors: type[Exception], seconds: float = 600
 ) -> Found:
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:
@@ -86,80 +102,86 @@ def eventually(
 
 
 @contextmanager
-def pinned(core: int | None) -> Iterator[None]:
-    """Keep this thread, and the processes that it starts, on the first or the last (-1) core."""
-    if core is None:
-        yield
-        return
+def apart(*servers: Server) -> Iterator[None]:
+    """They get the first core. Meanwhile this thread, and all that it starts, keep to the last."""
     if not hasattr(os, "sched_setaffinity"):
-        raise InputError("the benchmark pins processes to cores, which needs Linux")
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {sorted(allowed)[core]})
+        raise InputError("this measurement pins processes to cores, which needs Linux")
+    cores = os.sched_getaffinity(0)
+    for thread in (t for server in servers for p in server.processes for t in p.threads()):
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(thread.id, {min(cores)})
+    os.sched_setaffinity(0, {max(cores)})
     try:
         yield
     finally:
-        os.sched_setaffinity(0, allowed)
+        os.sched_setaffinity(0, cores)
+
+
+def service(
+    model: Path, state: Path, *flags: object, workers: int = 1, **options: Any
+) -> AbstractContextManager[Server]:
+    """The real command, once every worker serves. `options` are those of `started`."""
+
+    def ready(server: Server) -> bool:
+        return server.log().count('"serving ') >= workers and _is_ready(server)
+
+    # A service on Redis uses the folder too, and takes it only as a variable.
+    options["variables"] = {**options.get("variables", {}), "GATEFORMER_STATE": str(state)}
+    options.setdefault("ready", ready)
+    return started("service", "--model", model, "--workers", workers, *flags, **options)
+
+
+def _is_ready(server: Server) -> bool:
+    return server.client.get("/readyz").is_success
 
 
 @contextmanager
 def started(
     module: str,
     *flags: object,
-    probe: str = "/readyz",
-    core: int | None = 0,
+    ready: Callable[[Server], object] = _is_ready,
     variables: Mapping[str, str] = {},
 ) -> Iterator[Server]:
-    port = free_port()
+    command = [sys.executable, "-m", module, "--port", port := free_port(), *flags]
     url = f"http://127.0.0.1:{port}"
-    command = [sys.executable, "-m", module, "--port", port, *flags]
-    with (
-        httpx.Client(trust_env=False) as client,
-        running(
-            command, url, lambda: client.get(url + probe).is_success, core, variables
-        ) as server,
-    ):
+    with _running(command, url, ready, variables) as server, closing(server.client):
         yield server
 
 
 @contextmanager
-def started_redis(folder: Path, port: int, *flags: object) -> Iterator[Server]:
+def started_redis(
+    folder: Path, port: int, *flags: object, mode: Sequence[object] = ("--save", "")
+) -> Iterator[Server]:
     if not shutil.which("redis-server"):
         raise InputError("redis-server is not installed")
-    command = ["redis-server", "--port", port, "--bind", "127.0.0.1", "--save", "", "--dir", folder]
-    url = f"redis://127.0.0.1:{port}"
+    command = ["redis-server", *mode, "--port", port, "--bind", "127.0.0.1", "--dir", folder]
     with (
-        redis.Redis.from_url(url) as client,
-        running([*command, *flags], url, client.ping) as server,
+        redis.Redis.from_url(url := f"redis://127.0.0.1:{port}") as client,
+        _running([*command, *flags], url, lambda _: client.ping(), {}) as server,
     ):
         yield server
 
 
 @contextmanager
-def running(
+def _running(
     command: Sequence[object],
     url: str,
-    answers: Callable[[], object],
-    core: int | None = None,
-    variables: Mapping[str, str] = {},
+    ready: Callable[[Server], object],
+    variables: Mapping[str, str],
 ) -> Iterator[Server]:
     # The user's own settings could point the server under test at a live store.
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("GATEFORMER_")}
+    environment = {**inherited, "OMP_NUM_THREADS": "1", **variables}
     with scratch_folder() as folder, (folder / "log").open("ab") as log:
-        with pinned(core):
-            began = time.perf_counter()
-            process = subprocess.Popen(
-                list(map(str, command)),
-                env={**inherited, "OMP_NUM_THREADS": "1", **variables},
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
-        server = Server(url, process, folder / "log")
+        process = subprocess.Popen(
+            [*map(str, command)], env=environment, stdout=log, stderr=log, start_new_session=True
+        )
+        server, not_yet = Server(url, process, folder / "log"), redis.ConnectionError
         try:
-            not_yet = httpx.TransportError, redis.ConnectionError
-            with suppress(TimeoutError):
-                eventually(lambda: process.poll() is not None or answers(), *not_yet)
-            if process.poll() is not None or time.perf_counter() - began > START_SECONDS:
+            eventually(
+                lambda: process.poll() is not None or ready(server), httpx.HTTPError, not_yet
+            )
+            if process.poll() is not None:
                 raise InputError(f"{url} did not start:\n{server.log()[-2000:]}")
             yield server
         finally:

@@ -1,135 +1,160 @@
-"""Requests that arrive at random (Poisson), at a mean rate that a stalled server cannot slow."""
+"""The load generator. A *visit* is one call or several, and a *load* is a stream of visits."""
 
 import asyncio
 import gc
 import math
 import random
+import threading
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import asynccontextmanager
-from itertools import cycle
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import aiohttp
 import numpy as np
 import orjson
 
-NO_ANSWER = 0
+NO_ANSWER, MOST_WAITING, LONGEST_SECONDS = 0, 5000, 3600
 
 
-class Outcome(NamedTuple):
-    number: int
-    due: float
-    """Seconds from the start."""
-    latency: float
-    """From when it was due, so that a stall cannot hide."""
+class Answer(NamedTuple):
     status: int
-    answer: dict[str, Any]
+    degraded: Sequence[str] = ()
+    body: Any = None
 
     @property
-    def degraded(self) -> list[str]:
-        return self.answer.get("degraded", [])
+    def is_full(self) -> bool:
+        return self.status == 200 and not self.degraded
 
 
-@asynccontextmanager
-async def connections() -> AsyncIterator[aiohttp.ClientSession]:
-    gc.disable()  # a collection in this large process would count as the server's latency
+Visit = Callable[[aiohttp.ClientSession], Awaitable[Answer]]
+
+
+async def send(
+    url: str, body: Any, session: aiohttp.ClientSession, method: str = "POST", **options: Any
+) -> Answer:
     try:
+        async with session.request(method, url, data=orjson.dumps(body), **options) as response:
+            content = await response.read()
+    except (aiohttp.ClientError, TimeoutError):
+        return Answer(NO_ANSWER)
+    answer = orjson.loads(content) if response.status == 200 else {}
+    marks = answer.get("degraded") or response.headers.getall("X-Degraded", [])
+    return Answer(response.status, marks, answer)
+
+
+def calls(url: str, bodies: Iterable[Any], method: str = "POST") -> Iterator[Visit]:
+    return (partial(send, url, body, method=method) for body in bodies)
+
+
+@dataclass
+class Load:
+    visits: Iterator[Visit]
+    rate: float = 0
+    """A second, at random (Poisson), however the server stalls. At 0, `callers` never pause."""
+    callers: int = 8
+    keeps_bodies: bool = False
+    limit: float = math.inf
+    """A visit is `late` if it takes so many seconds, or gets less than a full answer."""
+    late: int = 0
+    answers: dict[int, Answer] = field(default_factory=dict)
+    """By the visit's number."""
+    latencies: list[float] = field(default_factory=list)
+    """Of those that got a 200. Each counts from when it was due, so that a stall cannot hide."""
+
+    @property
+    def statuses(self) -> Counter[int]:
+        return Counter(answer.status for answer in self.answers.values())
+
+    @property
+    def is_answered(self) -> bool:
+        return self.statuses.keys() == {200}
+
+    def summary(self) -> dict[str, Any]:
+        degraded = Counter(why for answer in self.answers.values() for why in answer.degraded)
+        times = np.percentile(self.latencies or [math.nan], [50, 99, 100], method="higher")
+        p50, p99, longest = (1000 * times).round(1).tolist()
+        counts = {"statuses": dict(self.statuses), "degraded": dict(degraded)}
+        return counts | {"p50_ms": p50, "p99_ms": p99, "max_ms": longest}
+
+    async def offer(self, session: aiohttp.ClientSession, done: Callable[[], bool]) -> None:
+        numbered, waiting = enumerate(self.visits), set[asyncio.Task[None]]()
+
+        async def make(number: int, visit: Visit, due: float) -> None:
+            answer = await visit(session) if len(waiting) < MOST_WAITING else Answer(NO_ANSWER)
+            latency = time.perf_counter() - due
+            self.answers[number] = answer if self.keeps_bodies else answer._replace(body=None)
+            self.late += latency >= self.limit or not answer.is_full
+            if answer.status == 200:
+                self.latencies.append(latency)
+
+        async def call_without_pause() -> None:
+            for number, visit in numbered:
+                await make(number, visit, time.perf_counter())
+                if done():
+                    return
+
+        async def arrive_at_random() -> None:
+            due, gaps = time.perf_counter(), random.Random(0)  # all servers meet the same bursts
+            for number, visit in numbered:
+                waiting.add(task := asyncio.create_task(make(number, visit, due)))
+                task.add_done_callback(waiting.discard)
+                due += gaps.expovariate(self.rate)
+                await asyncio.sleep(due - time.perf_counter())
+                if done():
+                    break
+            await asyncio.gather(*waiting)
+
+        sources = [arrive_at_random] if self.rate else [call_without_pause] * self.callers
+        await asyncio.gather(*(source() for source in sources))
+
+
+def offer(
+    *loads: Load, seconds: float = LONGEST_SECONDS, done: Callable[[], bool] = lambda: False
+) -> float:
+    """Until their visits or the time run out, or until `done`. Returns the seconds that it took."""
+
+    def is_over() -> bool:
+        return done() or time.perf_counter() - began > seconds
+
+    async def run() -> None:
         async with aiohttp.ClientSession(
             headers={"Content-Type": "application/json"},
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(total=60),
         ) as session:
-            yield session
+            await asyncio.gather(*(load.offer(session, is_over) for load in loads))
+
+    gc.disable()  # a collection in this large process would count as the server's latency
+    try:
+        began = time.perf_counter()
+        asyncio.run(run())
+        return time.perf_counter() - began
     finally:
         gc.enable()
 
 
-async def send(session: aiohttp.ClientSession, url: str, body: bytes) -> tuple[int, Any]:
-    try:
-        async with session.post(url, data=body) as response:
-            content = await response.read()
-            return response.status, orjson.loads(content) if response.status == 200 else {}
-    except (aiohttp.ClientError, TimeoutError):
-        return NO_ANSWER, {}
+@contextmanager
+def under_load(*loads: Load) -> Iterator[None]:
+    """They run on another thread, for as long as the block does."""
+    stop = threading.Event()
+    with ThreadPoolExecutor(1) as thread:
+        offering = thread.submit(offer, *loads, done=stop.is_set)
+        try:
+            yield
+        finally:
+            stop.set()
+    offering.result()
 
 
-async def at_fixed_rate(
-    session: aiohttp.ClientSession,
-    url: str,
-    bodies: Iterable[bytes],
-    rate: float,
-    seconds: float,
-    *,
-    backlog: int = 5000,
-    done: Callable[[], bool] = lambda: False,
-    keep: Sequence[str] = ("degraded",),
-) -> list[Outcome]:
-    """Until `done`, or for `seconds`. A request behind a full backlog counts as unanswered."""
-    outcomes: list[Outcome] = []
-    waiting: set[asyncio.Task[None]] = set()
-    began = time.perf_counter()
-
-    async def one(number: int, due: float, body: bytes) -> None:
-        status, answer = await send(session, url, body)
-        latency, kept = time.perf_counter() - began - due, answer.keys() & keep
-        outcomes.append(Outcome(number, due, latency, status, {k: answer[k] for k in kept}))
-
-    due, gaps = 0.0, random.Random(0)  # so every server meets the same bursts
-    for number, body in zip(range(math.ceil(rate * seconds)), cycle(bodies)):
-        await asyncio.sleep(began + (due := due + gaps.expovariate(rate)) - time.perf_counter())
-        if done():
-            break
-        if len(waiting) > backlog:
-            outcomes.append(Outcome(number, due, math.inf, NO_ANSWER, {}))
-            continue
-        waiting.add(task := asyncio.create_task(one(number, due, body)))
-        task.add_done_callback(waiting.discard)
-    await asyncio.gather(*waiting)
-    return sorted(outcomes, key=lambda outcome: outcome.number)
-
-
-async def saturated_rate(
-    session: aiohttp.ClientSession,
-    url: str,
-    bodies: Iterable[bytes],
-    seconds: float,
-    callers: int = 8,
-) -> float:
-    """Full answers a second, to callers who never pause."""
-    began, next_body = time.perf_counter(), cycle(bodies)
-
-    async def caller() -> int:
-        answered = 0
-        while time.perf_counter() - began < seconds:
-            status, answer = await send(session, url, next(next_body))
-            answered += status == 200 and not answer.get("degraded")
-        return answered
-
-    answered = sum(await asyncio.gather(*(caller() for _ in range(callers))))
-    if not answered:
-        raise RuntimeError(f"{url} answered no request")
-    return answered / (time.perf_counter() - began)
-
-
-def capacity(url: str, bodies: Iterable[bytes], seconds: float, callers: int = 8) -> float:
-    """The saturated rate, after a warm-up whose requests do not come again soon."""
-
-    async def measure(in_turn: Iterable[bytes]) -> float:
-        async with connections() as session:
-            await saturated_rate(session, url, in_turn, seconds / 2, callers)
-            return await saturated_rate(session, url, in_turn, seconds, callers)
-
-    return asyncio.run(measure(cycle(bodies)))
-
-
-def summary(outcomes: Sequence[Outcome]) -> dict[str, Any]:
-    """The percentiles are of the requests that were answered with a 200."""
-    times = [1000 * outcome.latency for outcome in outcomes if outcome.status == 200]
-    found = np.percentile(times, [50, 99, 100], method="higher").round(1).tolist() if times else []
-    return {
-        "statuses": dict(Counter(outcome.status for outcome in outcomes)),
-        "degraded": dict(Counter(reason for outcome in outcomes for reason in outcome.degraded)),
-        **dict(zip(("p50_ms", "p99_ms", "max_ms"), found, strict=False)),
-    }
+def capacity(visits: Iterator[Visit], seconds: float, callers: int = 8) -> float:
+    """Full answers a second to callers who never pause, after a warm-up."""
+    offer(Load(visits, callers=callers), seconds=seconds / 4)
+    seconds = offer(load := Load(visits, callers=callers), seconds=seconds)
+    if load.late == len(load.answers):
+        raise RuntimeError(f"no request got a full answer: {load.summary()}")
+    return (len(load.answers) - load.late) / seconds

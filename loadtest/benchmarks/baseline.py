@@ -9,15 +9,13 @@ import orjson
 import uvicorn
 from fastapi import FastAPI, Request, Response
 
-from loadtest.benchmarks.stock import EAGER, Ranker
-
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--model", type=Path, required=True)
     add("--port", type=int, required=True)
-    add("--engine", default=EAGER, help="or compiled, or an ONNX file")
+    add("--engine", default="eager", help="or compiled, or an ONNX file")
     add("--batch", type=int, help="use LitServe, with batches up to this size")
     add("--wait", type=float, default=0.0, help="seconds that it waits to fill one")
     add("--fast-queue", action="store_true", help="its option for high rates")
@@ -26,7 +24,7 @@ def main() -> None:
 
 
 def behind_fastapi(args: argparse.Namespace) -> None:
-    ranker, app = Ranker(args.model, args.engine), FastAPI()
+    ranker, app = _ranker(args.model, args.engine), FastAPI()
 
     @app.post("/recommend")
     async def recommend(request: Request) -> Response:
@@ -34,14 +32,15 @@ def behind_fastapi(args: argparse.Namespace) -> None:
         (answer,) = ranker.rank([orjson.loads(await request.body())])
         return Response(orjson.dumps(answer), media_type="application/json")
 
-    app.get("/health")(lambda: "ok")
+    app.get("/readyz")(lambda: "ok")
     uvicorn.run(app, port=args.port, access_log=False, log_level="error", timeout_keep_alive=3600)
 
 
 def behind_litserve(args: argparse.Namespace) -> None:
     api = Batched(max_batch_size=args.batch, batch_timeout=args.wait, api_path="/recommend")
     api.source = args.model, args.engine
-    server = litserve.LitServer(api, accelerator="cpu", fast_queue=args.fast_queue, timeout=600)
+    options = {"fast_queue": args.fast_queue, "timeout": 600, "healthcheck_path": "/readyz"}
+    server = litserve.LitServer(api, accelerator="cpu", **options)
     server.run("127.0.0.1", args.port, log_level="error", generate_client_file=False)
 
 
@@ -49,10 +48,16 @@ class Batched(litserve.LitAPI):  # type: ignore[misc]
     source: tuple[Path, str]
 
     def setup(self, device: str) -> None:
-        self.ranker = Ranker(*self.source)
+        self.ranker = _ranker(*self.source)
 
     def predict(self, x: Any, **_: Any) -> Any:
         return self.ranker.rank([x])[0] if isinstance(x, dict) else self.ranker.rank(x)
+
+
+def _ranker(model: Path, engine: str) -> Any:
+    from loadtest.benchmarks.stock import Ranker  # late, as LitServe's other processes need none
+
+    return Ranker(model, engine)
 
 
 if __name__ == "__main__":

@@ -1,19 +1,18 @@
-"""Growth with the catalogue: request time, recall, memory, start-up and event intake."""
+"""Growth with the catalogue: request time, recall, memory and start-up."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import httpx
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
 from gateformer.wire.article import Article
-from loadtest.benchmarks.workload import Workload, interleaved, median_ms
-from loadtest.processes import eventually, pinned, started
+from loadtest.benchmarks.workload import Workload
+from loadtest.figures import Figures, interleaved
+from loadtest.processes import Server, service
 from model_store.bundle import ENCODINGS, Bundle
 from model_store.events.traffic import ARTICLES
 from model_store.writer import write_bundle
@@ -29,9 +28,7 @@ from service.settings import EngineSettings
 from service.stores.base import StoredArticle
 from service.telemetry.metrics import Metrics
 
-BATCH = 5000
-ARTICLES_WITH_EVENTS = 2000
-UPLOADS = 11
+BATCH, ARTICLES_WITH_EVENTS, UPLOADS = 5000, 2000, 11
 
 
 def articles_of(source: Workload, size: int) -> Iterator[tuple[list[Article], NDArray[np.void]]]:
@@ -58,12 +55,10 @@ def articles_of(source: Workload, size: int) -> Iterator[tuple[list[Article], ND
         yield articles, batch
 
 
-def request_times(
-    workload: Workload, source: Workload, size: int, readers: int
-) -> dict[str, float]:
-    """A whole request but for HTTP, with a 50-article history and live terms."""
-    settings = EngineSettings(model=workload.bundle.path, reader_cache=0)
-    runtime = OnnxRuntime(workload.bundle)
+def request_times(source: Workload, size: int, readers: int) -> Figures:
+    """A whole request but for HTTP, with a real history of 50 articles and live terms."""
+    settings = EngineSettings(model=source.bundle.path, reader_cache=0)
+    runtime = OnnxRuntime(source.bundle)
     recommender = Recommender(runtime, Metrics(), settings)
     site = Site(catalogue := Catalogue(runtime))
     now, rng = time.time(), np.random.default_rng(0)
@@ -77,23 +72,10 @@ def request_times(
     added = [(id_, name, n) for name in columns for id_, n in zip(ids, columns[name], strict=False)]
     site.traffic.add([(ARTICLES, int(now), added)], now)
 
-    # The histories are real, so the catalogue also gets those of their articles that it lacks.
-    data = workload.corpus.data
-    longest = np.argsort(-data.histories.lengths.clip(max=50), kind="stable")[:readers]
-    histories = [[data.articles[row] for row in data.histories[i][-50:]] for i in longest]
-    read = {article.id: article for history in histories for article in history}
-    rows = {article.id: row for row, article in enumerate(data.articles)}
-    records = workload.bundle.array(ENCODINGS)
-    absent = [article for id_, article in read.items() if id_ not in catalogue.row_of]
-    catalogue.put(
-        [StoredArticle(a.id, a.to_json(), now, records[rows[a.id]].tobytes()) for a in absent]
-    )
     bodies = [
-        {
-            "history": [a.id for a in history],
-            "candidates": [ids[i] for i in rng.integers(size, size=50)],
-        }
-        for history in histories
+        {"history": [ids[row] for row in rows], "candidates": [ids[row] for row in slate]}
+        for rows in source.longest(readers)
+        for slate in [rng.integers(size, size=50)]
     ]
 
     def answer(body: dict[str, Any], **changes: Any) -> list[str]:
@@ -127,62 +109,33 @@ def request_times(
 
 
 def bundle_of(source: Workload, size: int, folder: Path) -> Bundle:
-    articles, records = zip(*articles_of(source, size), strict=True)
-    return write_bundle(
-        folder,
-        source.corpus.model,
-        source.bundle.tokenizer,
-        [article for batch in articles for article in batch],
-        np.concatenate(records),
-        source.bundle.manifest.weights,
-        {},
-    )
+    batches, records = zip(*articles_of(source, size), strict=True)
+    articles, like = [article for batch in batches for article in batch], source.bundle
+    parts = source.corpus.model, like.tokenizer, articles, np.concatenate(records)
+    return write_bundle(folder, *parts, like.manifest.weights, {})
 
 
-def workers(
-    workload: Workload, bundle: Bundle, state: Path, requests: int = 1000
-) -> dict[str, dict[str, float]]:
+def workers(workload: Workload, bundle: Bundle, state: Path, requests: int = 1000) -> Figures:
     """The real command on SQLite: a first start, which seeds the store, and then restarts."""
-    figures, titles = {}, [article.title for article in workload.corpus.data.articles[:UPLOADS]]
+    figures = {}
     for start, count in {"first_start": 1, "restart": 1, "two_workers": 2}.items():
-        began, flags = time.perf_counter(), ("--model", bundle.path, "--state", state)
-        with (
-            started(
-                "service", *flags, "--workers", count, core=0 if count == 1 else None
-            ) as server,
-            httpx.Client(base_url=server.url, timeout=60, trust_env=False) as client,
-            pinned(-1),
-        ):
-            eventually(lambda: server.log().count('"serving ') == count)  # noqa: B023
-            ready, uploads = time.perf_counter() - began, []
-            for body in workload.requests()[:requests]:
-                asked, anew = {"history": body["history"]}, {"Connection": "close"}
-                client.post("/recommend", json=asked, headers=anew).raise_for_status()
-            for number, title in enumerate(titles):
-                began, new = (
-                    time.perf_counter(),
-                    {"id": f"new-{number}", "title": f"{start} {title}"},
-                )
-                client.put("/articles", json={"articles": [new]}).raise_for_status()
-                client.post("/recommend", json={"history": [new["id"]]}).raise_for_status()
-                uploads.append(time.perf_counter() - began)
-            figures[start] = {
-                "seconds": round(ready, 1),
-                "mib": round(server.mebibytes(shared_once=True)),
-                "upload_and_next_feed_ms": median_ms(uploads),
-            }
-            if start == "restart":
-                rate = events_per_second(client, workload.events(100 * requests))
-                figures[start]["events_per_second"] = rate
+        began = time.perf_counter()
+        with service(bundle.path, state, workers=count) as server:
+            figures[start] = {"seconds": round(time.perf_counter() - began, 1)}
+            if start != "first_start":
+                figures[start] |= _in_use(server, workload, start, requests)
     return figures
 
 
-def events_per_second(client: httpx.Client, events: Sequence[dict[str, Any]]) -> int:
-    """One caller sends batches of 1,000, each event with a random `event_id`."""
-    rng = np.random.default_rng()
-    named = [event | {"event_id": rng.bytes(16).hex()} for event in events]
-    bodies = [orjson.dumps({"events": named[n : n + 1000]}) for n in range(0, len(named), 1000)]
-    began = time.perf_counter()
-    stored = sum(client.post("/events", content=body).json()["stored"] for body in bodies)
-    client.post("/recommend").raise_for_status()  # waits until the worker has counted them all
-    return round(stored / (time.perf_counter() - began))
+def _in_use(server: Server, workload: Workload, name: str, requests: int) -> Figures:
+    def upload(number: int) -> None:
+        title = f"{name} {time.time()} {workload.corpus.data.articles[number].title}"
+        server.call("PUT", "/articles", articles=[{"id": f"new-{number}", "title": title}])
+        server.call("POST", "/recommend", history=[f"new-{number}"])
+
+    anew = {"Connection": "close"}  # so that every worker gets some
+    for history in workload.histories()[:requests]:
+        server.client.post("/recommend", json={"history": history}, headers=anew).raise_for_status()
+    times = interleaved({"upload_and_next_feed_ms": upload}, range(UPLOADS))
+    shared_once = sum(process.memory_full_info().pss for process in server.processes)
+    return {"mib": round(shared_once / 2**20), **times}

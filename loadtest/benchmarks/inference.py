@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from loadtest.benchmarks.workload import Workload, interleaved
+from loadtest.benchmarks.workload import Workload
+from loadtest.figures import interleaved
 from loadtest.gpu.workload import BERT_BASE
 from model_store import flops
 from model_store.bundle import Bundle
@@ -34,20 +35,10 @@ def against_eager(workload: Workload, readers: int) -> dict[str, float]:
     return times | {"ratio": round(times["eager_ms"] / times["tuned_ms"], 2)}
 
 
-def paper_against_ungated(
-    workload: Workload,
-    folder: Path,
-    readers: int,
-    backbone: Backbone = BERT_BASE,
-    real: bool = False,
-) -> dict[str, float]:
-    """Both sides run the same int8 session. The ungated one gets the faster of two batch sizes.
-
-    Histories are the split's longest if `real`, and otherwise the paper's 50 × 30 tokens. The
-    ungated side batches articles of one length, so it reads no padding.
-    """
-    bundle = _random_paper_bundle(workload.bundle, folder, backbone)
-    tuned = OnnxRuntime(bundle)
+def against_ungated(bundle: Bundle, histories: list[GateInput]) -> dict[str, float]:
+    """Both sides run the same int8 session. The ungated one gets the faster of two batch sizes,
+    and batches articles of one length, so it reads no padding."""
+    tuned, config = OnnxRuntime(bundle), bundle.config
     tuned.warm_up()
 
     def ungated(history: GateInput, most: int) -> None:
@@ -67,11 +58,9 @@ def paper_against_ungated(
         "whole": lambda history: ungated(history, 50),
         "parts": lambda history: ungated(history, 10),
     }
-    histories = [
-        dataclasses.replace(history, tokens=history.tokens % backbone.vocabulary)
-        for history in (workload.longest_histories if real else workload.full_histories)(readers)
-    ]
-    times, config = interleaved(runs, histories, block=1), bundle.config
+    known = config.backbone.vocabulary
+    histories = [dataclasses.replace(each, tokens=each.tokens % known) for each in histories]
+    times = interleaved(runs, histories, block=1)
     fastest = min(times["whole"], times["parts"])
     lengths = [np.count_nonzero(history.roles, axis=1).tolist() for history in histories]
     kept = [len(read.keywords.beta) for read in tuned.read(histories) if read.keywords]
@@ -101,12 +90,8 @@ def accuracy(workload: Workload) -> dict[str, float]:
         for scores in (corpus.relevance(e, impressions) for e in (corpus.gateformer, tuned_encoder))
     )
     drop, error = metrics.estimate(reference - ours)
-    figures = {
-        "float32_auc": reference.mean(),
-        "tuned_auc": ours.mean(),
-        "drop": drop,
-        "drop_ci95": error,
-    }
+    figures = {"float32_auc": reference.mean(), "tuned_auc": ours.mean()}
+    figures |= {"drop": drop, "drop_ci95": error}
     return {name: round(float(value), 3) for name, value in figures.items()}
 
 
@@ -125,7 +110,7 @@ def stages(workload: Workload, readers: int) -> dict[str, Any]:
     }
 
 
-def _random_paper_bundle(like: Bundle, folder: Path, backbone: Backbone) -> Bundle:
+def random_paper_bundle(like: Bundle, folder: Path, backbone: Backbone = BERT_BASE) -> Bundle:
     architecture = dataclasses.asdict(load_recipe(Recipe, "paper", None).model)
     model = Networks(dataclasses.replace(like.config, **architecture, backbone=backbone))
     nothing = np.empty(0, encoding_type(model.config))

@@ -18,7 +18,7 @@ from onnxruntime.quantization.shape_inference import quant_pre_process
 from onnxruntime.transformers.optimizer import optimize_model
 from torch import Tensor, nn
 
-from loadtest.benchmarks.workload import interleaved
+from loadtest.figures import interleaved
 from model_store.bundle import ENCODINGS, WEIGHTS, Bundle
 from model_store.networks.gateformer import Histories
 from model_store.networks.networks import Networks
@@ -27,7 +27,6 @@ from model_store.tokens import PADDING, SELECTABLE, GateInput
 
 Engine = Callable[[Histories], Any]
 """A batch → its readers' vectors [B, d]."""
-EAGER, COMPILED = "eager", "compiled"
 QUANTISED = {
     "products": ["MatMul"],
     "and_lstm": ["MatMul", "LSTM"],
@@ -56,7 +55,7 @@ class Reader(nn.Module):
 
 class Ranker:
     def __init__(self, model: Path, engine: str) -> None:
-        """`engine` is `EAGER`, `COMPILED` or the path of an ONNX file."""
+        """`engine` is `eager`, `compiled` or the path of an ONNX file."""
         torch.set_num_threads(1)
         bundle = Bundle.open(model)
         articles, records = list(bundle.articles()), bundle.array(ENCODINGS)
@@ -86,14 +85,10 @@ class Ranker:
 
 
 def load_engine(bundle: Bundle, name: str) -> Engine:
-    if name in (EAGER, COMPILED):
-        reader = Reader(bundle).eval()
-        # Freezing folds the weights into the graph, as PyTorch's guide to inference on a CPU says.
-        run = (
-            reader
-            if name == EAGER
-            else torch.compile(reader, dynamic=True, options={"freezing": True})
-        )
+    if name in ("eager", "compiled"):
+        run: Any = Reader(bundle).eval()
+        if name == "compiled":  # frozen into the graph, as PyTorch's guide to a CPU says
+            run = torch.compile(run, dynamic=True, options={"freezing": True})
         return torch.no_grad()(lambda batch: run(*batch).numpy())
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -101,27 +96,14 @@ def load_engine(bundle: Bundle, name: str) -> Engine:
     return lambda batch: session.run(None, {k: v.numpy() for k, v in batch._asdict().items()})[0]
 
 
-def fastest_export(
-    bundle: Bundle, histories: Sequence[Sequence[str]], folder: Path
-) -> tuple[Path, dict[str, float]]:
-    """Of PyTorch's export, with and without ONNX Runtime's optimiser and each kind of int8.
-
-    Also gives the milliseconds of each that agrees with PyTorch.
-    """
-    eager = Ranker(bundle.path, EAGER)
+def fastest_export(model: Path, histories: Sequence[Sequence[str]], folder: Path) -> Path:
+    """Of PyTorch's export, with and without ONNX Runtime's optimiser and each kind of int8."""
+    bundle, eager = Bundle.open(model), Ranker(model, "eager")
     batches = [eager.batch([history]) for history in histories]
     plain, fused = folder / "float32.onnx", folder / "fused_float32.onnx"
-    axes = {
-        name: dict(enumerate("BNL"[: value.dim()])) for name, value in batches[0]._asdict().items()
-    }
-    torch.onnx.export(
-        Reader(bundle).eval(),
-        batches[0],
-        plain,
-        input_names=[*axes],
-        dynamic_axes=axes,
-        dynamo=False,
-    )
+    reader, first = Reader(bundle).eval(), batches[0]
+    axes = {name: dict(enumerate("BNL"[: value.dim()])) for name, value in first._asdict().items()}
+    torch.onnx.export(reader, first, plain, input_names=[*axes], dynamic_axes=axes, dynamo=False)
     optimize_model(str(plain), "bert", opt_level=0).save_model_to_file(str(fused))
     files = [plain, fused]
     for source in (plain, fused):
@@ -136,8 +118,10 @@ def fastest_export(
             options |= {"nodes_to_exclude": kept, "extra_options": {"DefaultTensorType": 1}}
             quantize_dynamic(ready, files[-1], operators, **options)
 
+    expected = [eager.engine(batch)[0] for batch in batches[:20]]
+
     def agrees(engine: Engine) -> bool:
-        pairs = [(engine(batch)[0], eager.engine(batch)[0]) for batch in batches[:20]]
+        pairs = zip((engine(batch)[0] for batch in batches[:20]), expected, strict=True)
         cosines = [a @ b / np.sqrt((a @ a) * (b @ b)) for a, b in pairs]
         return bool(np.mean(cosines) > LEAST_COSINE)
 
@@ -145,4 +129,4 @@ def fastest_export(
     times = interleaved({name: e for name, e in engines.items() if agrees(e)}, batches)
     if not any("int8" in name for name in times):
         raise RuntimeError("no export in int8 agrees with PyTorch, so the baseline would be unfair")
-    return folder / f"{min(times, key=times.__getitem__)}.onnx", times
+    return folder / f"{min(times, key=times.__getitem__)}.onnx"

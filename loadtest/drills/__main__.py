@@ -23,7 +23,7 @@ DRILLS = {
     "rails": "rails:rails",
     "report": "rails:report",
     "schema": "schema:schema",
-    "soak": "soak:soak",
+    "soak": "overload:soak",
     "sizing": "sizing:sizing",
 }
 """Each one's module and function."""

@@ -1,60 +1,48 @@
 """A reader with very many events is erased while others are served."""
 
 import time
-from typing import Any
+from itertools import repeat
 
 import redis
 
-from loadtest import traffic
-from loadtest.drills.site import Findings, Site, all_answered, client_of, under_load
+from loadtest.drills.site import Findings, Site
 from loadtest.processes import eventually
+from loadtest.traffic import Load, calls, under_load
 
-READER, BATCH = "the-crawler", 1000
+READER = "the-crawler"
 
 
 def erasure(site: Site, events: int = 200_000) -> Findings:
-    ids = [article.id for article in site.articles[:2000]]
-    with (
-        site.redis() as store,
-        site.service(core=None) as server,
-        client_of(server) as client,
-        redis.Redis.from_url(store.url) as raw,
-    ):
-        for first in range(0, events, BATCH):
-            batch = [
-                {"type": "impression" if n % 10 else "click", "article_id": ids[n % len(ids)]}
-                | {"user_id": READER, "event_id": f"{READER}-{n}", "request_id": f"r{n // 10}"}
-                for n in range(first, first + BATCH)
-            ]
-            client.post("/events", json={"events": batch}).raise_for_status()
-        raw.config_set("rdbcompression", "no")
-        raw.config_set("slowlog-log-slower-than", 1000)
+    ids = site.ids[:2000]
+    with site.redis() as store, site.service() as server, redis.Redis.from_url(store.url) as raw:
 
         def has_traces() -> bool:
-            if site.store == "redis":
-                raw.save()
+            raw.save()
             files = site.folder.glob("dump.rdb" if site.store == "redis" else "state/*")
             return any(READER.encode() in path.read_bytes() for path in files)
 
-        def erase() -> tuple[float, Any, float]:
+        server.report(
+            {"type": "impression" if n % 10 else "click", "article_id": ids[n % len(ids)]}
+            | {"user_id": READER, "event_id": f"{READER}-{n}", "request_id": f"r{n // 10}"}
+            for n in range(events)
+        )
+        raw.config_set("rdbcompression", "no", "slowlog-log-slower-than", 1000)
+        was_there = has_traces()
+        reads = Load(calls(f"{server.url}/recommend", repeat({"user_id": "another"})), site.rate)
+        with under_load(reads):
             raw.slowlog_reset()
             began = time.perf_counter()
-            client.delete(f"/users/{READER}").raise_for_status()
+            server.client.delete(f"/users/{READER}").raise_for_status()
             answered, slow = time.perf_counter() - began, raw.slowlog_get(128)
             eventually(lambda: not has_traces())
-            return answered, slow, time.perf_counter() - began
-
-        was_there = has_traces()
-        others = f"{server.url}/recommend", [b'{"user_id": "another"}'], site.rate
-        (answered, slow, gone), (reads,) = under_load(erase, others)
+            gone = time.perf_counter() - began
     return {
         "answered_after_seconds": round(answered, 1),
         "bytes_gone_after_seconds": round(gone, 1),
         "longest_redis_command_ms": max((entry["duration"] / 1000 for entry in slow), default=None),
-        "reads": traffic.summary(reads),
+        "reads": reads.summary(),
         "kept": {
             "the search finds the reader before, and not after": was_there,
-            "every other reader is answered in full": all_answered(reads)
-            and not any(read.degraded for read in reads),
+            "every other reader is answered in full": not reads.late,
         },
     }

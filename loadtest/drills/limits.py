@@ -1,32 +1,28 @@
 """Requests at the limits of every field, alone and together, against an ordinary feed."""
 
-import secrets
 import statistics
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, product
 from typing import Any, NamedTuple
 
-import httpx
 import numpy as np
 import orjson
-import psutil
 
 from gateformer.wire import article as most
 from gateformer.wire.schemas import MAX_DEPTH
-from loadtest.drills.site import UNRATED, Findings, Site, client_of
+from loadtest.drills.site import Findings, Site
+from loadtest.processes import UNLIMITED, Server
+from loadtest.visitors import token_of
 from service.api.http.transport import MAX_BODY_BYTES, MAX_RANKING_VALUES
 from service.catalogue.answers import MAX_ANSWER_BYTES
 from service.catalogue.cursor import key_of, write_cursor
 from service.public.schemas import MAX_EVENTS, MAX_EXCLUDED
-from service.public.tokens import Tokens
 from service.rails.definition import MOST_BYTES as MOST_RAIL_BYTES
 from service.recommend.readers import LONG_PAGE
 
-MOST_FEEDS = 100
-READER = f"anonymous-{'0' * 32}"
+MOST_FEEDS, READER = 100, "the-reader"
 Fields = dict[str, Any]
 TEXTS = {
     "words": "a ",
@@ -55,31 +51,26 @@ def limits(
     paths: Sequence[str] = ("/recommend", "/explain"),
 ) -> Findings:
     """A cost is the worker's processor time, as the median of some runs that share no cache."""
-    token = Tokens([secret := secrets.token_hex()], time.time).issue(READER)
-    requests = Requests([article.id for article in site.articles], large, token)
+    requests, spent = Requests(site.ids, large), defaultdict[str, list[float]](list)
+    answers, wrong, feed_seconds = {}, {}, 0.0
     # An answer that gave up on the store would be a cheaper one.
-    patient = UNRATED | {"GATEFORMER_TOKEN_SECRET": secret, "GATEFORMER_STORE_WAIT_MS": "60000"}
-    with site.service("sqlite", 1, 0, **patient) as server, client_of(server) as client:
-        worker = psutil.Process(server.process.pid)
+    with replace(site, store="sqlite", flags=[*UNLIMITED, *site.flags]).service() as server:
 
-        def used() -> float:
-            return sum(worker.cpu_times()[:2])
-
-        def ordinary(bodies: list[bytes]) -> None:
+        def ordinary(bodies: list[Fields]) -> float:
+            began = server.cpu_seconds()
             for body in bodies:
-                client.post("/recommend", content=body).raise_for_status()
+                server.call("POST", "/recommend", **body)
+            return server.cpu_seconds() - began
 
-        requests.store(client)
+        requests.store(server)
         ordinary(site.feeds[-20:])
-        spent: defaultdict[str, list[float]] = defaultdict(list)
-        answers, wrong, feed_seconds = {}, {}, 0.0
         for run in range(runs):
-            began = used()
-            ordinary(site.feeds[run * feeds :][:feeds])
-            feed_seconds += used() - began
+            feed_seconds += ordinary(site.feeds[run * feeds :][:feeds])
             for case in requests.cases(run, paths):
-                began, response = used(), _send(client, case)
-                spent[case.name].append(used() - began)
+                method, began = case.method if case.body else "GET", server.cpu_seconds()
+                content = orjson.dumps(case.body) if case.body else None
+                response = server.client.request(method, case.path, content=content)
+                spent[case.name].append(server.cpu_seconds() - began)
                 answers[case.name] = len(response.content)
                 if response.status_code != case.status:
                     wrong[case.name] = f"{response.status_code} {response.text[:200]}"
@@ -105,8 +96,6 @@ class Requests:
     """Of the model's own articles."""
     count: int
     """Of the large ones that are added, with every field at its limit."""
-    token: str
-    """The reader's."""
 
     @property
     def large(self) -> list[str]:
@@ -116,7 +105,7 @@ class Requests:
     def tags(self) -> list[str]:
         return _names("tag", most.MAX_TAGS, most.MAX_LABEL)
 
-    def store(self, client: httpx.Client) -> None:
+    def store(self, server: Server) -> None:
         """The large articles tell only a few stories. The reader has as long a past as is kept."""
         texts = [*TEXTS.values()]
         rest: Fields = {"tags": self.tags, "url": "u" * 4096}
@@ -125,30 +114,23 @@ class Requests:
             _text(texts[n % len(texts)], 0) | rest | {"id": id_} for n, id_ in enumerate(self.large)
         ]
         for start in range(0, len(articles), 50):
-            client.put(
-                "/articles", json={"articles": articles[start : start + 50]}
-            ).raise_for_status()
+            server.call("PUT", "/articles", articles=articles[start : start + 50])
         met = self.ids[: min(MAX_DEPTH, len(self.ids) // 2)]
         for kind, ids in {"click": met[:1000], "dismiss": met}.items():
-            events = [{"type": kind, "user_id": READER, "article_id": id_} for id_ in ids]
-            client.post("/events", json={"events": events}).raise_for_status()
+            server.report({"type": kind, "user_id": READER, "article_id": id_} for id_ in ids)
         for name, rail in self._rails(0).items():
-            client.put(f"/rails/{name}", json=rail).raise_for_status()
+            server.call("PUT", f"/rails/{name}", **rail)
 
     def cases(self, run: int, paths: Sequence[str]) -> Iterator[Case]:
         for path in paths:
             for name, body, status in (*self._bodies(run, path), *self._through_rails(run)):
                 yield Case(f"{path}: {name}", path, body, status)
         yield from self._of_rails(run)
-        many = "&".join(
-            f"exclude={id_}&tags={n}&mute=w{run}x{n}" for n, id_ in enumerate(self.ids[:100])
-        )
-        related = f"/related/{self.ids[0]}?k=1000"
+        many = [f"&exclude={id_}&tags={n}&mute=w{run}x{n}" for n, id_ in enumerate(self.ids[:100])]
+        related, names = f"/related/{self.ids[0]}?k=1000", [f"&{n:x}" for n in range(12_000)]
         yield Case("/related: k", related)
-        yield Case("/related: filters", f"{related}&{many}")
-        yield Case(
-            "/related: names", related + "".join(f"&{n:x}" for n in range(12_000)), status=422
-        )
+        yield Case("/related: filters", related + "".join(many))
+        yield Case("/related: names", related + "".join(names), status=422)
         yield Case("/articles: limit", "/articles?limit=1000&category=large")
         yield Case("/articles: q", f"/articles?limit=1000&q={'+'.join('abcdefghilmnoprstw')}")
         yield Case("/articles: long q", f"/articles?limit=1000&q={'a' * most.MAX_LABEL}")
@@ -172,11 +154,8 @@ class Requests:
         ):
             if k == LONG_PAGE and not (given and encoder == "pooled"):
                 continue
-            body = together | {
-                "encoder": encoder,
-                "candidates": fields["candidates"] if slate else None,
-            }
-            body |= {"max_per_category": 1000, "k": k}
+            body = together | {"encoder": encoder, "max_per_category": 1000, "k": k}
+            body["candidates"] = fields["candidates"] if slate else None
             if given:
                 body["history"] = fields["history"][:950] + _inline("a ", next(unread), 50)
             yield f"all, {encoder}{', slate' * slate}{', inline' * given}, k {k}", body, 200
@@ -216,7 +195,7 @@ class Requests:
     def _of_rails(self, run: int) -> Iterator[Case]:
         """The routes for browsers, and those that store and list rails."""
         fields = self._fields(run)
-        own = {name: fields[name] for name in ("current", "cursor")} | {"token": self.token}
+        own = {name: fields[name] for name in ("current", "cursor")} | {"token": token_of(READER)}
         own["exclude"] = _names("shown", MAX_EXCLUDED, 10)
         for name, rail in self._rails(run).items():
             yield Case(f"/public/recommend: {name}", "/public/recommend", own | {"rail": name})
@@ -224,7 +203,9 @@ class Requests:
         yield Case("PUT /rails: too large", "/rails/large", _too_large_a_rail(run), 422, "PUT")
         yield Case("/rails", "/rails")
         clicks = [{"type": "click", "article_id": id_} for id_ in self.ids[:MAX_EVENTS]]
-        yield Case("/public/events", "/public/events", {"token": self.token, "events": clicks})
+        yield Case(
+            "/public/events", "/public/events", {"token": token_of(READER), "events": clicks}
+        )
         yield Case("/users", f"/users/{READER}")
 
     def _rails(self, run: int) -> dict[str, Fields]:
@@ -251,7 +232,7 @@ class Requests:
     def _fields(self, run: int) -> Fields:
         """Each at its limit. The reader has met the first half of the catalogue."""
         met = self.ids[: min(MAX_DEPTH - 1, len(self.ids) // 2)]
-        labels = _names("label", 1000, most.MAX_LABEL)
+        labels, tags = _names("label", 1000, most.MAX_LABEL), self.tags[:10]
         common = ["to", "in", "the", "of", "for", "a", "and", "on", "with", "is"]
         return {
             "k": 1000,
@@ -266,11 +247,7 @@ class Requests:
             "exclude_tags": labels,
             "mute": [" ".join(pair) for pair in product(common, repeat=2)],
             "boosts": [
-                {
-                    "ids": _filled(self.ids[-1 - n :: -100], 100),
-                    "tags": self.tags[:10],
-                    "weight": n / 99,
-                }
+                {"ids": _filled(self.ids[-1 - n :: -100], 100), "tags": tags, "weight": n / 99}
                 for n in range(100)
             ],
             "follow": {"authors": labels[:100], "tags": self.tags, "categories": ["large"]},
@@ -279,12 +256,6 @@ class Requests:
             "collapse_duplicates": True,
             "exclude_read": True,
         }
-
-
-def _send(client: httpx.Client, case: Case) -> httpx.Response:
-    if case.body is None:
-        return client.get(case.path)
-    return client.request(case.method, case.path, content=orjson.dumps(case.body))
 
 
 def _variants(query: Fields) -> list[Fields]:

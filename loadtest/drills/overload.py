@@ -1,76 +1,96 @@
-"""More than one worker can take: five times its capacity, and a bulk upload beside readers."""
+"""Load alone: five times a worker's capacity, a bulk upload beside readers, and a long mix."""
 
 import time
+from itertools import count, cycle
 
-from loadtest import traffic
-from loadtest.drills.site import Findings, Site, all_answered, client_of, under_load
-from loadtest.processes import Server, pinned
+from loadtest.drills.site import Findings, Site
+from loadtest.processes import Server, apart
+from loadtest.traffic import Load, calls, offer, under_load
 
 P99_LIMIT_MS, FLAT = 250, 1.05
 
 
 def overload(site: Site, seconds: float = 60, times: float = 5) -> Findings:
-    """The worker has one core; the load and Redis have another. Events keep coming throughout."""
-    with site.redis(), site.service() as server, pinned(-1):
-        url, memory = f"{server.url}/recommend", []
-        rate = capacity(site, server, seconds / 12)
-        events = f"{server.url}/events", site.page_views, 10
-
-        def watch_memory() -> None:
-            for _ in range(12):
-                time.sleep(seconds / 12)
-                memory.append(server.mebibytes())
-
-        def calm(spell: float) -> list[traffic.Outcome]:
-            return under_load(lambda: time.sleep(spell), (url, site.feeds, rate / 2), events)[1][0]
-
-        before = traffic.summary(calm(seconds / 12))
-        memory.append(server.mebibytes())
-        _, (flood, writes) = under_load(watch_memory, (url, site.feeds, times * rate), events)
-        after = traffic.summary([o for o in calm(seconds / 6) if o.due >= seconds / 12])
-    during = traffic.summary(flood)
+    """The worker has one core, and the load has another. Events keep coming throughout."""
+    with site.served() as server, apart(server):
+        rate, events = site.capacity(server, seconds / 12), site.events(server, 10)
+        before, recovering, after = (site.readers(server, rate / 2) for _ in range(3))
+        with under_load(events):
+            offer(before, seconds=seconds / 12)
+            start, flood = server.mebibytes(), site.readers(server, times * rate)
+            memory = _memory(server, [flood], seconds, 12)
+            for calm in (recovering, after):
+                offer(calm, seconds=seconds / 12)
+    spells = {"before": before, "during": flood, "events": events, "after": after}
+    found = {name: load.summary() for name, load in spells.items()}
     return {
         "capacity_rps": round(rate),
-        "offered_rps": round(len(flood) / seconds),
-        "answered_rps": round(during["statuses"].get(200, 0) / seconds),
-        "before": before,
-        "during": during,
-        "events_during": traffic.summary(writes),
-        "after": after,
-        "mib": {"before": memory[0], "soon": memory[1], "peak": max(memory), "end": memory[-1]},
+        "offered_rps": round(len(flood.answers) / seconds),
+        "answered_rps": round(flood.statuses[200] / seconds),
+        **found,
+        "mib": {"before": start, "soon": memory[0], "peak": max(memory), "end": memory[-1]},
         "kept": {
-            "only 200 and 429": {outcome.status for outcome in flood + writes} <= {200, 429},
-            "memory is flat": max(memory) < FLAT * memory[0],
-            "p99 under 250 ms": during["p99_ms"] < P99_LIMIT_MS,
-            "normal again": list(after["statuses"]) == [200]
-            and not after["degraded"]
-            and after["p50_ms"] < 1.5 * before["p50_ms"],
+            "only 200 and 429": {*flood.statuses, *events.statuses} <= {200, 429},
+            "memory is flat": max(memory) < FLAT * start,
+            "p99 under 250 ms": found["during"]["p99_ms"] < P99_LIMIT_MS,
+            "normal again": not after.late
+            and found["after"]["p50_ms"] < 1.5 * found["before"]["p50_ms"],
         },
     }
 
 
-def upload(site: Site, articles: int = 1000, calls: int = 2) -> Findings:
+def upload(site: Site, articles: int = 1000, calls: int = 2, seconds: float = 2) -> Findings:
     """Readers take half of a core, and uploads of the largest size compete for it."""
-    with site.redis(), site.service() as server, client_of(server) as client, pinned(-1):
-        readers = f"{server.url}/recommend", site.feeds, capacity(site, server, 2) / 2
-        batches = [site.news(f"bulk{call}", articles) for call in range(calls)]
-
-        def put_all() -> None:
-            for batch in batches:
-                client.put("/articles", json={"articles": batch}).raise_for_status()
-
-        _, (before,) = under_load(lambda: time.sleep(2), readers)
-        _, (during,) = under_load(put_all, readers)
+    with site.served() as server, apart(server):
+        rate = site.capacity(server, seconds) / 2
+        offer(before := site.readers(server, rate), seconds=seconds)
+        with under_load(during := site.readers(server, rate)):
+            for call in range(calls):
+                server.call("PUT", "/articles", articles=site.news(f"bulk{call}", articles))
     return {
-        "readers_rps": round(readers[2]),
-        "before": traffic.summary(before),
-        "during": traffic.summary(during),
+        "readers_rps": round(rate),
+        "before": before.summary(),
+        "during": during.summary(),
         "kept": {
-            "every reader is answered": all_answered(during),
-            "p99 under 250 ms": traffic.summary(during)["p99_ms"] < P99_LIMIT_MS,
+            "every reader is answered": during.is_answered,
+            "p99 under 250 ms": during.summary()["p99_ms"] < P99_LIMIT_MS,
         },
     }
 
 
-def capacity(site: Site, server: Server, seconds: float) -> float:
-    return traffic.capacity(f"{server.url}/recommend", site.feeds[4000:], seconds)
+def soak(site: Site, seconds: float = 1800) -> Findings:
+    """Reads, events and uploads. The first sixth is the warm-up, in which the caches fill."""
+    with site.served() as server:
+        by_id = ({"user_id": f"reader-{reader}"} for reader in cycle(range(2000)))
+        # Mostly one article, and now and then a wire service's batch. Their ids come again.
+        news = (site.news(f"soak{n % 20}", 1 if n % 20 else 50) for n in count(1))
+        edited = ([a | {"title": f"{time.time()} {a['title']}"} for a in some] for some in news)
+        mix = {
+            "feeds": site.readers(server, 25),
+            "feeds_by_id": Load(calls(f"{server.url}/recommend", by_id), 10),
+            "explanations": Load(calls(f"{server.url}/explain", cycle(site.feeds)), 2),
+            "events": site.events(server, 10),
+            "uploads": Load(
+                calls(f"{server.url}/articles", ({"articles": each} for each in edited), "PUT"), 0.5
+            ),
+        }
+        memory = _memory(server, [*mix.values()], seconds, 30)
+    growth = max(memory[5:]) / memory[4]
+    return {
+        "requests": {name: dict(load.statuses) for name, load in mix.items()},
+        "mib": memory,
+        "growth_percent": round(100 * (growth - 1), 2),
+        "kept": {
+            "no request fails": all(load.is_answered for load in mix.values()),
+            "memory grows by under 5%": growth < FLAT,
+        },
+    }
+
+
+def _memory(server: Server, loads: list[Load], seconds: float, samples: int) -> list[float]:
+    memory = []
+    with under_load(*loads):
+        for _ in range(samples):
+            time.sleep(seconds / samples)
+            memory.append(server.mebibytes())
+    return memory

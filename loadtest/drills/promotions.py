@@ -3,20 +3,15 @@
 import shutil
 import subprocess
 import sys
-from contextlib import closing
+from itertools import cycle
 from typing import Any
 
-import httpx
-import orjson
-
-from gateformer.wire.article import Article
-from loadtest import traffic
-from loadtest.drills.site import Findings, Site, all_answered, client_of, under_load
-from loadtest.processes import eventually
+import gateformer
+from loadtest.drills.site import Findings, Site
+from loadtest.processes import Server, eventually
+from loadtest.traffic import Load, calls, under_load
 from model_store.bundle import Bundle
-from service.engine.engine import Engine
-from service.ranking.query import Query
-from service.settings import EngineSettings
+from service.stores.base import chunks
 
 PROBES, TOLERANCE = 40, 1e-3
 
@@ -25,80 +20,57 @@ def promotions(site: Site, other: Bundle, count: int = 10, live: int = 500) -> F
     """`count` promotions and as many rollbacks. Each score must be that of its answer's version."""
     first, second = site.bundle.manifest.version, other.manifest.version
     shutil.copytree(other.path, site.models / second)
-    news = site.news("live", live)
-    slate = [article["id"] for article in news[:10]] + [a.id for a in site.articles[:10]]
-    probes = [orjson.loads(feed) | {"candidates": slate, "k": 20} for feed in site.feeds[:PROBES]]
-    with (
-        site.redis(),
-        site.service(core=None) as one,
-        site.service(core=None) as two,
-        client_of(one) as client,
-        client_of(two) as other_client,
-    ):
-        client.put("/articles", json={"articles": news}).raise_for_status()
-        eventually(lambda: other_client.get(f"/articles/{news[-1]['id']}").is_success)
+    news, rate = site.news("live", live), site.rate / 4
+    slate = [article["id"] for article in news[:10]] + site.ids[:10]
+    probes = [feed | {"candidates": slate, "k": 20} for feed in site.feeds[:PROBES]]
+    with site.served() as one, site.service() as two:
 
         def switch(version: str, *arguments: str) -> None:
             command = [sys.executable, "-m", "gateformer", "models", "--model", str(site.models)]
             subprocess.run([*command, *arguments], check=True, capture_output=True, timeout=120)
-            eventually(lambda: _version(client) == _version(other_client) == version)
+            eventually(lambda: _version(one) == _version(two) == version)
 
-        def script() -> None:
+        one.call("PUT", "/articles", articles=news)
+        eventually(lambda: two.client.get(f"/articles/{news[-1]['id']}").is_success)
+        urls = [f"{server.url}/recommend" for server in (one, two)]
+        probing = [Load(calls(url, cycle(probes)), rate, keeps_bodies=True) for url in urls]
+        others = site.readers(one, rate), site.readers(two, rate), site.events(one, site.rate / 10)
+        with under_load(*probing, *others):
             for _ in range(count):
                 switch(second, "promote", second)
                 switch(first, "rollback")
 
-        bodies = list(map(orjson.dumps, probes))
-        keep = "degraded", "model_version", "encoder", "items"
-        loads = [
-            (f"{server.url}/recommend", asked, site.rate / 4)
-            for asked in (bodies, site.feeds)
-            for server in (one, two)
-        ]
-        events = f"{one.url}/events", site.page_views, site.rate / 10
-        _, outcomes = under_load(script, *loads, events, keep=keep)
-
-    expected = {
-        **_expected(site, site.bundle, news, probes),
-        **_expected(site, other, news, probes),
-    }
-    probed = [outcome for outcome in outcomes[0] + outcomes[1] if outcome.status == 200]
-    mixed = sum(
-        any(abs(item["relevance"] - wanted[item["id"]]) > TOLERANCE for item in o.answer["items"])
-        for o in probed
-        for wanted in [expected[o.answer["model_version"], o.answer["encoder"], o.number % PROBES]]
-    )
-    everything = [outcome for some in outcomes for outcome in some]
+    expected = _expected(site, site.bundle, news, probes) | _expected(site, other, news, probes)
+    pages = [(n % PROBES, a.body) for load in probing for n, a in load.answers.items() if a.body]
+    errors = [
+        item["relevance"] - expected[page["model_version"], page["encoder"], number, item["id"]]
+        for number, page in pages
+        for item in page["items"]
+    ]
     return {
-        "requests": traffic.summary(everything),
-        "scores_checked": sum(len(outcome.answer["items"]) for outcome in probed),
+        "requests": sum(len(load.answers) for load in (*probing, *others)),
+        "scores_checked": len(errors),
         "kept": {
-            "no request fails": all_answered(everything),
-            "both versions answer": {o.answer["model_version"] for o in probed} == {first, second},
-            "no score mixes versions": not mixed,
+            "no request fails": all(load.is_answered for load in (*probing, *others)),
+            "both versions answer": {page["model_version"] for _, page in pages} == {first, second},
+            "no score mixes versions": max(map(abs, errors)) <= TOLERANCE,
         },
     }
 
 
-def _version(client: httpx.Client) -> str:
-    return client.get("/readyz").json()["model_version"]
+def _version(server: Server) -> str:
+    return server.call("GET", "/readyz")["model_version"]
 
 
-def _expected(
-    site: Site, bundle: Bundle, news: list[dict[str, str]], probes: list[dict[str, Any]]
-) -> dict[tuple[str, str, int], dict[str, float]]:
-    """From an engine that has only ever known this version, on a store of its own."""
-    version = bundle.manifest.version
-    settings = EngineSettings(
-        model=bundle.path, state=site.folder / version, redis=None, no_seed=True
-    )
+def _expected(site: Site, bundle: Bundle, news: list[Any], probes: list[Any]) -> dict[Any, float]:
+    """From a model that has only ever known this version, on a store of its own."""
     named = {id_ for probe in probes for id_ in probe["history"] + probe["candidates"]}
-    articles = [*site.articles, *(Article.model_validate(article) for article in news)]
-    with closing(Engine(settings)) as engine:
-        engine.put_articles([article for article in articles if article.id in named])
+    with gateformer.load(bundle.path) as model:
+        for some in chunks([*news[:10], *(a for a in site.articles if a.id in named)]):
+            model.put_articles(some)
         return {
-            (version, encoder, number): {item["id"]: item["relevance"] for item in answer["items"]}
+            (model.version, encoder, number, item.id): item.relevance
             for encoder in ("gateformer", "pooled")
             for number, probe in enumerate(probes)
-            for answer in [engine.recommend(Query.model_validate(probe | {"encoder": encoder}))]
+            for item in model.recommend(**probe | {"encoder": encoder}).items
         }

@@ -1,40 +1,33 @@
 """A test of `feed` against `most_read` on a simulated site; what a rail and a report cost."""
 
 import random
-import time
 from collections import Counter
-from contextlib import closing
+from collections.abc import Iterator
 from statistics import median
 from typing import Any
 
 import httpx
-import orjson
 
 from gateformer.demo.simulation import HOUR, MINUTE, Simulation, visitor
 from gateformer.wire.article import moment
-from loadtest import traffic
-from loadtest.drills.site import Findings, Site, all_answered, client_of, under_load
-from loadtest.processes import pinned
-from model_store.events.kinds import Event
-from service.settings import DAY
-from service.stores import open_store
-from service.stores.events import Events
+from loadtest.drills.site import Findings, Site
+from loadtest.processes import Server, apart
+from loadtest.traffic import offer, under_load
 
 FIELDS = {"k": 6, "exclude_tags": ["sponsored"]}
 VARIANTS = [
     {"name": "most_read", "share": 0.5, "query": {"ranker": "most_read"}},
     {"name": "feed", "share": 0.5, "query": {}},
 ]
-START, DAYS, VIEWS_PER_WRITE = 1_700_006_400, 14, 200
+START, DAY, DAYS, REPORT = 1_700_006_400, 24 * HOUR, 14, "/rails/home/report"
 NEW_ARTICLES, LIVE_ARTICLES = 250, 1000
 """On each day of the long test: those that are published, and those that its rails show."""
 
 
 def rails(site: Site, hours: int = 72, turns: int = 4000) -> Findings:
-    with site.redis(), site.service() as server, client_of(server) as client, pinned(-1):
-        sent = _simulate(client, hours)
-        report = _call(client, "GET", "/rails/home/report")
-        plain, through = _cost(client, turns)
+    with site.served() as server, apart(server):
+        sent, report = _simulate(server, hours), server.call("GET", REPORT)
+        plain, through = _cost(server, turns)
     measures = "readers", "views", "impressions", "clicks"
     found = Counter({(row["name"], m): row[m] for row in report["variants"] for m in measures})
     return {
@@ -49,55 +42,49 @@ def rails(site: Site, hours: int = 72, turns: int = 4000) -> Findings:
 
 
 def report(site: Site, events: int = 10_000_000) -> Findings:
-    """Two weeks of a test, written straight to the store. Each reader sees ten rails or so."""
-    with site.redis(), site.service() as server, client_of(server) as client, pinned(-1):
-        test = _call(client, "PUT", "/rails/home", {"variants": VARIANTS})["test"]
-        sent = _fill(site, f"home~{test}", events)
-        client.post("/recommend", json={}).raise_for_status()
+    """Two weeks of a test, in which each reader sees ten rails or so."""
+    with site.served() as server, apart(server):
 
-        def ask() -> list[tuple[float, Any]]:
-            return [_timed(client, "GET", "/rails/home/report") for _ in range(10)]
+        def slowest() -> float:
+            return round(max(_seconds(server.client.get(REPORT)) for _ in range(10)), 2)
 
-        readers = f"{server.url}/recommend", site.feeds, site.rate / 2
-        _, (before,) = under_load(lambda: time.sleep(site.rate / 20), readers)
-        answers, (during,) = under_load(ask, readers)
-        slowest = max(seconds for seconds, _ in ask())
-    variants = answers[0][1]["variants"]
+        test = server.call("PUT", "/rails/home", variants=VARIANTS)["test"]
+        sent = server.report(_long_test(site.ids, test, views=events // 10))
+        server.call("POST", "/recommend")  # waits until the worker has counted them all
+        offer(before := site.readers(server, site.rate / 2), seconds=site.rate / 20)
+        with under_load(during := site.readers(server, site.rate / 2)):
+            beside_readers = slowest()
+        alone, variants = slowest(), server.call("GET", REPORT)["variants"]
     return {
         "events": sent,
         "readers": sum(row["readers"] for row in variants),
-        "slowest_seconds": round(slowest, 2),
-        "slowest_beside_readers": round(max(seconds for seconds, _ in answers), 2),
-        "feeds": {"before": traffic.summary(before), "during": traffic.summary(during)},
+        "slowest_seconds": alone,
+        "slowest_beside_readers": beside_readers,
+        "feeds": {"before": before.summary(), "during": during.summary()},
         "kept": {
             "it counts every event": sent == sum(r["impressions"] + r["clicks"] for r in variants),
-            "every reader is answered": all_answered(during),
-            "it takes under a second": slowest < 1,
+            "every reader is answered": during.is_answered,
+            "it takes under a second": alone < 1,
         },
     }
 
 
-def _simulate(client: httpx.Client, hours: int) -> Counter[tuple[str, str]]:
+def _simulate(server: Server, hours: int) -> Counter[tuple[str, str]]:
     """The demo's newspaper and readers, a visit a minute. Returns what each variant was sent."""
     world, sent, readers = Simulation(), Counter[tuple[str, str]](), set()
-    query = FIELDS | {"tags": ["courier"]}
-    _call(client, "PUT", "/rails/home", {"query": query, "variants": VARIANTS})
+    server.call("PUT", "/rails/home", query=FIELDS | {"tags": ["courier"]}, variants=VARIANTS)
 
     def catch_up(start: float, end: float) -> None:
         stories = [a.model_dump(mode="json") for a in world.articles(start, end)]
-        _call(
-            client, "PUT", "/articles", {"articles": [a | {"tags": ["courier"]} for a in stories]}
-        )
-        _call(client, "POST", "/events", {"events": list(world.clicks(start, end))})
+        server.call("PUT", "/articles", articles=[a | {"tags": ["courier"]} for a in stories])
+        server.report(world.clicks(start, end))
 
     catch_up(START - 3 * DAY, START)
     for now in range(START, START + hours * HOUR, MINUTE):
-        reader, minute = visitor(now // MINUTE), now // MINUTE
-        asked = {"rail": "home", "user_id": reader, "as_of": moment(now)}
-        page = _call(client, "POST", "/recommend", asked)
+        reader = visitor(minute := now // MINUTE)
+        page = server.call("POST", "/recommend", rail="home", user_id=reader, as_of=moment(now))
         seen = world.reactions(minute, [item["id"] for item in page["items"]])
-        events = [event | {"request_id": page["request_id"]} for event in seen]
-        _call(client, "POST", "/events", {"events": events})
+        server.report(events := [event | {"request_id": page["request_id"]} for event in seen])
         sent.update((page["variant"], f"{event['type']}s") for event in events)
         sent[page["variant"], "views"] += 1
         sent[page["variant"], "readers"] += reader not in readers
@@ -106,42 +93,30 @@ def _simulate(client: httpx.Client, hours: int) -> Counter[tuple[str, str]]:
     return sent
 
 
-def _cost(client: httpx.Client, turns: int) -> tuple[float, float]:
+def _cost(server: Server, turns: int) -> tuple[float, float]:
     """The cheapest personal feed, of a reader whose vector is cached. The two take turns."""
     halves = [{"name": name, "share": 0.5} for name in "ab"]
-    _call(client, "PUT", "/rails/cost", {"query": FIELDS, "variants": halves})
+    server.call("PUT", "/rails/cost", query=FIELDS, variants=halves)
     bodies: list[dict[str, Any]] = [FIELDS, {"rail": "cost"}]
     times = list[float](), list[float]()
     for turn in range(turns):
         for side in (turn % 2, 1 - turn % 2):
             body = bodies[side] | {"user_id": visitor(START // MINUTE + turn // 2 % 50)}
-            times[side].append(_timed(client, "POST", "/recommend", body)[0])
+            times[side].append(_seconds(server.client.post("/recommend", json=body)))
     return median(times[0]), median(times[1])
 
 
-def _fill(site: Site, test: str, events: int) -> int:
-    rng, ids, sent = random.Random(0), [article.id for article in site.articles], 0
-    with closing(open_store(*site.address(site.store))) as store:
-        while sent < events:
-            day, batch = DAYS * sent / events, list[Event]()
-            first = int(day) * NEW_ARTICLES % len(ids)
-            live, at = (ids[first:] + ids)[:LIVE_ARTICLES], START + DAY * day
-            for view in range(VIEWS_PER_WRITE):
-                reader = rng.randrange(events // 100)
-                mark = f"{sent}-{view}~{test}~{reader % 2}"
-                for position, id_ in enumerate(rng.sample(live, 10), 1):
-                    for kind in ("impression", "click")[: 1 + (rng.random() < 0.04)]:
-                        batch.append(Event(kind, f"reader-{reader}", id_, at, position, None, mark))
-            sent += len(Events(store).add(batch, time.time()).stored)
-    return sent
+def _long_test(ids: list[str], test: int, views: int) -> Iterator[dict[str, Any]]:
+    rng = random.Random(0)
+    for view in range(views):
+        day, reader = DAYS * view / views, rng.randrange(views // 10)
+        page = {"user_id": f"reader-{reader}", "at": START + DAY * day}
+        page["request_id"] = f"{view}~home~{test}~{reader % 2}"
+        for position, row in enumerate(rng.sample(range(min(LIVE_ARTICLES, len(ids))), 10), 1):
+            id_ = ids[(int(day) * NEW_ARTICLES + row) % len(ids)]
+            for kind in ("impression", "click")[: 1 + (rng.random() < 0.04)]:
+                yield page | {"type": kind, "article_id": id_, "position": position}
 
 
-def _call(client: httpx.Client, method: str, path: str, body: Any = None) -> Any:
-    return _timed(client, method, path, body)[1]
-
-
-def _timed(client: httpx.Client, method: str, path: str, body: Any = None) -> tuple[float, Any]:
-    request = client.build_request(method, path, content=body and orjson.dumps(body))
-    began = time.perf_counter()
-    response = client.send(request)
-    return time.perf_counter() - began, response.raise_for_status().json()
+def _seconds(response: httpx.Response) -> float:
+    return response.raise_for_status().elapsed.total_seconds()

@@ -5,7 +5,7 @@ import secrets
 import subprocess
 import sys
 
-from loadtest.drills.site import UNRATED, Findings, Site
+from loadtest.drills.site import Findings, Site
 
 CHECKS = (
     "not_a_server_error",
@@ -22,8 +22,7 @@ def schema(
     site: Site, examples: int = 1000, phases: str = "examples,coverage,fuzzing,stateful"
 ) -> Findings:
     key = secrets.token_hex()
-    secret = {"GATEFORMER_WRITE_KEY": key, "GATEFORMER_TOKEN_SECRET": secrets.token_hex()}
-    with site.redis(), site.service("", 1, None, **secret, **UNRATED) as server:
+    with site.served(variables={"GATEFORMER_WRITE_KEY": key}) as server:
         options = f"--seed 1 -n {examples} --phases {phases} --checks {','.join(CHECKS)} --no-color"
         options += " --generation-database none --suppress-health-check all --request-timeout 120"
         command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/openapi.json"]

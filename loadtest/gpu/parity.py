@@ -1,4 +1,4 @@
-"""How far a backend is from the float32 networks on the CPU."""
+"""How far a runtime is from the float32 networks on the CPU."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from model_store.networks.networks import Networks
 from model_store.networks.pooling import masked_softmax
 from model_store.tokens import GateInput
 from service.runtimes.base import EncodedReader
-from service.runtimes.cuda.backend import Backend
+from service.runtimes.cuda.runtime import CudaRuntime
 from service.runtimes.index import Index
 
 LIMITS = {
@@ -32,7 +32,7 @@ LIMITS = {
 Errors = Iterator[tuple[str, float]]
 
 
-def parity(backend: Backend, model: Networks, catalogue: int) -> dict[str, float]:
+def parity(runtime: CudaRuntime, model: Networks, catalogue: int) -> dict[str, float]:
     """The worst error of each kind in `LIMITS`, over a batch of every shape."""
     rng, config = np.random.default_rng(0), model.config
     tokens = rng.integers(config.backbone.vocabulary, size=(4, config.document_tokens))
@@ -40,13 +40,13 @@ def parity(backend: Backend, model: Networks, catalogue: int) -> dict[str, float
     ids, field_of = torch.tensor(tokens), torch.tensor(fields)
     expected = model.mft(ids, field_of, ids >= 0).numpy()
 
-    errors = list(index_errors(backend.new_index(), config.width, catalogue, rng))
+    errors = list(index_errors(runtime.new_index(), config.width, catalogue, rng))
     with ThreadPoolExecutor(1) as encoder:  # as in the service, the MFT runs beside the readers
-        for size, longest in backend.buckets.shapes():
+        for size, longest in runtime.buckets.shapes():
             lengths = [longest, *rng.integers(1, longest + 1, max(size - 2, min(size - 1, 1)))]
             histories = [ragged_history(config, rng, length) for length in lengths]
-            encoded = encoder.submit(backend.run_mft, tokens.astype("i4"), fields.astype("i4"))
-            errors += batch_errors(backend, model, histories)
+            encoded = encoder.submit(runtime.run_mft, tokens.astype("i4"), fields.astype("i4"))
+            errors += batch_errors(runtime, model, histories)
             errors.append(("mft", _relative(encoded.result(), expected)))
     return worst(errors)
 
@@ -63,12 +63,12 @@ def exceeded(errors: dict[str, float]) -> list[str]:
     return [name for name, error in errors.items() if error > LIMITS[name]]
 
 
-def batch_errors(backend: Backend, model: Networks, histories: Sequence[GateInput]) -> Errors:
+def batch_errors(runtime: CudaRuntime, model: Networks, histories: Sequence[GateInput]) -> Errors:
     """The reference is slow, so it reads only the batch's ends and middle."""
-    results = backend.read(histories, split=True)
+    results = runtime.read(histories, split=True)
     for reader in {0, len(histories) // 2, len(histories) - 1}:
         yield from encoding_errors(results[reader], model, histories[reader])
-    (alone,) = backend.read(histories[-1:])
+    (alone,) = runtime.read(histories[-1:])
     yield "batch_mates", _relative(alone.vector, results[-1].vector)
 
 

@@ -1,126 +1,144 @@
-"""Check and time both backends on one preset, and put the findings into words."""
+"""Check and time both runtimes. Each has `passed`, or says why it `failed` or was `skipped`."""
 
+import copy
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from importlib import import_module
-from typing import Any
+from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import torch
 
 from gateformer.errors import InputError
 from gateformer.scratch import scratch_folder
-from loadtest.gpu import backends, timing
+from loadtest.figures import Figures, interleaved
 from loadtest.gpu.parity import LIMITS, exceeded, parity
-from loadtest.gpu.workload import PRESETS, random_model, shrunk
+from loadtest.gpu.workload import PRESETS, RUNTIMES, full_history, random_model, shrunk
+from model_store.networks.gateformer import Histories
 from model_store.networks.networks import Networks
+from model_store.tokens import GateInput
 from service.runtimes.cuda.batches import BATCH_SIZES
 from service.runtimes.cuda.requirements import require_provider
+from service.runtimes.index import Index
 
-BACKENDS = {"torch": backends.torch_backend, "onnx": backends.onnx_backend}
-
-TARGETS = {"small": ((1,), 0.3), "paper": ((64,), 0.05)}
-"""For an H100: batch sizes, and the milliseconds per reader not to exceed at any of them."""
-
-Report = dict[str, Any]
+TARGETS = {"small": {"batch": 1, "reader_ms": 0.3}, "paper": {"batch": 64, "reader_ms": 0.05}}
+"""For an H100."""
+FRESH_BATCHES = 8
+"""Calls take turns among this many batches, so that the table rows are not all in the cache."""
 
 
-@dataclass(frozen=True)
-class Scale:
+class Scale(NamedTuple):
     device: str
-    buckets: tuple[int, ...]
-    batches: tuple[int, ...]
-    catalogues: tuple[int, ...]
+    buckets: Sequence[int]
+    batches: Sequence[int]
+    catalogues: Sequence[int]
     rounds: int
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device == "cuda"
 
 
 ON_GPU = Scale("cuda", BATCH_SIZES, (1, 8, 32, 64), (50_000, 1_000_000), rounds=200)
 SMOKE = Scale("cpu", (1, 3), (1,), (500,), rounds=1)
 
 
-def measure(preset: str, scale: Scale) -> Report:
-    on_gpu = scale.device == "cuda"
+def of_preset(preset: str, scale: Scale) -> Figures:
+    """A time is from arrays on the host to results there. One from a CPU goes no further."""
+    on_gpu, target = scale.on_gpu, TARGETS[preset]
     model = random_model(PRESETS[preset] if on_gpu else shrunk(PRESETS[preset]))
-    results = {name: _backend_report(name, model, scale) for name in BACKENDS}
-    eager = timing.eager_reader(model, scale.device)
-    baseline = timing.reader_times(eager, model.config, scale.batches, min(scale.rounds, 50))
-    batches, limit = TARGETS[preset]
+    results = {name: _of_runtime(name, model, scale) for name in RUNTIMES}
     for result in results.values():
-        if times := result.get("times"):
-            result["meets_target"] = all(times["reader_ms"][size] <= limit for size in batches)
+        if (times := result.pop("times", None)) and on_gpu:
+            met = times["reader_ms"][target["batch"]] <= target["reader_ms"]
+            result |= {"times": times, "meets_target": met}
+    plain = copy.deepcopy(model.gateformer).to(scale.device)
+    with torch.inference_mode():
+        eager = _reader_ms(
+            lambda batch: plain(Histories.stack(batch, scale.device))[0].vector.cpu(), model, scale
+        )
     return {
         "preset": preset,
         "gpu": torch.cuda.get_device_name() if on_gpu else None,
         "versions": {name: import_module(name).__version__ for name in ("torch", "triton")},
-        "target": {"batches": batches, "reader_ms": limit},
-        "eager_reader_ms": baseline if on_gpu else None,
+        "target": target,
+        "limits": LIMITS,
+        "eager_reader_ms": eager if on_gpu else None,
         "runtimes": results,
         "verdicts": {name: _verdict(result) for name, result in results.items()},
     }
 
 
-def _verdict(result: Report) -> str:
-    return "skipped" if "skipped" in result else "failed" if result["failed"] else "passed"
+def with_data(data: Path, backbone: str | None, scale: Scale) -> Figures:
+    """Both presets, and then the whole product under each runtime that keeps parity."""
+    parts = {name: of_preset(name, scale) for name in PRESETS}
+    sound = [name for name, verdict in parts["small"]["verdicts"].items() if verdict == "passed"]
+    try:
+        from loadtest.gpu import served
+
+        parts["served"] = served.against_the_cpu(data, backbone, scale.device, sound)
+    except (ImportError, InputError, OSError, SystemExit) as error:  # the presets' figures stand
+        parts["served"] = {"runtimes": {name: {"failed": [_reason(error)]} for name in sound}}
+    verdicts = {
+        f"{part} {name}": _verdict(found["runtimes"].get(name))
+        for part, found in parts.items()
+        for name in RUNTIMES
+    }
+    return parts | {"verdicts": verdicts}
 
 
-def _backend_report(name: str, model: Networks, scale: Scale) -> Report:
-    if name == "onnx" and (reason := _why_not_onnx(scale.device)):
-        return {"skipped": reason}
+def _verdict(result: Figures | None) -> str:
+    if not result or "skipped" in result:
+        return "skipped"
+    return "failed" if result["failed"] else "passed"
+
+
+def _reason(error: BaseException) -> str:
+    if isinstance(error, ModuleNotFoundError):
+        install = "pip install '.[gpu,train,loadtest]'"
+        return f"cannot import {error.name}; in the checkout, run: {install}"
+    return str(error)
+
+
+def _of_runtime(name: str, model: Networks, scale: Scale) -> Figures:
+    if name == "onnx":
+        try:
+            import_module("onnxruntime")
+            import_module("model_store.writer")
+            if scale.on_gpu:
+                require_provider()
+        except (ImportError, InputError) as error:
+            return {"skipped": _reason(error)}
     with scratch_folder() as folder:
         began = time.perf_counter()
         try:
-            backend = BACKENDS[name](model, scale.device, scale.buckets, folder)
+            runtime = RUNTIMES[name](model, scale.device, scale.buckets, folder)
         except InputError as error:
             return {"failed": [str(error)]}
-        ready = time.perf_counter() - began
-        errors = parity(backend, model, scale.catalogues[0])
-        index, config = backend.new_index(), model.config
-        times = {
-            "setup_s": ready,
-            "reader_ms": timing.reader_times(backend.read, config, scale.batches, scale.rounds),
-            "search_ms": timing.search_times(index, config.width, scale.catalogues, scale.rounds),
-        }
-    # A time from the CPU says nothing about a GPU, so it goes no further.
-    times_on_gpu = times if scale.device == "cuda" else None
-    return {"errors": errors, "failed": exceeded(errors), "times": times_on_gpu}
+        ready = round(time.perf_counter() - began, 1)
+        errors, index = parity(runtime, model, scale.catalogues[0]), runtime.new_index()
+        searches = {n: _search_ms(index, n, model, scale) for n in scale.catalogues}
+        readers = _reader_ms(runtime.read, model, scale)
+    times = {"setup_s": ready, "reader_ms": readers, "search_ms": searches}
+    return {"errors": errors, "failed": exceeded(errors), "times": times}
 
 
-def _why_not_onnx(device: str) -> str | None:
-    try:
-        import_module("onnxruntime")
-        import_module("model_store.writer")
-        if device == "cuda":
-            require_provider()
-    except ImportError as error:
-        return f"cannot import {error.name}; in the checkout, run: pip install '.[gpu,train]'"
-    except InputError as error:
-        return str(error)
-    return None
+def _reader_ms(read: Callable[[list[GateInput]], object], model: Networks, scale: Scale) -> Figures:
+    """For each reader with a full history, by the batch's size."""
+    rng, times = np.random.default_rng(0), {}
+    for size in scale.batches:
+        fresh = [
+            [full_history(model.config, rng) for _ in range(size)] for _ in range(FRESH_BATCHES)
+        ]
+        inputs = [fresh[turn % FRESH_BATCHES] for turn in range(scale.rounds)]
+        times[size] = round(interleaved({size: read}, inputs)[size] / size, 4)
+    return times
 
 
-def describe(report: Report) -> Iterator[str]:
-    yield f"Preset {report['preset']} on {report['gpu'] or 'the CPU, tiny: no GPU figures'}"
-    yield ", ".join(f"{name} {version}" for name, version in report["versions"].items())
-    if report["eager_reader_ms"]:
-        yield f"Eager float32, ms per reader by batch: {_row(report['eager_reader_ms'])}"
-    for name, result in report["runtimes"].items():
-        if "skipped" in result:
-            yield f"\n--runtime {name}: skipped: {result['skipped']}"
-            continue
-        verdict = f"FAILED: {', '.join(result['failed'])}" if result["failed"] else "parity passed"
-        yield f"\n--runtime {name}: {verdict}"
-        for kind, error in result.get("errors", {}).items():
-            yield f"  {kind:<12} error {error:.1e}, limit {LIMITS[kind]:.0e}"
-        if not (times := result.get("times")):
-            yield "  times: not measured"
-            continue
-        yield f"  set up in {times['setup_s']:.1f} s"
-        yield f"  ms per reader by batch: {_row(times['reader_ms'])}"
-        yield f"  ms per search by catalogue: {_row(times['search_ms'])}"
-        target, outcome = report["target"], "met" if result["meets_target"] else "missed"
-        batches = " and ".join(map(str, target["batches"]))
-        yield f"  H100 target of {target['reader_ms']} ms per reader at batch {batches}: {outcome}"
-
-
-def _row(times: dict[int, float]) -> str:
-    return "; ".join(f"{size:,}: {spent:.3f}" for size, spent in times.items())
+def _search_ms(index: Index, size: int, model: Networks, scale: Scale) -> float:
+    """To find the best 100."""
+    vectors = np.random.default_rng(0).standard_normal((size, model.config.width), np.float32)
+    index.update(vectors, np.arange(size))
+    bias, queries = np.zeros(size, np.float32), [*vectors[: scale.rounds]]
+    return interleaved({size: lambda query: index.search(query, bias, 100)}, queries)[size]

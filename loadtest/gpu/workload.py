@@ -1,6 +1,9 @@
-"""Models and histories of the real shapes, made from a seed."""
+"""Models and histories of the real shapes, made from a seed, and the runtimes around them."""
 
+import copy
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -9,6 +12,7 @@ from torch import nn
 from model_store.config import Backbone, ModelConfig
 from model_store.networks.networks import Networks, round_to_half
 from model_store.tokens import CONTEXT, PADDING, SELECTABLE, GateInput
+from service.runtimes.cuda.runtime import CudaRuntime
 
 CATEGORIES = tuple(f"category {number}" for number in range(18))
 MINILM = Backbone(vocabulary=30522, width=384, layers=6, heads=12, inner=1536, positions=512)
@@ -65,3 +69,28 @@ def ragged_history(config: ModelConfig, rng: np.random.Generator, articles: int)
     history.roles[padding], history.tokens[padding] = PADDING, 0
     history.roles[rng.integers(articles), 0] = SELECTABLE
     return history
+
+
+def under_torch(model: Networks, device: str, sizes: Sequence[int], folder: Path) -> CudaRuntime:
+    """Imports are late, here and below, since either runtime may be impossible."""
+    from service.runtimes.cuda.torch_backend import TorchBackend
+
+    return TorchBackend(copy.deepcopy(model), device, sizes)
+
+
+def under_onnx(model: Networks, device: str, sizes: Sequence[int], folder: Path) -> CudaRuntime:
+    """Through a real bundle, with no articles, that is written to the folder."""
+    from tokenizers import Tokenizer, models
+
+    from model_store.feed.weights import Weights
+    from model_store.tokens import ArticleTokenizer, encoding_type
+    from model_store.writer import write_bundle
+    from service.runtimes.cuda.onnx_backend import OnnxBackend
+
+    tokenizer = ArticleTokenizer(Tokenizer(models.WordPiece()), model.config)
+    encodings = np.empty(0, encoding_type(model.config))
+    bundle = write_bundle(folder, model, tokenizer, [], encodings, Weights(), {})
+    return OnnxBackend(bundle, device, sizes)
+
+
+RUNTIMES = {"torch": under_torch, "onnx": under_onnx}

@@ -14,7 +14,6 @@ from loadtest.drills import (
     rails,
     schema,
     sizing,
-    soak,
 )
 from loadtest.drills.site import Site
 from tests.servers import need
@@ -80,7 +79,9 @@ def test_a_flood_gets_fallbacks_and_refusals_and_nothing_worse(site):
 
 
 def test_readers_are_answered_beside_an_upload(site):
-    assert overload.upload(site, articles=200, calls=1)["kept"]["every reader is answered"]
+    assert overload.upload(site, articles=200, calls=1, seconds=0.3)["kept"][
+        "every reader is answered"
+    ]
 
 
 def test_enough_addresses_lift_an_article_and_bury_another(site, unfitted, monkeypatch):
@@ -92,13 +93,21 @@ def test_enough_addresses_lift_an_article_and_bury_another(site, unfitted, monke
     assert None not in row.values()
 
 
-def test_sizing_finds_what_redis_spends(site):
-    figures = sizing.sizing(site, readers=100, seconds=0.3)
-    assert 10 < figures["redis"]["impression"]["bytes"] < figures["redis"]["click"]["bytes"] < 1000
-    assert figures["worker"]["rps_with_user_id"] > 0
+@pytest.mark.parametrize("store", ["redis", "sqlite"])
+def test_sizing_finds_what_the_store_spends_on_each_kind_of_page_view(site, store, monkeypatch):
+    monkeypatch.setattr("loadtest.visitors.OPENED", 10)
+    figures = sizing.sizing(dataclasses.replace(site, store=store), readers=20, views=60)
+    assert figures["kept"]["every reader is answered"]
+    for kind in ("passer_by", "passer_by_behind_a_cdn", "reader"):
+        cost = figures[f"page_view_of_a_{kind}"]
+        assert figures["impression"]["event_bytes"] < cost["event_bytes"] < 10_000
+        assert cost["change_log_bytes"] > 0
+        assert (cost.get("redis_cpu_us", 0) > 0) == (store == "redis")
+    assert 10 < figures["impression"]["event_bytes"] < 1000
+    assert figures["reader"]["lasting_bytes"] > 0
 
 
 def test_a_soak_mixes_reads_events_and_uploads(site):
-    figures = soak.soak(site, seconds=4)
+    figures = overload.soak(site, seconds=0.5)
     assert figures["kept"]["no request fails"]
-    assert {"POST /recommend", "POST /events", "PUT /articles"} <= set(figures["requests"])
+    assert all(figures["requests"][kind][200] for kind in ("feeds", "events", "uploads"))

@@ -10,21 +10,15 @@ import httpx
 import psutil
 import pytest
 
-from loadtest.drills.site import client_of
-from loadtest.processes import started
+from loadtest.processes import service
 from service import server as command
 from service.api.http.protocol import MAX_HEAD_BYTES
 from tests.servers import PATIENT, eventually, free_port, ids, post, report, upload
 
 
-def serving(bundle, state):
-    flags = "--model", bundle.path, "--state", state, "--workers", 1
-    return started("service", *flags, core=None, variables=PATIENT)
-
-
 @pytest.fixture(scope="module")
 def server(bundle, tmp_path_factory):
-    with serving(bundle, tmp_path_factory.mktemp("state")) as server:
+    with service(bundle.path, tmp_path_factory.mktemp("state"), variables=PATIENT) as server:
         yield server
 
 
@@ -48,7 +42,10 @@ def test_sigterm_refuses_new_connections_and_finishes_the_write_in_hand(bundle, 
         except httpx.TransportError as error:
             return isinstance(error, httpx.ConnectError)
 
-    with serving(bundle, tmp_path) as server, connected(server) as connection:
+    with (
+        service(bundle.path, tmp_path, variables=PATIENT) as server,
+        connected(server) as connection,
+    ):
         connection.sendall(head("PUT /articles", body, "Expect: 100-continue\r\n"))
         assert connection.recv(4096).startswith(b"HTTP/1.1 100")
         server.signal(signal.SIGTERM)
@@ -63,17 +60,17 @@ def test_sigterm_refuses_new_connections_and_finishes_the_write_in_hand(bundle, 
 def test_a_full_disk_refuses_writes_by_name_and_the_service_outlives_it(server):
     process, article = psutil.Process(server.process.pid), {"id": "new", "title": "Ferry returns"}
     roomy = process.rlimit(psutil.RLIMIT_FSIZE)
-    with client_of(server) as client:
-        report(client, "click", "wine-1", user_id="ada")
-        process.rlimit(psutil.RLIMIT_FSIZE, (1, roomy[1]))
-        answer = client.put("/articles", json={"articles": [article]})
-        assert answer.status_code == 503
-        assert "free space" in answer.json()["detail"]
-        assert post(client, user_id="ada")["items"][0]["source"] == "personal"
-        assert not ids(post(client, candidates=["new"]))
-        process.rlimit(psutil.RLIMIT_FSIZE, roomy)
-        upload(client, article)
-        assert ids(post(client, candidates=["new"])) == ["new"]
+    client = server.client
+    report(client, "click", "wine-1", user_id="ada")
+    process.rlimit(psutil.RLIMIT_FSIZE, (1, roomy[1]))
+    answer = client.put("/articles", json={"articles": [article]})
+    assert answer.status_code == 503
+    assert "free space" in answer.json()["detail"]
+    assert post(client, user_id="ada")["items"][0]["source"] == "personal"
+    assert not ids(post(client, candidates=["new"]))
+    process.rlimit(psutil.RLIMIT_FSIZE, roomy)
+    upload(client, article)
+    assert ids(post(client, candidates=["new"])) == ["new"]
 
 
 def test_waiting_work_is_dropped_when_its_client_goes(server):
@@ -87,14 +84,14 @@ def test_waiting_work_is_dropped_when_its_client_goes(server):
                 connection.sendall(head("POST /recommend", body := slow(number)) + body)
 
     numbers = iter(range(0, 3000, 3))
-    with client_of(server) as client:
-        eventually(
-            lambda: (
-                leave_some_waiting(next(numbers))
-                or "gateformer_abandoned_total 0.0" not in client.get("/metrics").text
-            )
+    client = server.client
+    eventually(
+        lambda: (
+            leave_some_waiting(next(numbers))
+            or "gateformer_abandoned_total 0.0" not in client.get("/metrics").text
         )
-        assert len(post(client, history=["wine-1"])["items"]) == 10
+    )
+    assert len(post(client, history=["wine-1"])["items"]) == 10
     assert "a request failed" not in server.log()
 
 

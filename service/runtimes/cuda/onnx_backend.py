@@ -9,26 +9,31 @@ from model_store import bundle as files
 from model_store.bundle import Bundle
 from model_store.tokens import PADDING, SELECTABLE, Floats, GateInput, Ints
 from service.runtimes.base import Outputs, Terms
-from service.runtimes.cuda.backend import Backend, starting
 from service.runtimes.cuda.batches import BATCH_SIZES, Batch, Shape
-from service.runtimes.cuda.onnx_index import IndexGraphs, OnnxIndex
+from service.runtimes.cuda.onnx_index import OnnxIndex
+from service.runtimes.cuda.requirements import starting
+from service.runtimes.cuda.runtime import CudaRuntime
 from service.runtimes.cuda.sessions import ADVICE, Session, upload
 from service.runtimes.index import Index
 
 
-class OnnxBackend(Backend):
+class OnnxBackend(CudaRuntime):
     def __init__(
         self, bundle: Bundle, device: str = "cuda", sizes: Sequence[int] = BATCH_SIZES
     ) -> None:
         """With `cpu`, the same graphs and bindings run on the CPU provider."""
         super().__init__(bundle.config, sizes)
+        self.bundle, self._device = bundle, device
         with starting("the onnx runtime", ADVICE):
             if device == "cuda" and hasattr(onnxruntime, "preload_dlls"):
                 onnxruntime.preload_dlls()  # finds CUDA and cuDNN where pip installed them
             self._gate = Session(bundle.path / files.GATE_GRAPH, device)
             self._reader = Session(bundle.path / files.reader_graph("fp16"), device)
             self._mft = Session(bundle.path / files.MFT_GRAPH, device)
-            self._index_graphs = IndexGraphs(bundle.path, device)
+            self._index_graphs = {
+                name: Session(bundle.path / files.index_graph(name), device)
+                for name in ("write", "scores", "search")
+            }
             tables = bundle.gate_tables
             self._tables = {
                 f"table{side}": upload(np.pad(tables[:, side], ((0, 1), (0, 0))), device)
@@ -74,4 +79,4 @@ class OnnxBackend(Backend):
         return self._mft.run(inputs, ["vector"])[0]
 
     def new_index(self) -> Index:
-        return OnnxIndex(self.config.width, self._index_graphs)
+        return OnnxIndex(self.config.width, self._index_graphs, self._device)

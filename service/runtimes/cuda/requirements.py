@@ -1,5 +1,7 @@
-"""What each backend needs. These checks run before the backend's module is imported."""
+"""What each backend needs, and what to say when it cannot start. This imports neither."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -33,6 +35,18 @@ def require_provider() -> None:
             "--device cuda: this onnxruntime has no CUDA provider; in the checkout, run:"
             f" pip uninstall -y onnxruntime onnxruntime-gpu && {install}"
         )
+
+
+@contextmanager
+def starting(what: str, advice: str) -> Iterator[None]:
+    """Drivers, compilers and providers fail in many types and many lines. Make it one of each."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        reason = " ".join(str(error).split())[:400] or type(error).__name__
+        raise InputError(f"--device cuda: {what} failed to start ({reason}); {advice}") from error
 
 
 def _require(module: str, advice: str) -> Any:

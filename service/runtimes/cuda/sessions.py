@@ -9,8 +9,7 @@ import onnxruntime
 from onnxruntime import OrtValue
 
 from gateformer.errors import InputError
-from service.runtimes.cuda.backend import starting
-from service.runtimes.cuda.requirements import PROVIDER
+from service.runtimes.cuda.requirements import PROVIDER, starting
 
 ADVICE = "check that nvidia-smi shows a GPU and driver 580 or later; a container needs --gpus"
 

@@ -16,10 +16,11 @@ from model_store.networks.networks import Networks
 from model_store.networks.pooling import Pooled
 from model_store.tokens import Floats, GateInput, Ints
 from service.runtimes.base import Outputs, Terms
-from service.runtimes.cuda.backend import Backend, starting
 from service.runtimes.cuda.batches import BATCH_SIZES, Batch, Shape, buffer_size, views
 from service.runtimes.cuda.fused_gate import FusedGate
 from service.runtimes.cuda.graphs import Recorder
+from service.runtimes.cuda.requirements import starting
+from service.runtimes.cuda.runtime import CudaRuntime
 from service.runtimes.cuda.torch_index import TorchIndex
 from service.runtimes.index import Index
 
@@ -34,7 +35,7 @@ class Slot(NamedTuple):
     host_output: Tensor
 
 
-class TorchBackend(Backend):
+class TorchBackend(CudaRuntime):
     def __init__(
         self, model: Networks, device: str = "cuda", sizes: Sequence[int] = BATCH_SIZES
     ) -> None:

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from loadtest.gpu.backends import onnx_backend
-from loadtest.gpu.workload import PRESETS, random_model, shrunk
+from loadtest.gpu.workload import PRESETS, random_model, shrunk, under_onnx
 from service.runtimes.cuda.torch_index import TorchIndex
 
 CONFIG = shrunk(PRESETS["small"])
@@ -16,7 +15,7 @@ def new_index(request, device, tmp_path_factory):
     if request.param == "torch":
         return lambda: TorchIndex(CONFIG.width, torch.device(device))
     request.getfixturevalue("onnx_device")
-    return onnx_backend(random_model(CONFIG), device, [1], tmp_path_factory.mktemp("b")).new_index
+    return under_onnx(random_model(CONFIG), device, [1], tmp_path_factory.mktemp("b")).new_index
 
 
 @pytest.fixture

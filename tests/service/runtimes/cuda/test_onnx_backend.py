@@ -2,28 +2,27 @@
 
 import subprocess
 import sys
+import threading
 from dataclasses import replace
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
 from gateformer.wire.article import Article
-from loadtest.gpu.backends import onnx_backend
 from loadtest.gpu.parity import LIMITS, exceeded, parity
-from loadtest.gpu.workload import PRESETS, full_history, random_model, shrunk
+from loadtest.gpu.workload import PRESETS, full_history, random_model, shrunk, under_onnx
 from model_store.bundle import ENCODINGS
 from model_store.tokens import CONTEXT
 from service.runtimes import load_runtime
 from service.runtimes.cuda.onnx_backend import OnnxBackend
-from service.runtimes.cuda.runtime import CudaRuntime
+from tests.servers import post
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_shape_matches_the_reference(preset, onnx_device, tmp_path):
     config = replace(shrunk(PRESETS[preset]), history=20, tokens=30, channels=150)
     model = random_model(config)
-    errors = parity(onnx_backend(model, onnx_device, [1, 2, 5], tmp_path), model, catalogue=500)
+    errors = parity(under_onnx(model, onnx_device, [1, 2, 5], tmp_path), model, catalogue=500)
     assert errors.keys() == LIMITS.keys()
     assert exceeded(errors) == []
 
@@ -33,12 +32,12 @@ def test_a_tie_goes_to_the_earlier_token(onnx_device, tmp_path):
     model.gateformer.gate.convolution.weight.zero_()  # every token has the same context
     history = full_history(model.config, np.random.default_rng(0))[:2]
     history.roles[1, [0, 2]] = CONTEXT
-    (encoded,) = onnx_backend(model, onnx_device, [1], tmp_path).read([history])
+    (encoded,) = under_onnx(model, onnx_device, [1], tmp_path).read([history])
     assert encoded.keywords.places.tolist() == [0, 1, 2, 1, 3, 4]
 
 
 def test_a_trained_bundle_is_served_as_the_reference_serves_it(bundle, onnx_device):
-    runtime = CudaRuntime(bundle, OnnxBackend(bundle, onnx_device, [1, 4]))
+    runtime = OnnxBackend(bundle, onnx_device, [1, 4])
     articles = [*list(bundle.articles())[:60], Article(id="wordless", title="?!")]
     fields = list(map(bundle.tokenizer.fields, articles))
     rows = bundle.tokenizer.gate_input(articles)
@@ -53,12 +52,24 @@ def test_a_trained_bundle_is_served_as_the_reference_serves_it(bundle, onnx_devi
     assert runtime.token_budget == 4 * 50 * 3
 
 
-def test_warming_up_runs_every_shape(bundle, onnx_device):
-    backend = OnnxBackend(bundle, onnx_device, [1, 3])
-    backend.run = Mock(wraps=backend.run)
-    CudaRuntime(bundle, backend).warm_up()
-    assert {call.args[0] for call in backend.run.call_args_list} == {
-        (readers, articles) for readers in (1, 3) for articles in (8, 16, 32, 50)
+def test_every_shape_is_warmed_on_the_thread_that_serves(start, onnx_device, monkeypatch):
+    runs = []
+
+    class Watched(OnnxBackend):
+        def __init__(self, bundle):
+            super().__init__(bundle, onnx_device, [1, 3])
+
+        def run(self, shape, histories, split):
+            runs.append((threading.current_thread(), shape, len(histories)))
+            return super().run(shape, histories, split)
+
+    monkeypatch.setattr("service.runtimes.cuda.runtime.require_provider", lambda: None)
+    monkeypatch.setattr("service.runtimes.cuda.onnx_backend.OnnxBackend", Watched)
+    post(start(device="cuda"), history=["wine-1"])
+    *before, (serving, _, readers) = runs
+    assert readers == 1
+    assert {shape for thread, shape, _ in before if thread is serving} == {
+        (size, articles) for size in (1, 3) for articles in (8, 16, 32, 50)
     }
 
 
