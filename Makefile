@@ -29,7 +29,8 @@ test: $(VENV)/installed-test
 quick: $(VENV)/installed-test
 	$(BIN)/$(PYTEST) -m "not slow"
 
-# From nothing each time, since an installed version that satisfies its floor would stay.
+# From nothing each time, since an installed version that satisfies its floor would stay. torch is
+# TORCH and not its floor, and the extra `gpu` is left out, as it would overwrite `cpu`.
 floors:
 	rm -rf .venv-floors
 	$(MAKE) environment VENV=.venv-floors
