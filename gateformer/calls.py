@@ -228,6 +228,14 @@ class Calls:
         return Call("PUT", _path("rails", name), Rail, as_json(**options), if_match, only_new)
 
     @route
+    def choose_winner(
+        self, name: str, variant: str, *, test: str | None = None, if_match: Tag = None
+    ) -> Call[Rail]:
+        """End a rail's test with everyone on this variant. If `test` has ended already, a 409."""
+        path, body = _path("rails", name) + "/winner", as_json(variant=variant, test=test)
+        return Call("POST", path, Rail, body, if_match, repeatable=False)
+
+    @route
     def delete_rail(self, name: str, *, if_match: Tag = None) -> Call[None]:
         """Remove a rail and its reports. An unknown name is a 404."""
         return Call("DELETE", _path("rails", name), NoneType, if_match=if_match, repeatable=False)

@@ -44,6 +44,10 @@ def main(argv: Sequence[str], prog: str) -> None:
     add("file", metavar="FILE", help="the rail as JSON, or - for standard input")
     add("--new", action="store_true", help="refuse to replace a rail that exists")
 
+    add = action("winner", _winner, "end the test with everyone on one variant").add_argument
+    add("variant", metavar="VARIANT")
+    add("--test", metavar="ID", help="refuse unless this test is still running")
+
     action("delete", _delete, "remove a rail, with all its reports")
 
     report = action("report", _report, "print a rail's figures, and which variant leads")
@@ -107,6 +111,12 @@ def _read_rail(file: str) -> dict[str, Any]:
     if not isinstance(given, dict):
         raise InputError(f"""{source} must hold an object, as in {{"query": {{"k": 6}}}}""")
     return given
+
+
+def _winner(client: Client, args: argparse.Namespace) -> None:
+    rail = client.choose_winner(args.name, args.variant, test=args.test)
+    print(f"Everyone now gets {harmless(args.variant)} on the rail {rail.name}.")
+    print(f"The report of its test stays, under --test {rail.tests[-2].id}.")
 
 
 def _delete(client: Client, args: argparse.Namespace) -> None:

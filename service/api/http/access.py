@@ -55,6 +55,7 @@ RULES: dict[str, Rule | None] = {
     "GET /rails/{name}": RAILS,
     "PUT /rails/{name}": RAILS,
     "DELETE /rails/{name}": RAILS,
+    "POST /rails/{name}/winner": RAILS,
     "GET /rails/{name}/report": Rule("seeing a rail's results", ("editor",)),
     "GET /changes": CHANGES,
     "POST /changes/{id}/undo": CHANGES,

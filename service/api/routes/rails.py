@@ -6,12 +6,13 @@ from typing import Annotated
 import fastapi
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
-from gateformer.wire.rails import RAIL_NAME, Rail, RailList, Report
+from gateformer.wire.rails import RAIL_NAME, Rail, RailList, Report, Winner
 from service.api.http.conditions import CONDITIONAL, at_desk, tagged
 from service.api.http.transport import Route, admission_of, as_json, engine_of
 from service.catalogue.answers import check_size
+from service.editing.attempt import Conflict
 from service.engine.desk import RailChange
-from service.rails.definition import Definition
+from service.rails.definition import Definition, Won
 from service.rails.serving import Unknown, find
 from service.rails.spreadsheet import as_csv
 from service.rails.stored import ReportOptions, read_report
@@ -23,6 +24,7 @@ _VARIANTS = [
     {"name": "feed", "share": 0.5},
 ]
 EXAMPLE = fastapi.Body(examples=[{"query": {"k": 6}, "variants": _VARIANTS}])
+WINNER = fastapi.Body(examples=[{"variant": "feed"}])
 NAME_RULE = (
     "a rail's name is 1 to 64 letters, digits, ., _ and -, and starts with a letter or digit"
 )
@@ -38,6 +40,25 @@ async def put_rail(request: Request, body: Annotated[Definition, EXAMPLE]) -> Re
     if not re.fullmatch(RAIL_NAME, name := request.path_params["name"]):
         raise HTTPException(422, f"name: {NAME_RULE}")
     return await saved_rail(request, name, lambda _: body)
+
+
+@router.post(
+    "/rails/{name}/winner", response_model=Rail, dependencies=[Depends(_named), CONDITIONAL]
+)
+async def choose_winner(request: Request, body: Annotated[Winner, WINNER]) -> Response:
+    """End the test with everyone on one variant. All else stays as it is."""
+    name = request.path_params["name"]
+
+    def won(rail: Rail | None) -> Won:
+        if rail is None:
+            raise Unknown("rail", name, sorted(engine_of(request).rails.keys() - {name}))
+        if body.test not in (None, rail.test):
+            raise Conflict(f"the test {body.test} is not running, so nothing was changed")
+        if not (winner := next((v for v in rail.variants if v.name == body.variant), None)):
+            raise Unknown("variant of this rail", body.variant, [v.name for v in rail.variants])
+        return Won.by(winner, rail)
+
+    return await saved_rail(request, name, won)
 
 
 async def saved_rail(request: Request, name: str, change: RailChange) -> Response:

@@ -88,6 +88,13 @@ def test_a_rail_is_put_shown_edited_listed_and_deleted(run, server, tmp_path):
     assert ["home", "yes", "0", "0", "control 100%", stored["test"], since] in listed
     assert json.loads(run("rails", "list", "--json").out) == server.get("/rails").json()
 
+    with pytest.raises(SystemExit, match="answered 409"):
+        run("rails", "winner", "home", "control", "--test", "another")
+    assert f"--test {stored['test']}" in run("rails", "winner", "home", "control").out
+    assert server.get("/rails/home").json()["query"] == {"k": 4, "ranker": "newest"}
+    same = json.dumps({"variants": [VARIANTS[0], VARIANTS[0] | {"name": "twin"}]})
+    assert "have the same settings" in run("rails", "put", "home", "-", given=same).err
+
     run("rails", "delete", "home")
     with pytest.raises(SystemExit, match="no rail is called 'home'"):
         run("rails", "show", "home")

@@ -73,6 +73,37 @@ def test_only_a_change_of_variants_starts_a_new_test(client):
     assert client.get("/rails").json() == {"rails": [again]}
 
 
+@pytest.mark.parametrize("winner", HALVES, ids=lambda variant: variant["name"])
+def test_everyone_gets_the_winner_and_all_else_stays(client, winner):
+    kept = {"public": True, "metadata": [], "measure": "reading"}
+    kept["when"] = [{"current_tags": ["sensitive"], "query": {"k": 1}}]
+    pins = [{"article_id": "wine-1", "position": 2}]
+    tested = put(client, query={"k": 4, "mute": ["Rovers"]}, variants=HALVES, pins=pins, **kept)
+    expected = post(client, rail="home", variant=winner["name"])["items"]
+
+    rail = post(client, "/rails/home/winner", variant=winner["name"], test=tested["test"])
+    assert rail == client.get("/rails/home").json()
+    assert rail.items() >= (kept | {"pins": tested["pins"], "variants": [], "warnings": []}).items()
+    for reader in (None, "ada", "bo"):
+        assert post(client, rail="home", user_id=reader)["items"] == expected
+    assert len(client.get(f"/rails/home/report?test={tested['test']}").json()["variants"]) == 2
+
+
+def test_a_winner_of_another_test_version_or_name_changes_nothing(client):
+    ended = put(client, variants=HALVES[::-1])["test"]
+    stale = {"If-Match": client.get("/rails/home").headers["ETag"]}
+    rail = put(client, variants=HALVES)
+    for name, body, headers, status in [
+        ("home", {"variant": "feed", "test": ended}, {}, 409),
+        ("home", {"variant": "feed"}, stale, 412),
+        ("home", {"variant": "other"}, {}, 404),
+        ("gone", {"variant": "feed"}, {}, 404),
+    ]:
+        answer = client.post(f"/rails/{name}/winner", json=body, headers=headers)
+        assert answer.status_code == status
+    assert client.get("/rails").json() == {"rails": [rail]}
+
+
 def test_a_rails_pins_apply_beside_the_sites(client):
     client.put("/pins", json={"pins": [{"article_id": "wine-1", "position": 2}]})
     put(client, pins=[{"article_id": "wine-2", "position": 1}])

@@ -28,7 +28,7 @@ ALLOWED = {
         *(f"{method} /articles/{{id}}" for method in ("GET", "PATCH", "DELETE")),
         *(f"{method} /rails/{{name}}" for method in ("GET", "PUT", "DELETE")),
         *("GET /edits/{id}", "DELETE /edits/{id}", "GET /rails", "GET /rails/{name}/report"),
-        *("GET /changes", "POST /changes/{id}/undo"),
+        *("GET /changes", "POST /changes/{id}/undo", "POST /rails/{name}/winner"),
     },
 }
 CLICK = json.dumps({"events": [{"type": "click", "user_id": "mallory", "article_id": "wine-1"}]})
