@@ -79,7 +79,8 @@ def _by_variant(rail: RailBody) -> dict[str, Settings]:
 def _in_effect(rail: RailBody, fields: Settings) -> Settings:
     """With every default filled in, and alike for all ways of saying one thing."""
     query = Query.model_validate(defaults_of(rail) | fields)
-    found = dict(query) | {name: query.applies(getattr(query, name)) for name in SWITCHES}
+    found: Settings = dict(query)
+    found |= {name: query.applies(found[name]) for name in SWITCHES}
     for name in (*Labels.model_fields, "all_tags", "mute"):
         found[name] = set(map(label_key, found[name]))
     found["exclude"], found["language"] = set(query.exclude), (query.language or "en").lower()
