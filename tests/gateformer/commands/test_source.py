@@ -184,9 +184,7 @@ def test_one_read_lists_the_services_articles_once(service, site, paper, monkeyp
     assert (len(asked), "/b" in site.asked) == (1, True)
 
 
-def test_a_file_of_unknown_ending_is_a_feed_or_a_table_by_its_content(
-    service, paper, tmp_path
-):
+def test_a_file_of_unknown_ending_is_a_feed_or_a_table_by_its_content(service, paper, tmp_path):
     (tmp_path / "feed.txt").write_bytes(rss("<item><guid>urn:t</guid><title>Tide</title></item>"))
     (tmp_path / "sheet.txt").write_text("id\ttitle\nc\t<b>Comet</b>\n")
     for name in ("feed.txt", "sheet.txt"):
