@@ -58,8 +58,8 @@ class Call(Generic[Answer]):
 
     @property
     def conditions(self) -> dict[str, str]:
-        if not (isinstance(self.if_match, Tag) and re.fullmatch("[ -~]*", self.if_match or "")):
-            raise InputError(f"{self.if_match!r} is not an etag that the service gave")
+        if self.if_match is not None and not re.fullmatch("[ -~]+", self.if_match):
+            raise InputError(f"{self.if_match!r} is not an etag of rail(), pins() or article()")
         given = {"If-Match": self.if_match, "If-None-Match": "*" if self.only_new else None}
         return {name: value for name, value in given.items() if value is not None}
 

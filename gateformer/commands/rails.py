@@ -85,7 +85,8 @@ def _show(client: Client, args: argparse.Namespace) -> None:
 def _put(client: Client, args: argparse.Namespace) -> None:
     given = _read_rail(args.file)
     body = RailBody.model_validate({k: v for k, v in given.items() if k not in ADDED_BY_SHOW})
-    tag = given.get("etag") if given.get("name") == args.name and not args.new else None
+    is_shown = given.get("etag") and given.get("name") == args.name and not args.new
+    tag = str(given["etag"]) if is_shown else None
     tests_before = {rail.test for rail in client.rails().rails}
     try:
         rail = client.put_rail(args.name, only_new=args.new, if_match=tag, **dict(body))

@@ -68,9 +68,12 @@ def if_any(description: str | None = None, default: Any = None, **limits: Any) -
 
 class Versioned(BaseModel):
     @property
-    def etag(self) -> str | None:
-        """The version that a client read from the service, for a write's `if_match`."""
-        return vars(self).get("_etag")
+    def etag(self) -> str:
+        """The version that a client read from the service, for a write's `if_match`.
+
+        Without one it is empty, which a write refuses, where None would make it unconditional.
+        """
+        return vars(self).get("_etag", "")
 
 
 class Article(Versioned):

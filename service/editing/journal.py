@@ -67,20 +67,22 @@ def put_back(before: Fields, after: Fields, now: Fields) -> Fields:
     """`now`, with the fields that a change altered as they were before it, however deep."""
     again = []
 
-    def merged(old: Any, new: Any, current: Any, path: tuple[str, ...]) -> Any:
+    def merged(versions: list[Any], path: tuple[str, ...]) -> Any:
+        old, new, current = versions
         if old == new:
             return current
         if current == new:
             return old
-        if not all(isinstance(each, dict) for each in (old, new, current)):
-            return again.append(".".join(path))
+        if not all(isinstance(each, dict) for each in versions):
+            again.append(".".join(path))
+            return current
         parts = {
-            name: merged(*(each.get(name, ABSENT) for each in (old, new, current)), (*path, name))
+            name: merged([each.get(name, ABSENT) for each in versions], (*path, name))
             for name in current | old | new
         }
         return {name: part for name, part in parts.items() if part is not ABSENT}
 
-    fields = merged(before, after, now, ())
+    fields = merged([before, after, now], ())
     if again:
         raise Conflict(f"this cannot be undone, as a later change altered {', '.join(again)}")
     return fields

@@ -81,8 +81,9 @@ class Desk:
             changes = [{"what": what, "before": _own(before), "after": _own(after)}]
             if _own(after) == _own(before):
                 after, changes = before, []
-            noted = journal.noting(self._store, changes, self._attempt.editor, now)
-            if self._store.put_documents([Document(kind, name, _body(after), held), *noted], now):
+            documents = [Document(kind, name, _body(after), over=held)]
+            documents += journal.noting(self._store, changes, self._attempt.editor, now)
+            if self._store.put_documents(documents, now):
                 return after
 
 
@@ -106,7 +107,7 @@ def _undone(body: type[Body], change: Change, now: BaseModel | None) -> Body | N
         fields | {"pins": {pin["article_id"]: pin for pin in fields["pins"]}} if fields else {}
         for fields in (change.before, change.after, _own(now))
     ]
-    fields = journal.put_back(*versions)
+    fields: Fields = journal.put_back(*versions)
     if change.before is None:
         return None
     try:

@@ -282,8 +282,9 @@ def test_another_server_or_a_bad_setting_is_a_clear_error(flaky):
     flaky.body = b'{"hello": "world"}'
     with Client(flaky.url) as client, pytest.raises(ServiceError, match="not GateFormer's answer"):
         client.recommend()
-    with Client(flaky.url) as client, pytest.raises(InputError, match="not an etag"):
-        client.put_pins([], if_match="two\nlines")
+    for tag in ("two\nlines", Article(id="unread", title="Ferry").etag):
+        with Client(flaky.url) as client, pytest.raises(InputError, match="not an etag"):
+            client.put_pins([], if_match=tag)
     with pytest.raises(InputError, match="not an address"):
         Client("localhost:8000")
     with pytest.raises(InputError, match=r"^the key holds a character that a header cannot carry$"):

@@ -4,6 +4,7 @@ import re
 from typing import Annotated
 
 import fastapi
+import orjson
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 
 from gateformer.wire.rails import RAIL_NAME, Rail, RailList, Report, Winner
@@ -68,8 +69,8 @@ async def saved_rail(request: Request, name: str, change: RailChange) -> Respons
 @router.get("/rails", response_model=RailList)
 async def get_rails(request: Request) -> Response:
     headers = await admission_of(request).headers_of_memory()
-    listed = [r.stored.model_dump(mode="json") for _, r in sorted(engine_of(request).rails.items())]
-    return as_json({"rails": listed}, headers)
+    rails = RailList(rails=[rail.stored for _, rail in sorted(engine_of(request).rails.items())])
+    return as_json(orjson.Fragment(rails.model_dump_json()), headers)  # orjson ends at 64 bits
 
 
 @router.get("/rails/{name}", response_model=Rail)

@@ -68,6 +68,13 @@ def test_a_change_is_undone_beside_later_ones_unless_they_touch_its_fields(newsr
     assert "'ferry' has been deleted since" in undo(client, categorised).json()["detail"]
 
 
+def test_a_long_number_in_a_rail_is_listed_as_it_was_given(newsroom):
+    client, query = newsroom(), {"exclude": [10**30 + 1]}
+    client.put("/rails/home", json={"query": query})
+    (rail,), (change,) = client.get("/rails").json()["rails"], changes(client)
+    assert rail["query"] == change["after"]["query"] == query
+
+
 def test_variants_or_a_rail_that_are_put_back_start_a_new_test(newsroom):
     client = newsroom()
     first = client.put("/rails/home", json={"variants": HALVES, "public": True}).json()
