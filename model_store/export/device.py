@@ -1,10 +1,9 @@
 """The graphs that only a GPU runs: the whole gate, and the catalogue's index."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper
+from onnx import TensorProto
 
 from model_store.bundle import index_graph
 from model_store.export.graph import Graph
@@ -20,51 +19,49 @@ def export_gate(model: Networks, path: Path) -> None:
     `ordered_tokens` and `ordered_beta`.
     """
     graph, gate, config = Graph(model, path, "fp32"), model.gateformer.gate, model.config
-    op, axes, length = graph.op, graph.axes, config.tokens
+    op, length = graph.op, config.tokens
     words = graph.input("words", shape=("B", "N", length + 2))
     roles = op("Cast", graph.input("roles", shape=("B", "N", length)), to=TensorProto.FLOAT)
     lengths, order = graph.input("lengths", shape=("B",)), graph.input("order")
-
-    def floats(value: Any) -> str:
-        return graph.constant(np.asarray(value, np.float32))
 
     def ones_where(condition: str) -> str:
         return op("Cast", condition, to=TensorProto.FLOAT)
 
     def total(value: str) -> str:
-        return op("ReduceSum", value, axes(-1), keepdims=0)
+        return op("ReduceSum", value, [-1], keepdims=0)
 
     def softmax(logits: str, mask: str) -> str:
-        return op("Mul", op("Softmax", op("Where", mask, logits, floats(-1e30))), ones_where(mask))
+        return op("Mul", op("Softmax", op("Where", mask, logits, -1e30)), ones_where(mask))
 
-    windows = [op("Slice", words, axes(side), axes(side + length), axes(2)) for side in range(3)]
+    windows = [op("Slice", words, [side], [side + length], [2]) for side in range(3)]
     tables = [graph.input(f"table{i}", TensorProto.FLOAT, ("V", config.channels)) for i in range(3)]
     left, middle, right = (op("Gather", *pair) for pair in zip(tables, windows, strict=True))
     context = op("Relu", op("Add", op("Add", left, middle), right))  # eq. 1
-    logits = op("Squeeze", op("MatMul", context, graph.constant(gate.query[:, None])), axes(-1))
-    weights = op("Unsqueeze", softmax(logits, op("Greater", roles, floats(PADDING))), axes(2))
-    articles = op("Squeeze", op("MatMul", weights, context), axes(2))  # eq. 2
+    logits = op("Squeeze", op("MatMul", context, gate.query[:, None]), [-1])
+    weights = op("Unsqueeze", softmax(logits, op("Greater", roles, float(PADDING))), [2])
+    articles = op("Squeeze", op("MatMul", weights, context), [2])  # eq. 2
     interest = graph.last_state(gate.lstm, op("Transpose", articles, perm=[1, 0, 2]), lengths)
-    interest = op("Reshape", interest, graph.constant(np.array([-1, 1, 1, config.channels])))
+    interest = op("Reshape", interest, [-1, 1, 1, config.channels])
     squares = op("Mul", *(total(op("Mul", value, value)) for value in (context, interest)))
-    norms = op("Max", op("Sqrt", squares), floats(1e-12))
+    norms = op("Max", op("Sqrt", squares), 1e-12)
     importance = op("Div", total(op("Mul", context, interest)), norms)  # eq. 4
-    importance = op("Where", op("Equal", roles, floats(SELECTABLE)), importance, floats(-2))
+    importance = op("Where", op("Equal", roles, float(SELECTABLE)), importance, -2.0)
 
     # A token's rank is how many beat it. Unlike TopK, that breaks ties alike on every provider.
-    own, other = (op("Unsqueeze", importance, axes(axis)) for axis in (3, 2))
-    earlier, higher = floats(np.tri(length, k=-1)), ones_where(op("Greater", other, own))
-    ranks = op("Unsqueeze", total(op("Where", op("Equal", other, own), earlier, higher)), axes(2))
-    picks = ones_where(op("Equal", ranks, floats(np.arange(config.keywords)[:, None])))  # eq. 5
-    places = op("Cast", total(op("Mul", picks, floats(np.arange(length)))), to=TensorProto.INT32)
+    own, other = (op("Unsqueeze", importance, [axis]) for axis in (3, 2))
+    earlier, higher = np.tri(length, k=-1), ones_where(op("Greater", other, own))
+    ranks = op("Unsqueeze", total(op("Where", op("Equal", other, own), earlier, higher)), [2])
+    numbers = np.arange(length, dtype=float)
+    picks = ones_where(op("Equal", ranks, numbers[: config.keywords, None]))  # eq. 5
+    places = op("Cast", total(op("Mul", picks, numbers)), to=TensorProto.INT32)
     values = op("GatherElements", importance, places, axis=2)
-    beta = softmax(values, op("Greater", values, floats(-2)))  # eq. 6
+    beta = softmax(values, op("Greater", values, -2.0))  # eq. 6
     tokens, ordered_beta = (
         op("GatherElements", op("Flatten", value), order, axis=1)
         for value in (op("GatherElements", windows[1], places, axis=2), beta)
     )
-    kept = op("Greater", ordered_beta, floats(0))
-    tokens = op("Where", kept, tokens, graph.constant(np.int32(0)))  # no word has the zero row
+    kept = op("Greater", ordered_beta, 0.0)
+    tokens = op("Where", kept, tokens, np.int32(0))  # no word has the zero row
     kinds = dict.fromkeys(["places", "ordered_tokens"], TensorProto.INT32)
     graph.save(kinds, places=places, beta=beta, ordered_tokens=tokens, ordered_beta=ordered_beta)
 
@@ -83,9 +80,9 @@ def export_index(model: Networks, folder: Path) -> None:
             graph.save(scores=graph.op("MatMul", graph.op("Gather", vectors, rows), query))
             continue
         bias = graph.input("bias", TensorProto.FLOAT, ("R",))
-        allowed = graph.op("Greater", bias, graph.constant(np.float32(-np.inf)))
+        allowed = graph.op("Greater", bias, -np.inf)
         values = graph.op("Add", graph.op("MatMul", vectors, query), bias)
         count = graph.input("count", TensorProto.INT64, (1,))
-        inputs = [graph.op("Where", allowed, values, bias), count]
-        graph.nodes.append(helper.make_node("TopK", inputs, ["values", "best"], sorted=0))
+        inputs = graph.op("Where", allowed, values, bias), count
+        graph.node("TopK", inputs, ["values", "best"], sorted=0)
         graph.save({"rows": TensorProto.INT64}, rows="best")
