@@ -189,11 +189,3 @@ def encodings(config: ModelConfig, vectors: Floats, gate_input: GateInput) -> ND
     records["vector"], records["tokens"] = vectors, gate_input.tokens
     records["roles"] = gate_input.roles
     return records
-
-
-def pad(rows: Sequence[NDArray[np.integer]]) -> NDArray[np.int64]:
-    """Rows of unequal length as one matrix, with zeros on the right."""
-    matrix = np.zeros((len(rows), max(map(len, rows))), np.int64)
-    for target, row in zip(matrix, rows, strict=True):
-        target[: len(row)] = row
-    return matrix

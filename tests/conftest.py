@@ -7,6 +7,7 @@ import shutil
 import pytest
 import torch
 import transformers
+from filelock import FileLock
 from hypothesis import settings
 from tokenizers import BertWordPieceTokenizer
 
@@ -73,6 +74,17 @@ def _missing_programs(reporter):
     return os.environ.get("CI") and any("is not installed" in str(s.longrepr) for s in skips)
 
 
+def _made_once(tmp_path_factory, name, make):
+    """A folder that the first worker to need it fills for all."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / f"shared-{name}"
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            make(aside := tmp_path_factory.mktemp(name))
+            aside.rename(folder)
+    return folder
+
+
 @pytest.fixture(scope="session")
 def split(tmp_path_factory):
     folder = tmp_path_factory.mktemp("split")
@@ -80,9 +92,7 @@ def split(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="session")
-def backbone(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("backbone")
+def _write_backbone(folder):
     words = sorted({w for s in stories() for w in f"{s.title} {s.section}".lower().split()})
     letters = sorted(set("".join(words)) | set("0123456789"))
     vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters]
@@ -100,6 +110,11 @@ def backbone(tmp_path_factory):
         vocab_size=len(vocabulary), hidden_size=64, initializer_range=0.08, **shape
     )
     transformers.BertModel(config).save_pretrained(folder)
+
+
+@pytest.fixture(scope="session")
+def backbone(tmp_path_factory):
+    folder = _made_once(tmp_path_factory, "backbone", _write_backbone)
     # Each stage of training ends in a full collection, which would walk all that is now imported.
     gc.collect()
     gc.freeze()
@@ -115,9 +130,9 @@ def recipe(tmp_path_factory, backbone):
 
 
 def _fitted(tmp_path_factory, split, recipe, preset):
-    models = tmp_path_factory.mktemp(preset)
-    fit.main(f"--data {split} --out {models} --config {recipe} --preset {preset}".split())
-    return Bundle.open(models)
+    flags = f"--data {split} --config {recipe} --preset {preset} --out".split()
+    models = _made_once(tmp_path_factory, preset, lambda out: fit.main([*flags, str(out)]))
+    return Bundle.open(shutil.copytree(models, tmp_path_factory.mktemp(preset), dirs_exist_ok=True))
 
 
 @pytest.fixture(scope="session")

@@ -2,20 +2,22 @@
 
 import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 from tqdm import tqdm
 
 from gateformer.wire import TEXT_FIELDS
-from model_store.networks.gateformer import Histories
+from model_store.bundle import ENCODINGS, WEIGHTS, Bundle
+from model_store.networks.gateformer import Histories, SkipPath
 from model_store.networks.networks import Networks
-from model_store.tokens import SELECTABLE, ArticleTokenizer, Floats, pad
+from model_store.tokens import SELECTABLE, ArticleTokenizer, Floats
 from training import metrics
 from training.data.dataset import Dataset, Ragged, Rows
 from training.projection import fit_projection
@@ -26,18 +28,27 @@ CATEGORY_WEIGHT = 0.7
 """In an article's vector, times the share of all tokens that are in abstracts."""
 
 ReaderEncoder = Callable[[Sequence[Rows]], Tensor]
+Items = TypeVar("Items", bound=Sequence[Any] | Rows)
 
 
 class Corpus:
     def __init__(self, data: Dataset, model: Networks, tokenizer: ArticleTokenizer) -> None:
         self.data, self.model, self.tokenizer = data, model, tokenizer
-        self.device = model.mft.centre.device
         fields = map(tokenizer.fields, data.articles)
         tokens, field_of = zip(*map(tokenizer.document, fields), strict=True)
         self.documents, self.document_fields = Ragged.of([*tokens]), Ragged.of([*field_of])
         self.gate_input = tokenizer.gate_input(data.articles)
         self._has_keyword = (self.gate_input.roles == SELECTABLE).any(1)
         self.vectors = torch.zeros(len(data.articles), model.config.width, device=self.device)
+
+    @property
+    def device(self) -> torch.device:
+        return self.model.mft.centre.device
+
+    @property
+    def skip(self) -> SkipPath:
+        assert self.model.gateformer.skip, "a model that is trained end to end has none"
+        return self.model.gateformer.skip
 
     def read_by(self, model: Networks) -> Self:
         """The same tokens and vectors, for another model around the same MFT and categories."""
@@ -76,10 +87,13 @@ class Corpus:
         rows = np.flatnonzero(self._has_keyword)
         return rows[torch.randperm(len(rows)).numpy()]
 
+    def tensor(self, numbers: object) -> Tensor:
+        return torch.as_tensor(numbers, dtype=torch.long, device=self.device)
+
     def padded(self, rows: Sequence[Rows]) -> tuple[Tensor, Tensor]:
         """Rows of unequal length as a matrix, and the mask of its real places."""
-        values = torch.from_numpy(pad(rows)).to(self.device)
-        lengths = torch.tensor([len(row) for row in rows], device=self.device)
+        values = self.tensor(pad_sequence([*map(torch.tensor, rows)], batch_first=True))
+        lengths = self.tensor([len(row) for row in rows])
         return values, torch.arange(values.shape[1], device=self.device) < lengths[:, None]
 
     def document_batch(self, articles: Rows) -> tuple[Tensor, Tensor, Tensor]:
@@ -91,15 +105,21 @@ class Corpus:
         batch = Histories.stack([self.gate_input[rows] for rows in histories], self.device)
         return batch.trimmed(self.model.config.keywords)
 
+    def history_vectors(self, histories: Sequence[Rows]) -> tuple[Tensor, Tensor]:
+        """[B, N, d], and its mask."""
+        rows, mask = self.padded(histories)
+        return self.vectors[rows], mask
+
+    def by_length(self, articles: Rows) -> Rows:
+        return articles[self.documents.lengths[articles].argsort(kind="stable")]
+
     @torch.no_grad()
     def encode(self, articles: Rows, *, recentre: bool = False, progress: bool = False) -> None:
         """Fill `vectors` for these articles. `recentre` first fits the MFT's last step to them."""
         if not len(articles):
             return
-        rows = articles[self.documents.lengths[articles].argsort(kind="stable")]
-        mft = self.model.mft
-        batches = np.array_split(rows, math.ceil(len(rows) / INFERENCE_BATCH))
-        bar = tqdm(batches, "encode articles", disable=None if progress else True, mininterval=1)
+        rows, mft = self.by_length(articles), self.model.mft
+        bar = tqdm(batches(rows), "encode articles", disable=None if progress else True)
         pooled = torch.cat([mft.pool(*self.document_batch(batch)) for batch in bar])
         if recentre:
             if mft.normalise:
@@ -109,12 +129,19 @@ class Corpus:
             mft.centre.copy_(mft.projection @ pooled.mean(0))
         self.vectors[rows] = mft.finish(pooled)
 
+    def encode_unseen(self, bundle: Bundle) -> None:
+        """Take the bundle's vector for each text that it has; the MFT reads only the rest."""
+        row_of = {article.text_hash: row for row, article in enumerate(bundle.articles())}
+        rows = np.array([row_of.get(article.text_hash, -1) for article in self.data.articles])
+        known = bundle.array(ENCODINGS)["vector"][rows[rows >= 0]]
+        self.vectors[np.flatnonzero(rows >= 0)] = torch.from_numpy(known).to(self.device)
+        self.encode(np.flatnonzero(rows < 0), progress=True)
+
     def gateformer(self, histories: Sequence[Rows]) -> Tensor:
         return self.model.gateformer(self.history_batch(histories))[0].vector
 
     def pooled(self, histories: Sequence[Rows]) -> Tensor:
-        rows, mask = self.padded(histories)
-        return self.model.pooled(self.vectors[rows], mask).vector
+        return self.model.pooled(*self.history_vectors(histories)).vector
 
     def mean(self, histories: Sequence[Rows]) -> Tensor:
         """The untrained baseline: the mean of the history's vectors."""
@@ -124,16 +151,14 @@ class Corpus:
     def readers(self, encoder: ReaderEncoder, impressions: Rows) -> Tensor:
         """Each impression's `u`; zeros for a reader with no history."""
         histories = [self.history(impression) for impression in impressions]
-        order = sorted(range(len(histories)), key=lambda index: len(histories[index]))
-        order = [index for index in order if len(histories[index])]
-        readers = self.vectors.new_zeros(len(histories), self.model.config.width)
-        for start in range(0, len(order), INFERENCE_BATCH):
-            batch = order[start : start + INFERENCE_BATCH]
+        readers = self.vectors.new_zeros(len(histories), self.vectors.shape[1])
+        for batch in batches_by_length(histories):
             readers[batch] = encoder([histories[index] for index in batch])
         return readers
 
-    def relevance(self, encoder: ReaderEncoder, impressions: Rows) -> list[Floats]:
-        return self.slate_scores(self.readers(encoder, impressions), impressions)
+    def relevance(self, encoder: ReaderEncoder, impressions: Rows) -> Iterator[Floats]:
+        for chunk in batches(impressions, REPORT_CHUNK):
+            yield from self.slate_scores(self.readers(encoder, chunk), chunk)
 
     def slate_scores(self, readers: Tensor, impressions: Rows) -> list[Floats]:
         """⟨u, c⟩ / √d over each slate (eq. 10)."""
@@ -145,8 +170,29 @@ class Corpus:
         ]
 
     def report(self, encoder: ReaderEncoder, impressions: Rows) -> dict[str, float]:
-        return metrics.report(
-            (scores, self.data.labels[impression])
-            for chunk in np.array_split(impressions, math.ceil(len(impressions) / REPORT_CHUNK))
-            for impression, scores in zip(chunk, self.relevance(encoder, chunk), strict=True)
-        )
+        labels = (self.data.labels[impression] for impression in impressions)
+        return metrics.report(zip(self.relevance(encoder, impressions), labels, strict=True))
+
+
+def encoded_corpus(bundle: Bundle, data: Dataset, device: torch.device | str = "cpu") -> Corpus:
+    """A bundle's view of data that it need not have been trained on."""
+    model = Networks.load(bundle.config, bundle.path / WEIGHTS, device)
+    corpus = Corpus(data, model, bundle.tokenizer)
+    corpus.encode_unseen(bundle)
+    return corpus
+
+
+def batches(rows: Rows, most: int = INFERENCE_BATCH) -> list[Rows]:
+    return np.array_split(rows, math.ceil(len(rows) / most))
+
+
+def batches_by_length(histories: Sequence[Rows], size: int = INFERENCE_BATCH) -> list[list[int]]:
+    """The places of those that are not empty. Like lengths save work on padding."""
+    order = sorted(range(len(histories)), key=lambda index: len(histories[index]))
+    order = [index for index in order if len(histories[index])]
+    return [order[start : start + size] for start in range(0, len(order), size)]
+
+
+def thinned(items: Items, most: int) -> Items:
+    """Every n-th, with the least n that leaves no more than so many."""
+    return items[:: math.ceil(len(items) / most) or 1]  # type: ignore[return-value]

@@ -37,8 +37,8 @@ def main(argv: Sequence[str] | None = None, prog: str = "python -m training.eval
         if not data.rankable().any():
             raise InputError("no impression has both a clicked and an unclicked article")
         from training.baseline import baselines
-        from training.runner.devices import choose_device
-        from training.stages.frozen import encoded_corpus
+        from training.corpus import encoded_corpus
+        from training.runner.run import choose_device
 
         corpus = encoded_corpus(bundle, data, choose_device(args.device))
         encoder, rows = getattr(corpus, args.encoder, None), np.arange(len(data))
@@ -56,10 +56,10 @@ def main(argv: Sequence[str] | None = None, prog: str = "python -m training.eval
 def _feed(bundle: Bundle, data: Dataset, args: argparse.Namespace) -> None:
     if data.negatives in ("none", "batch"):
         raise InputError("--feed replays clicks in time: give --clicks, without --negatives batch")
+    from training.corpus import encoded_corpus
     from training.feed import pages
     from training.feed.replay import Replay, page_views, spread
-    from training.runner.devices import choose_device
-    from training.stages.frozen import encoded_corpus
+    from training.runner.run import choose_device
 
     corpus = encoded_corpus(bundle, data, choose_device(args.device))
     replay = Replay(corpus, bundle.array(ENCODINGS)["vector"])

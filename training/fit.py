@@ -66,7 +66,7 @@ def _fit(args: argparse.Namespace) -> None:
     print(f"Read {json.dumps(data.summary())}", flush=True)
 
     from training.pipeline import Plan, fit
-    from training.runner.devices import choose_device
+    from training.runner.run import choose_device
 
     plan = Plan(data, recipe, held_out, previous, args.seed, promote=not args.no_promote)
     if bundle := fit(plan, args.out, choose_device(args.device)):
@@ -88,7 +88,6 @@ def summary(bundle: Bundle, given_validation: bool) -> Iterator[str]:
 
     record = bundle.manifest.training
     yield f"\nWrote {bundle.path}"
-    yield f"Backbone: {record['backbone']}, since {record['backbone_reason']}."
     if validation := record["validation"]:
         what = VALIDATED_ON["shown" if given_validation else record["data"]["negatives"]]
         yield f"Validation on {validation['gateformer']['impressions']} {what}, with 95% intervals:"

@@ -24,12 +24,15 @@ from training.feed.replay import Replay, page_views, spread
 from training.feed.weights import fit_weights
 from training.recipe import Recipe
 from training.runner.carbon import Meter
-from training.runner.run import Run, new_accelerator, progress_folder
-from training.stages.appeal import add_appeal
-from training.stages.backbone import pretrained, with_frozen_mft
-from training.stages.choice import Choice, choose_backbone
-from training.stages.frozen import encode_unseen
-from training.stages.stages import Stages
+from training.runner.loop import Trainer
+from training.runner.run import Run, new_accelerator
+from training.stages.appeal import add_appeal, catch_up
+from training.stages.choice import starting_model
+from training.stages.coreading import CoReadingMetric
+from training.stages.gate import fit_gate
+from training.stages.gateformer import distil, fit_end_to_end
+from training.stages.mft import mft_task
+from training.stages.pooled import fit_pooled
 from training.stages.vocabulary import backbone_warning
 
 MOST_HELD_OUT = 40_000
@@ -60,36 +63,36 @@ def fit(plan: Plan, models: Path, device: torch.device) -> Bundle | None:
     knew_clicks = plan.previous and plan.previous.manifest.training.get("validation")
     if data.negatives == "none" and (recipe.model.end_to_end or knew_clicks):
         raise InputError("give --clicks for the paper preset, or with --from a model of clicks")
-    choice = choose_backbone(recipe.backbone, data.articles, plan.previous)
-    fingerprint = plan.fingerprint(choice.name, accelerator.num_processes)
-    with progress_folder(accelerator, models, fingerprint) as folder:
-        meter = Meter(recipe, accelerator.device)
-        run = Run(accelerator, folder, plan.seed, recipe.save_seconds)
-        run.say(f"Backbone: {choice.name}, since {choice.reason}.")
-        with run.stage("prepare"):
-            corpus = _corpus(plan, choice, accelerator.device)
-            fitted, valid = split(corpus, recipe, len(data))
-            if warning := backbone_warning(corpus.tokenizer, data.articles):
-                run.say(f"Warning: {warning}")
-        _train(plan, choice.kept, stages := Stages(run, recipe, corpus, fitted, valid))
+    meter = Meter(recipe, accelerator.device.type)
+    run = Run(accelerator, models / ".resume", plan.seed, recipe.save_seconds)
+    with run.stage("prepare"):
+        (backbone, reason, kept), model, tokenizer = starting_model(recipe, data, plan.previous)
+        run.say(f"Backbone: {backbone}, since {reason}.")
+        both = data.followed_by(plan.held_out) if plan.held_out else data
+        corpus = Corpus(both, model.to(accelerator.device), tokenizer)
+        trainer = Trainer(run, recipe, corpus, *split(corpus, recipe, len(data)))
+        if warning := backbone_warning(tokenizer, data.articles):
+            run.say(f"Warning: {warning}")
+    with run.resumable(plan.fingerprint(backbone, accelerator.num_processes)):
+        _train(trainer, np.arange(len(data.articles)), kept)
         if not accelerator.is_main_process:
             return None
         with run.stage("validate"):
-            before = _previous_corpus(plan.previous, choice, corpus) if plan.previous else None
-            validation = _validate(corpus, before, valid)
+            before = _previous_corpus(plan.previous, corpus, kept) if plan.previous else None
+            validation = _validate(corpus, before, trainer.valid)
         with run.stage("feed"):
-            weights, feed = _fit_feed(plan, corpus, before, valid)
+            weights, feed = _fit_feed(plan, corpus, before, trainer.valid)
         # A split that was given is never learned, since it may be scored again.
-        late_appeal = [] if plan.held_out else stages.catch_up()
-        held_back = _held_back(plan, choice, validation, feed)
+        late_appeal = catch_up(trainer) if validation and not plan.held_out else []
+        held_back = _held_back(plan, kept, validation, feed)
         record = {
             "recipe": asdict(recipe),
-            "backbone": choice.name,
-            "backbone_reason": choice.reason,
+            "backbone": backbone,
+            "backbone_reason": reason,
             "seed": plan.seed,
             "processes": accelerator.num_processes,
             "data": data.summary(),
-            "checkpoints": stages.checkpoints,
+            "checkpoints": trainer.checkpoints,
             "validation": validation,
             "feed": feed,
             "seconds": run.seconds,
@@ -98,11 +101,10 @@ def fit(plan: Plan, models: Path, device: torch.device) -> Bundle | None:
             "backbone_warning": warning,
             "late_appeal": late_appeal,
         }
-        model = corpus.model
         encoded = encodings(model.config, corpus.vectors.cpu().numpy(), corpus.gate_input)
         encoded = encoded[: len(data.articles)]
         return write_bundle(
-            models, model, corpus.tokenizer, data.articles, encoded, weights, record, not held_back
+            models, model, tokenizer, data.articles, encoded, weights, record, not held_back
         )
 
 
@@ -128,41 +130,56 @@ def split(corpus: Corpus, recipe: Recipe, own: int) -> tuple[Rows, Rows]:
     return fitted, valid
 
 
-def _corpus(plan: Plan, choice: Choice, device: torch.device) -> Corpus:
-    data, recipe = plan.data, plan.recipe
-    categories = data.categories()
-    if choice.kept:
-        model, tokenizer = with_frozen_mft(choice.kept, recipe.model, categories, data.articles)
-    else:
-        model, tokenizer = pretrained(choice.name, recipe.model, categories, data.articles)
-    model.to(device).mft.words.requires_grad_(False)
-    return Corpus(data.followed_by(plan.held_out) if plan.held_out else data, model, tokenizer)
-
-
-def _train(plan: Plan, kept: Bundle | None, stages: Stages) -> None:
-    corpus, end_to_end = stages.corpus, plan.recipe.model.end_to_end
-    if not kept:
-        stages.adapt_mft(np.arange(len(plan.data.articles)))
+def _train(trainer: Trainer, articles: Rows, kept: Bundle | None) -> None:
+    """`kept` is the bundle whose MFT the model has, and `articles` may teach a new one."""
+    run, corpus, end_to_end = trainer.run, trainer.corpus, trainer.recipe.model.end_to_end
+    # With no clicks to validate on, nothing could tell whether adapting helped.
+    if not kept and corpus.is_labelled(trainer.valid):
+        with run.stage("mft"):
+            trainer.learn("mft", mft_task(corpus, articles, trainer.valid))
     if end_to_end and not kept:
-        stages.fit_end_to_end()
-    stages.encode(kept)
-    metric = stages.fit_pooled()
-    if skip := corpus.model.gateformer.skip:
-        stages.distil(metric, stages.fit_gate(skip, metric))
+        with run.stage("gateformer"):
+            fit_end_to_end(trainer)
+    with run.stage("encode"):
+        _encode(run, corpus, kept)
+    metric = CoReadingMetric.neutral(corpus.vectors)
+    if corpus.is_labelled(trainer.fitted):
+        with run.stage("pooled"):
+            metric = fit_pooled(trainer)
+    if not end_to_end:
+        with run.stage("gate"):
+            worth = fit_gate(trainer, metric)
+        with run.stage("gateformer"):
+            distil(trainer, metric, worth)
     elif kept:
-        stages.fit_end_to_end()
+        with run.stage("gateformer"):
+            fit_end_to_end(trainer)
 
 
-def _previous_corpus(previous: Bundle, choice: Choice, corpus: Corpus) -> Corpus:
+def _encode(run: Run, corpus: Corpus, kept: Bundle | None) -> None:
+    """Freeze the MFT, and read each article that the kept bundle lacks."""
+    mft = corpus.model.mft.requires_grad_(False)
+    if saved := run.saved("vectors"):
+        corpus.vectors = saved.pop("vectors")
+        mft.load_state_dict(saved, strict=False)
+        return
+    if kept:
+        corpus.encode_unseen(kept)
+    else:
+        corpus.encode(np.arange(len(corpus.vectors)), recentre=True, progress=True)
+    run.save("vectors", {"vectors": corpus.vectors, **dict(mft.named_buffers())})
+
+
+def _previous_corpus(previous: Bundle, corpus: Corpus, kept: Bundle | None) -> Corpus:
     """As it was before it caught up with its validation days, which may be among ours."""
     model = Networks.load(previous.config, previous.path / WEIGHTS, corpus.device)
     if late := previous.manifest.training.get("late_appeal"):
         add_appeal(model, -corpus.vectors.new_tensor(late))
     before = Corpus(corpus.data, model, previous.tokenizer)
-    if choice.kept:
+    if kept:
         before.vectors = corpus.vectors
     else:
-        encode_unseen(before, previous)
+        before.encode_unseen(previous)
     return before
 
 
@@ -178,7 +195,7 @@ def _validate(corpus: Corpus, before: Corpus | None, valid: Rows) -> dict[str, A
 
 
 def _held_back(
-    plan: Plan, choice: Choice, validation: dict[str, Any], feed: Comparison
+    plan: Plan, kept: Bundle | None, validation: dict[str, Any], feed: Comparison
 ) -> str | None:
     """Every reason not to promote the model, the one that readers would feel first."""
     reasons = []
@@ -187,7 +204,7 @@ def _held_back(
     if plan.previous and validation:
         # A new backbone must lose by more than the interval, or chance would undo each move.
         new = validation["gateformer"]
-        if new["auc"] + (0 if choice.kept else new["auc_ci95"]) < validation["previous"]["auc"]:
+        if new["auc"] + (0 if kept else new["auc_ci95"]) < validation["previous"]["auc"]:
             reasons.append("it validates worse than the previous model")
     if not plan.promote:
         reasons.append("--no-promote was given")

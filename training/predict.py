@@ -9,11 +9,9 @@ from tqdm import tqdm
 
 from model_store.bundle import Bundle
 from model_store.files import written_whole
+from training.corpus import encoded_corpus
 from training.data.mind import impression_ids, read_split
-from training.runner.devices import choose_device
-from training.stages.frozen import encoded_corpus
-
-CHUNK = 4096
+from training.runner.run import choose_device
 
 
 def main(argv: Sequence[str], prog: str) -> None:
@@ -28,16 +26,11 @@ def main(argv: Sequence[str], prog: str) -> None:
 
     bundle, data = Bundle.open(args.model).verify(), read_split(args.data, labelled=False)
     with written_whole(args.out) as file:
-        corpus, ids = (
-            encoded_corpus(bundle, data, choose_device(args.device)),
-            impression_ids(args.data),
-        )
-        for start in tqdm(range(0, len(data), CHUNK), "predict", disable=None):
-            rows = np.arange(start, min(start + CHUNK, len(data)))
-            for row, scores in zip(
-                rows, corpus.relevance(getattr(corpus, args.encoder), rows), strict=True
-            ):
-                # A tie goes by the article, so the order of the slate never helps.
-                ranks = 1 + np.lexsort((data.slates[row], -scores)).argsort()
-                file.write(f"{next(ids)} [{','.join(map(str, ranks.tolist()))}]\n".encode())
+        corpus = encoded_corpus(bundle, data, choose_device(args.device))
+        slates = corpus.relevance(getattr(corpus, args.encoder), np.arange(len(data)))
+        ids = impression_ids(args.data)
+        for row, scores in enumerate(tqdm(slates, "predict", len(data), disable=None)):
+            # A tie goes by the article, so the order of the slate never helps.
+            ranks = 1 + np.lexsort((data.slates[row], -scores)).argsort()
+            file.write(f"{next(ids)} [{','.join(map(str, ranks.tolist()))}]\n".encode())
     print(f"Wrote {len(data)} impressions to {args.out}")

@@ -52,6 +52,10 @@ class ReaderSchedule(Schedule):
     swapped: float = bounded(0.25, ge=0, le=0.5)
     """The mean share of a history that distillation replaces with articles drawn at random."""
 
+    def __post_init__(self) -> None:
+        if not self.clicks and not self.distillation:
+            raise ValueError("clicks and distillation are both 0")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe(Section):
@@ -76,6 +80,13 @@ class Recipe(Section):
     gateformer: ReaderSchedule = ReaderSchedule(
         epochs=5, max_steps=1000, batch=16, learning_rate=1e-3, warmup_steps=20, checks=1
     )
+
+    def __post_init__(self) -> None:
+        if self.model.end_to_end and (self.gateformer.distillation or self.gateformer.supervision):
+            raise ValueError(
+                "model.end_to_end has no frozen vectors to learn from; set"
+                " gateformer.distillation and gateformer.supervision to 0"
+            )
 
 
 Kind = TypeVar("Kind", bound=Recipe)
@@ -108,20 +119,11 @@ def load_recipe(kind: type[Kind], preset: str | dict[str, Any], overrides: Path 
     try:
         if overrides:
             values = _merged(values, tomllib.loads(overrides.read_text("utf-8-sig")))
-        recipe = TypeAdapter(kind).validate_python(values)
+        return TypeAdapter(kind).validate_python(values)
     except ValidationError as error:
         raise InputError(f"{overrides}: {describe(error)}") from None
     except ValueError as error:
         raise InputError(f"{overrides}: not TOML in UTF-8: {error}") from None
-    reader = recipe.gateformer
-    if not reader.clicks and not reader.distillation:
-        raise InputError(f"{overrides}: gateformer.clicks and gateformer.distillation are both 0")
-    if recipe.model.end_to_end and (reader.distillation or reader.supervision):
-        raise InputError(
-            f"{overrides}: model.end_to_end has no frozen vectors to learn from; set"
-            " gateformer.distillation and gateformer.supervision to 0"
-        )
-    return recipe
 
 
 def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

@@ -13,9 +13,8 @@ import numpy as np
 from model_store.bundle import Bundle
 from model_store.tokens import SELECTABLE, GateInput, encodings
 from model_store.writer import write_bundle
-from training.corpus import Corpus
+from training.corpus import Corpus, encoded_corpus
 from training.data.dataset import Dataset
-from training.stages.frozen import encoded_corpus
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 import subprocess
 import sys
 
@@ -11,11 +12,10 @@ from safetensors.numpy import load_file
 
 from gateformer import cli
 from model_store.bundle import WEIGHTS, Bundle
-from tests.servers import eventually, free_port, post, running
-from training import evaluate, fit, metrics
-from training.corpus import Corpus
+from tests.servers import free_port, post
+from training import evaluate, fit, metrics, pipeline
+from training.corpus import Corpus, encoded_corpus
 from training.data.mind import read_split
-from training.stages.stages import Stages
 
 
 def run(command, capsys, *argv):
@@ -28,22 +28,13 @@ def weights(models):
     return load_file(Bundle.open(models).path / WEIGHTS)
 
 
-def changed(recipe, folder, *replacements):
-    text = recipe.read_text()
-    for old, new in replacements:
-        assert old in text
-        text = text.replace(old, new)
-    (folder / "recipe.toml").write_text(text)
-    return folder / "recipe.toml"
-
-
 @pytest.fixture(scope="module")
 def exports(split, tmp_path_factory):
     """The demo as a publisher's two files, with each history as earlier clicks."""
     data, folder = read_split(split), tmp_path_factory.mktemp("exports")
     (folder / "articles.jsonl").write_bytes(b"\n".join(a.to_json() for a in data.articles))
     lines = ["user_id,article_id,timestamp"]
-    for reader, time in enumerate(data.times):
+    for reader, time in enumerate(data.times[:100]):
         read = [*data.histories[reader], *data.slates[reader][data.labels[reader]]]
         lines += [f"{reader},{data.articles[row].id},{time + n}" for n, row in enumerate(read)]
     (folder / "clicks.csv").write_text("\n".join(lines))
@@ -99,7 +90,7 @@ def test_own_files_train_a_model_that_serves(
     assert figures["auc"] - figures["auc_ci95"] > 50
 
 
-def test_a_given_split_validates_and_its_articles_stay_out_of_the_bundle(
+def test_a_given_split_validates_and_neither_its_articles_nor_its_clicks_are_kept(
     split, recipe, tmp_path, capsys
 ):
     valid = shutil.copytree(split, tmp_path / "valid")
@@ -110,7 +101,9 @@ def test_a_given_split_validates_and_its_articles_stay_out_of_the_bundle(
     run(fit, capsys, "--data", split, "--valid", valid, "--config", recipe, "--out", tmp_path / "m")
     bundle = Bundle.open(tmp_path / "m")
     assert len(list(bundle.articles())) == 400
-    assert bundle.manifest.training["validation"]["pooled"]["impressions"] > 250
+    corpus = encoded_corpus(bundle, read_split(valid))
+    recorded = bundle.manifest.training["validation"]["pooled"]
+    assert corpus.report(corpus.pooled, np.arange(300)) == recorded
 
 
 def test_a_retrain_keeps_the_mft_and_encodes_nothing(
@@ -129,6 +122,8 @@ def test_a_retrain_keeps_the_mft_and_encodes_nothing(
     assert new.manifest.article_encoder == either_bundle.manifest.article_encoder
     assert encoded == []
     validation = new.manifest.training["validation"]
+    # It is judged without the appeal that it learned from its own validation days.
+    assert any(either_bundle.manifest.training["late_appeal"])
     assert validation["previous"] == either_bundle.manifest.training["validation"]["gateformer"]
     promoted = Bundle.open(models).manifest.version == new.manifest.version
     assert promoted == (validation["gateformer"]["auc"] >= validation["previous"]["auc"])
@@ -137,52 +132,53 @@ def test_a_retrain_keeps_the_mft_and_encodes_nothing(
 def test_only_a_retrain_that_validates_no_worse_is_promoted(
     bundle, split, recipe, tmp_path, capsys, monkeypatch
 ):
-    def turn_round(stages):
-        head = stages.corpus.model.gateformer.head
+    def turn_round(trainer):
+        head = trainer.corpus.model.gateformer.head
         head.weight.data.neg_()
         head.bias.data.neg_()
 
-    models, distil = shutil.copytree(bundle.path.parent, tmp_path / "m"), Stages.distil
+    models, distil = shutil.copytree(bundle.path.parent, tmp_path / "m"), pipeline.distil
     with monkeypatch.context() as patched:
-        patched.setattr(Stages, "distil", lambda *given: distil(*given) or turn_round(given[0]))
+        patched.setattr(pipeline, "distil", lambda *given: distil(*given) or turn_round(given[0]))
         summary = run(fit, capsys, "--data", split, "--from", models, "--out", models)
     assert "Not promoted: it validates worse" in summary
     assert Bundle.open(models).manifest.version == bundle.manifest.version
     worse = summary.split("Wrote ")[1].split()[0]
-    run(
-        fit,
-        capsys,
-        "--data",
-        split,
-        "--from",
-        worse,
-        "--out",
-        models,
-        "--preset",
-        "small",
-        "--config",
-        recipe,
-    )
+    flags = "--from", worse, "--out", models, "--preset", "small", "--config", recipe
+    run(fit, capsys, "--data", split, *flags)
     assert Bundle.open(models).path.name not in (bundle.manifest.version, worse.split("/")[-1])
+
+
+KILLED_AT_STEP_5 = """
+import os, signal, sys
+from training import fit
+from training.runner.run import Run
+
+def save_and_die(run, name, state, save=Run.save):
+    save(run, name, state)
+    if (name, state.get("step")) == ("fit GateFormer", 5):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+*flags, whole, killed = sys.argv[1:]
+fit.main([*flags, whole])
+Run.save = save_and_die
+fit.main([*flags, killed])
+"""
 
 
 def test_a_killed_run_leaves_the_bundle_alone_and_resumes_to_the_same_weights(
     bundle, split, recipe, tmp_path
 ):
-    """Each run has a fresh process: the last bits of a sum depend on the libraries' threads."""
-    config = changed(
-        recipe, tmp_path, ("[model]", "save_seconds = 0\n[model]"), ("= 12", "= 150\nepochs = 9")
-    )
-    command = [sys.executable, "-m", "training.fit", "--data", split, "--config", config, "--out"]
+    """None runs in this process: the last bits of a sum depend on the libraries' threads."""
+    (config := tmp_path / "recipe.toml").write_text(f"save_seconds = 0{recipe.read_text()}")
+    flags = ["--data", split, "--config", config, "--out"]
     models = shutil.copytree(bundle.path.parent, tmp_path / "killed")
-    with running([*command, models], stderr=subprocess.DEVNULL) as process:
-        eventually(lambda: list(models.glob(".resume/*/fit GateFormer")))
-        process.kill()
+    command = [sys.executable, "-c", KILLED_AT_STEP_5, *flags, tmp_path / "whole", models]
+    assert subprocess.run(command, check=False).returncode == -signal.SIGKILL
     assert [path.stat().st_mode & 0o777 for path in models.glob(".resume/*/")] == [0o700]
     assert Bundle.open(models).verify().manifest == bundle.manifest
-    printed = subprocess.check_output([*command, models], text=True)
-    assert 0 < int(printed.split("GateFormer: resuming at step ")[1].split()[0]) < 150
-    subprocess.check_output([*command, tmp_path / "whole"])
+    command = [sys.executable, "-m", "training.fit", *flags, models]
+    assert "GateFormer: resuming at step 5 of 12" in subprocess.check_output(command, text=True)
     resumed, whole = weights(models), weights(tmp_path / "whole")
     assert not [name for name in whole if not np.array_equal(resumed[name], whole[name])]
     assert not (models / ".resume").exists()

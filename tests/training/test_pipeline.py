@@ -2,10 +2,10 @@ import dataclasses
 
 import numpy as np
 
+from training.corpus import encoded_corpus
 from training.data.mind import read_split
 from training.pipeline import split as split_impressions
 from training.recipe import Recipe
-from training.stages.frozen import encoded_corpus
 
 
 def test_validation_is_the_latest_impressions_and_none_of_them_is_fitted(bundle, split):

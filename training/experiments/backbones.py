@@ -8,9 +8,8 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from gateformer.errors import InputError
 from training.experiments.study import Study
-from training.stages.backbone import from_hub
+from training.stages.backbone import Unavailable, from_hub
 
 BERT_BASE = "google-bert/bert-base-uncased"
 
@@ -31,9 +30,9 @@ class TunedBackbone:
         source, tokenizer, obstacle = study.weights.get(self.name, own), None, None
         try:
             if source is None:
-                raise InputError("none are published")
+                raise Unavailable("none are published")
             network, tokenizer = from_hub(source, **self.options)
-        except InputError as error:
+        except Unavailable as error:
             if self.name in study.weights:
                 raise
             obstacle = f"no pretrained weights ({f'cannot load {source}' if source else error})"

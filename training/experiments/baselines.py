@@ -1,28 +1,25 @@
 """A model with no gate: one kind of article input under one head, trained on clicks."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
-from training import metrics
-from training.corpus import INFERENCE_BATCH
+from model_store.tokens import Floats
+from training.corpus import batches
 from training.data.dataset import Rows
 from training.experiments import heads, inputs
 from training.experiments.backbones import TunedBackbone
-from training.experiments.contender import Contender, Row, Scored
-from training.experiments.recall import recalls
-from training.experiments.study import Study, Vectors
-from training.runner.loop import Task, train
-from training.runner.run import Run
+from training.experiments.measures import Measures, recalls, slate_measures
+from training.experiments.study import Vectors
+from training.experiments.trial import Contender
+from training.runner.loop import Task
 from training.stages.clicks import contests_of
 
-HEADS: dict[str, tuple[Callable[[int], heads.ClickPredictor], type[nn.Module]]] = {
+HEADS: dict[str, tuple[Callable[[int], nn.Module], type[nn.Module]]] = {
     # name: the head, and how its paper reads an article's words
     "naml": (partial(heads.Matching, heads.Additive), inputs.Convolved),
     "lstur": (partial(heads.Matching, heads.Recurrent), inputs.Convolved),
@@ -35,47 +32,39 @@ NEW_PARTS_RATE = 50.0
 """Beside a pretrained transformer, the parts that start from nothing learn this much faster."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Baseline(Row):
+@dataclass(kw_only=True)
+class Baseline(Contender):
     head: str
     input: Literal["id", "text"] | Vectors | TunedBackbone
     width: int = 64
 
-    def build(self, study: Study, run: Run) -> Contender:
-        return BaselineContender(self, study, run)
-
-
-class BaselineContender(Contender):
-    def __init__(self, row: Baseline, study: Study, run: Run) -> None:
-        self._study, self._run = study, run
-        head, pool = HEADS[row.head]
+    def __post_init__(self) -> None:
+        study, (head, pool) = self.study, HEADS[self.head]
         self._articles: nn.Module
-        if isinstance(row.input, TunedBackbone) or row.input in ("id", "text"):
+        if isinstance(self.input, TunedBackbone):
             self._corpus = study.fresh(study.recipe.model).whole
+            network, tokenizer, self.obstacle = self.input.load(study)
+            self._articles = inputs.Tuned(self._corpus, self.width, network, tokenizer)
+        elif self.input in ("id", "text"):
+            self._corpus = study.fresh(study.recipe.model).whole
+            kind = inputs.Ids if self.input == "id" else partial(inputs.Text, pool=pool)
+            self._articles = kind(self._corpus, self.width)
         else:
-            self._corpus = study.frozen(row.input).whole
-        if isinstance(row.input, TunedBackbone):
-            *parts, self.obstacle = row.input.load(study)
-            self._articles = inputs.Tuned(self._corpus, row.width, *parts)
-        else:
-            kinds: dict[str, Callable[..., nn.Module]] = {
-                "id": inputs.Ids,
-                "text": partial(inputs.Text, pool=pool),
-            }
-            self._articles = kinds.get(row.input, inputs.Frozen)(self._corpus, row.width)
-        self._width, self._head = row.width, head(row.width).to(self._corpus.device)
+            self._corpus = study.frozen(self.input).whole
+            self._articles = inputs.Frozen(self._corpus, self.width)
+        self._head = head(self.width).to(self._corpus.device)
         self._articles.to(self._corpus.device)
 
     def train(self) -> None:
-        study, corpus, articles = self._study, self._corpus, self._articles
-        schedule, new = study.recipe.head, [*self._head.parameters()]
+        study, corpus, articles = self.study, self._corpus, self._articles
+        schedule, new = "head", [*self._head.parameters()]
         parameters = {1.0: [*new, *articles.parameters()]}
         if isinstance(articles, inputs.Tuned):
-            schedule, new = study.recipe.finetune, [*new, *articles.top.parameters()]
+            schedule, new = "finetune", [*new, *articles.top.parameters()]
             parameters = {1.0: [*articles.network.parameters()], NEW_PARTS_RATE: new}
 
         def loss(batch: Rows) -> Tensor:
-            contests = contests_of(corpus, batch, schedule.negatives)
+            contests = contests_of(corpus, batch, getattr(study.recipe, schedule).negatives)
             histories, mask = corpus.padded([*map(corpus.history, batch)])
             used = torch.cat([histories[mask], contests.rows[contests.mask]]).unique()
             vectors = articles(used.cpu().numpy())
@@ -86,55 +75,37 @@ class BaselineContender(Contender):
             return contests.loss(self._head(history[owners], mask[owners], candidates).float())
 
         def validate() -> float:
-            slates = self._slates(self._vectors(study.valid), study.valid)
-            labels = (corpus.data.labels[impression] for impression in study.valid)
-            return metrics.report(zip(slates, labels, strict=True))["auc"]
+            return slate_measures(corpus, study.valid, self._slates(study.valid))["auc"].mean()
 
         task = Task(
             "fit baseline", study.fitted, loss, validate, parameters, may_stay_untrained=False
         )
-        train(task, schedule, self._run)
+        study.trainer(self.run, corpus).learn(schedule, task)
 
-    def score(self, impressions: Rows) -> Scored:
-        vectors = self._vectors(impressions)
-        scored = Scored(self._slates(vectors, impressions))
-        if isinstance(head := self._head, heads.Matching):
-            readers = vectors.new_zeros(len(impressions), self._width)
-            for reader, history in zip(
-                readers, map(self._corpus.history, impressions), strict=True
-            ):
-                if len(history):
-                    reader[:] = head.reader(*_alone(vectors[history]))[0]
-            scored.measures = recalls(self._corpus, impressions, readers, vectors)
-        return scored
+    def score(self, impressions: Rows) -> Measures:
+        corpus, head = self._corpus, self._head
+        measures = slate_measures(corpus, impressions, self._slates(impressions))
+        if isinstance(head, heads.Matching):
+            readers = corpus.readers(lambda h: head.reader(*corpus.history_vectors(h)), impressions)
+            measures |= recalls(corpus, impressions, readers)
+        return measures
 
     def infer(self, history: Rows) -> object:
-        vectors = self._articles(history)
-        return self._head(*_alone(vectors), vectors[None, :1])
+        vectors = self._articles(history)[None]
+        return self._head(vectors, self._corpus.padded([history])[1], vectors[:, :1])
 
-    def _vectors(self, impressions: Rows) -> Tensor:
-        """A row for every article, filled for those that these impressions hold."""
-        corpus = self._corpus
+    def _slates(self, impressions: Rows) -> list[Floats]:
+        """It leaves in the corpus the present vectors of the articles that these hold."""
+        corpus, slates = self._corpus, []
         rows = corpus.data.articles_of(impressions, corpus.model.config.history)
-        rows = rows[corpus.documents.lengths[rows].argsort(kind="stable")]
-        vectors = corpus.vectors.new_zeros(len(corpus.vectors), self._width)
-        with self._study.accelerator.autocast():
-            for batch in np.array_split(rows, math.ceil(len(rows) / INFERENCE_BATCH)):
-                vectors[batch] = self._articles(batch).float()
-        return vectors
-
-    def _slates(self, vectors: Tensor, impressions: Rows) -> list[np.ndarray]:
-        """As in `evaluate`, every article ties for a reader with no history."""
-        slates = []
+        corpus.vectors = corpus.vectors.new_zeros(len(corpus.vectors), self.width)
+        with self.study.accelerator.autocast():
+            for batch in batches(corpus.by_length(rows)):
+                corpus.vectors[batch] = self._articles(batch).float()
         for impression in impressions:
-            history, slate = self._corpus.history(impression), self._corpus.data.slates[impression]
-            scores = torch.zeros(len(slate))
+            history, slate = corpus.history(impression), corpus.data.slates[impression]
+            scores = torch.zeros(len(slate))  # as in `evaluate`, all tie if there is no history
             if len(history):
-                scores = self._head(*_alone(vectors[history]), vectors[slate][None])[0]
-            slates.append(scores.cpu().numpy())
+                scores = self._head(*corpus.history_vectors([history]), corpus.vectors[slate][None])
+            slates.append(scores.flatten().cpu().numpy())
         return slates
-
-
-def _alone(history: Tensor) -> tuple[Tensor, Tensor]:
-    """One history [N, w] as a batch, and its mask."""
-    return history[None], history.new_ones(1, len(history), dtype=torch.bool)

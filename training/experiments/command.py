@@ -6,11 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import orjson
-from filelock import FileLock, Timeout
-
 from gateformer.errors import InputError
-from model_store.files import written_whole
 from training.data.flags import add_data_flags, read_data
 from training.data.mind import read_split
 from training.experiments import dblp
@@ -56,25 +52,20 @@ def main(argv: Sequence[str], prog: str) -> None:
 
 def _experiment(args: argparse.Namespace) -> None:
     from training.experiments.rows import PAPERS
-    from training.experiments.trial import COST, result_path, run_trial
+    from training.experiments.summary import write_report
+    from training.experiments.trial import run_trial
 
     rows, failed = PAPERS[args.paper], {}
     chosen = _chosen(args.rows, rows)
     study = _study(args)
     for seed in range(args.seeds) or [None]:
         for name in chosen:
-            result = result_path(args.out, name, COST if seed is None else seed)
-            trial = f"Row {name}, {'cost' if seed is None else f'seed {seed}'}"
             try:
-                with FileLock(args.out / "progress" / f"{name}-{seed}.lock", timeout=0):
-                    if name not in failed and not result.exists():
-                        print(trial, flush=True)
-                        run_trial(study, name, rows[name], seed)
-            except Timeout:
-                print(f"{trial}: left to the process that is running it", flush=True)
+                if name not in failed:
+                    run_trial(study, name, rows[name], seed)
             except InputError as error:
                 failed[name] = f"{name}: {error}"
-    _report(args.out, args.paper)
+    write_report(study, args.paper)
     print(f"Wrote {args.out / args.paper}.md, with JSON and plots beside it")
     if failed:
         raise InputError(f"some rows could not run; {'; '.join(failed.values())}")
@@ -92,7 +83,7 @@ def _chosen(patterns: list[str], rows: Mapping[str, object]) -> list[str]:
 def _study(args: argparse.Namespace) -> "Study":
     from training.experiments.backbones import BACKBONES
     from training.experiments.study import Study, StudyRecipe
-    from training.runner.devices import choose_device
+    from training.runner.run import choose_device
 
     names, weights = ["entity", *(backbone.name for backbone in BACKBONES)], {}
     for given in args.weights:
@@ -110,17 +101,3 @@ def _study(args: argparse.Namespace) -> "Study":
         raise InputError("--test: two splits have one name, which the tables go by")
     splits = [*filter(None, [args.data]), *args.test]
     return Study(data, tests, recipe, args.out, choose_device(args.device), weights, splits)
-
-
-def _report(folder: Path, paper: str) -> None:
-    from training.experiments import plots, summary, tables
-    from training.experiments.rows import PAPERS
-
-    figures = summary.summarise(folder, paper, PAPERS[paper])
-    with written_whole(folder / f"{paper}.json") as file:
-        file.write(orjson.dumps(figures, option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY))
-    with written_whole(folder / f"{paper}.md") as file:
-        file.write(tables.markdown(figures).encode())
-    for name, figure in plots.figures(figures):
-        with written_whole(folder / f"{paper}-{name}.png") as file:
-            figure.savefig(file, dpi=110)

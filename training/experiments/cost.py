@@ -45,7 +45,7 @@ def _peak(work: Callable[[], object], device: torch.device) -> int:
 
 
 def _ms(work: Callable[[], object], device: torch.device) -> float:
-    clock, times = clock_for(device), []
+    clock, times = clock_for(device.type), []
     for _ in range(REPEATS):
         began = clock()
         work()

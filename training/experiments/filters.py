@@ -16,7 +16,7 @@ from model_store.tokens import CONTEXT, SELECTABLE, GateInput, Span
 from training.corpus import Corpus
 from training.data.mind import entity_names
 from training.experiments.inputs import tokenized
-from training.experiments.recall import bm25
+from training.experiments.measures import bm25
 from training.experiments.study import Study
 from training.stages.backbone import from_hub
 

@@ -10,9 +10,9 @@ from model_store.networks.gate import Gate
 from model_store.networks.pooling import masked_softmax, weighted_sum
 from model_store.networks.transformer import Layer
 from model_store.tokens import PADDING
-from training.corpus import Corpus
+from training.corpus import batches
 from training.data.dataset import Rows
-from training.runner.loop import Task
+from training.runner.loop import Task, Trainer
 from training.stages.clicks import click_loss
 
 
@@ -70,9 +70,10 @@ class Global(Gate):
         return self.shared.expand(len(articles), -1)
 
 
-def two_tower_task(corpus: Corpus, negatives: int | None, train: Rows, valid: Rows) -> Task:
+def fit_two_towers(trainer: Trainer, negatives: int | None) -> None:
     """TTW, which the paper leaves undefined, read as "two towers": the gate learns clicks alone,
     matching its interest with its own vector of the candidate, and is then frozen."""
+    corpus = trainer.corpus
     gate, words = corpus.model.gateformer.gate, corpus.model.mft.words
 
     def articles(histories: list[Rows]) -> tuple[Tensor, Tensor]:
@@ -85,7 +86,8 @@ def two_tower_task(corpus: Corpus, negatives: int | None, train: Rows, valid: Ro
         return click_loss(corpus, readers, batch, negatives, lambda rows: articles([rows])[0][0])
 
     def validate() -> float:
-        return -sum(float(loss(valid[n : n + 32])) for n in range(0, len(valid), 32))
+        return -sum(float(loss(batch)) for batch in batches(trainer.valid))
 
     parameters = {1.0: gate.parameters()}
-    return Task("fit TTW", train, loss, validate, parameters, None, "score", False)
+    task = Task("fit TTW", trainer.fitted, loss, validate, parameters, may_stay_untrained=False)
+    trainer.learn("head", task)

@@ -1,7 +1,9 @@
-"""The six downstream models of the OLEO paper, over article vectors of any origin."""
+"""The six downstream models of the OLEO paper, over article vectors of any origin.
+
+Each maps history [B, N, w], mask [B, N] and candidates [B, R, w] to scores [B, R].
+"""
 
 import math
-from abc import ABC, abstractmethod
 
 import torch
 from torch import Tensor, nn
@@ -67,13 +69,7 @@ class Sequential(nn.Module):
         return self.pool(self.layer(states + self.positions[ages], None, ~mask), mask)
 
 
-class ClickPredictor(nn.Module, ABC):
-    @abstractmethod
-    def forward(self, history: Tensor, mask: Tensor, candidates: Tensor) -> Tensor:
-        """history [B, N, w], mask [B, N], candidates [B, R, w] → scores [B, R]."""
-
-
-class Matching(ClickPredictor):
+class Matching(nn.Module):
     def __init__(self, reader: type[nn.Module], width: int) -> None:
         super().__init__()
         self.reader = reader(width)
@@ -83,7 +79,7 @@ class Matching(ClickPredictor):
         return products[..., 0] / math.sqrt(history.shape[-1])
 
 
-class DCN(ClickPredictor):
+class DCN(nn.Module):
     """Three cross layers beside a deep network, over the mean history and the candidate."""
 
     def __init__(self, width: int) -> None:
@@ -100,7 +96,7 @@ class DCN(ClickPredictor):
         return (self.out(crossed) + self.deep(both))[..., 0]
 
 
-class DIN(ClickPredictor):
+class DIN(nn.Module):
     """Each candidate weighs the history for itself."""
 
     def __init__(self, width: int) -> None:

@@ -1,14 +1,12 @@
 """Where a baseline's article vectors come from. Each maps rows of articles [n] to [n, width]."""
 
-import math
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from training.corpus import Corpus
+from training.corpus import Corpus, batches
 from training.data.dataset import Rows
 from training.experiments.heads import Additive
 
@@ -72,8 +70,7 @@ class Tuned(nn.Module):
     def forward(self, rows: Rows) -> Tensor:
         """Articles of like length are read together, since padding would double the work."""
         order = self.corpus.documents.lengths[rows].argsort(kind="stable")
-        groups = np.array_split(rows[order], math.ceil(len(rows) / GROUP))
-        return torch.cat([*map(self._read, groups)])[order.argsort()]
+        return torch.cat([*map(self._read, batches(rows[order], GROUP))])[order.argsort()]
 
     def _read(self, rows: Rows) -> Tensor:
         corpus = self.corpus

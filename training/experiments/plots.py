@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from training.experiments.rows import OLEO_INPUTS, SWEPT_HEADS
+from training.experiments.rows import OLEO_INPUTS, SWEPT_HEADS, WIDTHS
 
 PLACES_OF = ("gateformer", "first", "bm25", "keybert", "entity")
 
@@ -55,7 +55,7 @@ def _width(rows: dict[str, Any]) -> Figure:
     figure, panels = _panels(len(SWEPT_HEADS))
     for head, axes in zip(SWEPT_HEADS, panels, strict=True):
         for colour, kind in enumerate(OLEO_INPUTS):
-            if sweep := _sweep(rows, f"{kind}-{head}", "w", 64):
+            if sweep := _sweep(rows, f"{kind}-{head}", "w", WIDTHS[""]):
                 values = [row["apc"] for row in sweep.values()]
                 axes.plot([*map(str, sweep)], values, f"C{colour}o-", label=kind)
         axes.set(title=head.upper(), xlabel="embedding width", ylabel="ApC")

@@ -19,8 +19,8 @@ from training.corpus import Corpus
 from training.data.dataset import Dataset, Rows
 from training.pipeline import split
 from training.recipe import ReaderSchedule, Recipe
-from training.runner.carbon import Footprint, Meter
-from training.runner.loop import train
+from training.runner.carbon import Meter
+from training.runner.loop import Trainer
 from training.runner.run import Run, new_accelerator
 from training.stages.backbone import new_model, pretrained
 from training.stages.choice import choose_backbone
@@ -69,7 +69,7 @@ class Study:
         self.accelerator = new_accelerator(device)
         if self.accelerator.num_processes > 1:
             raise InputError("run each process on its own --rows, not under accelerate launch")
-        self.data = both = reduce(Dataset.followed_by, tests.values(), data)
+        both = reduce(Dataset.followed_by, tests.values(), data)
         self._claim_folder(both)
         self.backbone = choose_backbone(recipe.backbone, data.articles).name
         model, tokenizer = pretrained(self.backbone, recipe.model, data.categories())
@@ -78,9 +78,25 @@ class Study:
         self.fitted, self.valid = split(self._plain.known, recipe, len(data))
         self.tests = self._test_rows(tests) if tests else self._hold_out()
 
+    def save(self, name: str, value: object) -> None:
+        with written_whole(self.folder / f"{name}.json") as file:
+            file.write(orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY))
+
+    def saved(self, name: str) -> dict[str, Any]:
+        """Empty if there is none."""
+        path = self.folder / f"{name}.json"
+        return orjson.loads(path.read_bytes()) if path.exists() else {}
+
+    def all_saved(self, folder: str) -> dict[str, Any]:
+        names = sorted(path.stem for path in self.folder.glob(f"{folder}/*.json"))
+        return {name: self.saved(f"{folder}/{name}") for name in names}
+
     def run(self, name: str, seed: int) -> Run:
         (folder := self.folder / "progress" / name).mkdir(parents=True, exist_ok=True)
         return Run(self.accelerator, folder, seed, self.recipe.save_seconds)
+
+    def trainer(self, run: Run, corpus: Corpus) -> Trainer:
+        return Trainer(run, self.recipe, corpus, self.fitted, self.valid)
 
     def longest_history(self) -> Rows:
         """Of the training impressions. Cost is measured on it."""
@@ -100,12 +116,10 @@ class Study:
     def fresh(self, architecture: Architecture) -> Corpora:
         """A new model around the backbone as it is, with no vectors yet."""
         config, device = self._plain.known.model.config, self.accelerator.device
-        model = new_model(architecture, config.backbone, config.categories).to(device)
+        model = new_model(replace(config, **asdict(architecture))).to(device)
         shared = {name: value for name, value in self._backbone.items() if name != "projection"}
         model.mft.load_state_dict(shared, strict=False)
-        model.mft.words.requires_grad_(False)
         known, whole = (corpus.read_by(model) for corpus in self._plain)
-        whole.device = known.device = device
         whole.vectors = torch.zeros_like(whole.vectors, device=device)
         known.vectors = whole.vectors[: len(known.vectors)]
         return Corpora(known, whole)
@@ -123,19 +137,18 @@ class Study:
 
     def _pretrain(self, kind: Vectors, architecture: Architecture, run: Run) -> dict[str, Any]:
         known, whole = self.fresh(architecture)
-        meter, own = Meter(self.recipe, known.device), np.arange(len(known.vectors))
+        meter, own = Meter(self.recipe, known.device.type), np.arange(len(known.vectors))
         if kind != "plm":
             run.reseed("mft")
             task = mft_task(known, own, self.valid, alignment=kind == "mft")
             # Unlike `fit`, keep an adapted checkpoint even if it is worse: it is what is studied.
-            train(replace(task, may_stay_untrained=False, stops_early=False), self.recipe.mft, run)
+            task = replace(task, may_stay_untrained=False, stops_early=False)
+            self.trainer(run, known).learn("mft", task)
         known.encode(own, recentre=True, progress=True)
         whole.encode(np.arange(len(own), len(whole.vectors)), progress=True)
-        with written_whole(self.folder / "pretraining" / f"{kind}.json") as file:
-            file.write(orjson.dumps(meter.read()._asdict()))
-        run.save(
-            "vectors", saved := {"mft": whole.model.mft.state_dict(), "vectors": whole.vectors}
-        )
+        self.save(f"pretraining/{kind}", meter.read()._asdict())
+        saved = {"mft": whole.model.mft.state_dict(), "vectors": whole.vectors}
+        run.save("vectors", saved)
         return saved
 
     def _test_rows(self, tests: Mapping[str, Dataset]) -> dict[str, Rows]:
@@ -158,18 +171,9 @@ class Study:
         """Rows are compared only with rows of the same data and settings."""
         settings = {"data": data.checksum(), "precision": self.accelerator.mixed_precision}
         settings |= {"device": self.accelerator.device.type} | asdict(self.recipe)
-        path = self.folder / "settings.json"
-        if not path.exists():
-            with written_whole(path) as file:
-                file.write(orjson.dumps(settings, option=orjson.OPT_INDENT_2))
-        stored = orjson.loads(path.read_bytes())
-        if changed := [name for name, value in settings.items() if stored.get(name) != value]:
+        if not (stored := self.saved("settings")):
+            self.save("settings", settings)
+        elif changed := [name for name, value in settings.items() if stored.get(name) != value]:
             raise InputError(
                 f"{self.folder} holds results for another {', '.join(changed)}; give a new --out"
             )
-
-
-def pretraining(folder: Path) -> dict[str, Footprint]:
-    """What each kind of frozen vectors cost, which no row's own figure includes."""
-    paths = sorted(folder.glob("pretraining/*.json"))
-    return {path.stem: Footprint(**orjson.loads(path.read_bytes())) for path in paths}

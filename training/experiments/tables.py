@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from training.experiments.recall import DEPTHS
+from training.experiments.measures import DEPTHS
 
 Results = Mapping[str, dict[str, Any]]
 

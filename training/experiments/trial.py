@@ -1,62 +1,77 @@
 """One row with one seed: build it, train it, measure it, and keep what was found."""
 
 import shutil
-from pathlib import Path
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-import orjson
 import torch
+from filelock import FileLock, Timeout
 
-from model_store.files import written_whole
-from training import metrics
-from training.data.dataset import Dataset, Rows
-from training.experiments.contender import Measures, Row, Scored
+from training.data.dataset import Rows
 from training.experiments.cost import cost
+from training.experiments.measures import Measures
 from training.experiments.study import Study
 from training.runner.carbon import Meter
+from training.runner.run import Run
 
 COST = "cost"
 
 
-def result_path(folder: Path, name: str, seed: int | str) -> Path:
-    return folder / "rows" / name / f"{seed}.json"
+@dataclass
+class Contender(ABC):
+    """A row's model, for one seed."""
+
+    study: Study
+    run: Run
+    obstacle: str | None = None
+    """Why it cannot be trained, so that its cost is all there is to give."""
+
+    @abstractmethod
+    def train(self) -> None: ...
+
+    @abstractmethod
+    def score(self, impressions: Rows) -> Measures: ...
+
+    @abstractmethod
+    def infer(self, history: Rows) -> object:
+        """All the work that one reader's request takes, for measuring its cost."""
+
+    def illustrate(self, impressions: Rows) -> dict[str, Any]:
+        """What the figures need."""
+        return {}
+
+
+Row = Callable[[Study, Run], Contender]
 
 
 def run_trial(study: Study, name: str, row: Row, seed: int | None) -> None:
-    """With no seed, only the cost is measured, which needs no training."""
+    """Unless it was done before. With no seed, only the cost is measured."""
+    title = f"Row {name}, {COST if seed is None else f'seed {seed}'}"
+    try:
+        with FileLock(study.folder / "progress" / f"{name}-{seed}.lock", timeout=0):
+            if not study.saved(f"rows/{name}/{COST if seed is None else seed}"):
+                print(title, flush=True)
+                _measure(study, name, row, seed)
+    except Timeout:
+        print(f"{title}: left to the process that is running it", flush=True)
+
+
+def _measure(study: Study, name: str, row: Row, seed: int | None) -> None:
     run = study.run(f"{name}-{seed}", seed or 0)
     run.reseed("build")
-    contender, device = row.build(study, run), study.accelerator.device
-    if not result_path(study.folder, name, COST).exists():
+    contender, device = row(study, run), study.accelerator.device
+    if not study.saved(f"rows/{name}/{COST}"):
         history = study.longest_history()
         figures = cost(lambda: contender.infer(history), device)
-        _write(study, name, COST, figures | {"obstacle": contender.obstacle})
+        study.save(f"rows/{name}/{COST}", figures | {"obstacle": contender.obstacle})
     if seed is not None and not contender.obstacle:
-        meter = Meter(study.recipe, device)
+        meter = Meter(study.recipe, device.type)
         contender.train()
-        result: dict[str, Any] = {"grams": meter.read().grams, "tests": {}}
+        result: dict[str, Any] = {"grams": meter.read().grams}
         with torch.no_grad():
-            for test, impressions in study.tests.items():
-                scored = contender.score(impressions)
-                result["tests"][test] = _ranking(study.data, impressions, scored) | scored.measures
+            result["tests"] = {test: contender.score(rows) for test, rows in study.tests.items()}
             result |= contender.illustrate(next(iter(study.tests.values())))
-        _write(study, name, seed, result)
+        study.save(f"rows/{name}/{seed}", result)
     shutil.rmtree(run.folder)
-
-
-def _ranking(data: Dataset, impressions: Rows, scored: Scored) -> Measures:
-    """MIND's metrics, and Table 3's: its P@k is the share of slates with a click in the top k."""
-    values = []
-    for impression, scores in zip(impressions, scored.slates, strict=True):
-        labels = data.labels[impression]
-        ranks = metrics.click_ranks(scores, labels)
-        citation = [ranks[0] <= 1, ranks[0] <= 5, metrics.ndcg(ranks, len(labels))]
-        values.append([*metrics.impression_metrics(scores, labels), *citation])
-    columns = 100 * np.ascontiguousarray(np.array(values).T)
-    return dict(zip([*metrics.NAMES, "p1", "p5", "ndcg"], columns, strict=True))
-
-
-def _write(study: Study, name: str, seed: int | str, result: dict[str, Any]) -> None:
-    with written_whole(result_path(study.folder, name, seed)) as file:
-        file.write(orjson.dumps(result, option=orjson.OPT_SERIALIZE_NUMPY))

@@ -1,15 +1,10 @@
 """The OLEO paper's estimate of emissions (eq. 3 and 4). Power is stated, not measured."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from training.recipe import Recipe
-
-if TYPE_CHECKING:
-    import torch
 
 CORE_WATTS = 10.0
 GPU_WATTS = 350.0
@@ -36,8 +31,8 @@ class Footprint(NamedTuple):
 class Meter:
     """Counts from when it is made."""
 
-    def __init__(self, recipe: Recipe, device: torch.device) -> None:
-        watts = recipe.watts or (CORE_WATTS if device.type == "cpu" else GPU_WATTS)
+    def __init__(self, recipe: Recipe, device: str) -> None:
+        watts = recipe.watts or (CORE_WATTS if device == "cpu" else GPU_WATTS)
         self._clock, self._rates = clock_for(device), (watts, recipe.carbon_intensity)
         self._began = self._clock()
 
@@ -45,10 +40,6 @@ class Meter:
         return Footprint(processes * (self._clock() - self._began), *self._rates)
 
 
-def clock_for(device: torch.device) -> Callable[[], float]:
+def clock_for(device: str) -> Callable[[], float]:
     """On a CPU, the time of this process's busy cores, to which other programs add nothing."""
-    return time.process_time if device.type == "cpu" else time.perf_counter
-
-
-def auc_per_carbon(auc: float, grams: float) -> float:
-    return (auc - 50) / grams * 100
+    return time.process_time if device == "cpu" else time.perf_counter

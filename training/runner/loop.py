@@ -3,7 +3,8 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
@@ -14,8 +15,9 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from gateformer.errors import InputError
+from training.corpus import Corpus, ReaderEncoder
 from training.data.dataset import Rows
-from training.recipe import Schedule
+from training.recipe import Recipe, Schedule
 from training.runner.run import Run
 
 
@@ -27,22 +29,41 @@ class Task:
     validate: Callable[[], float]
     """Higher is better."""
     parameters: Mapping[float, Iterable[nn.Parameter]]
-    """By their multiple of the learning rate."""
+    """By their multiple of the learning rate. Frozen ones are left out."""
     sizes: Rows | None = None
     """Of each example. Similar sizes share a batch, which saves work on padding."""
-    metric: str = "AUC"
     may_stay_untrained: bool = True
     """Whether the starting point is one of the checkpoints."""
     stops_early: bool = False
     """Whether to stop at the first checkpoint that is not the best so far."""
 
 
+@dataclass
+class Trainer:
+    """What every stage works with. `fit` runs them all, and an experiment those that it needs."""
+
+    run: Run
+    recipe: Recipe
+    corpus: Corpus
+    fitted: Rows
+    valid: Rows
+    checkpoints: dict[str, dict[int, float]] = field(default_factory=dict)
+    """Each stage's validation scores, by step."""
+
+    def learn(self, name: str, task: Task) -> None:
+        """On the recipe's schedule of that name."""
+        self.checkpoints[name] = train(task, getattr(self.recipe, name), self.run)
+
+    def auc(self, encoder: ReaderEncoder) -> float:
+        return self.corpus.report(encoder, self.valid)["auc"]
+
+
 class Objective(nn.Module):
     """A task as one module, which accelerate can run in mixed precision and in parallel."""
 
-    def __init__(self, task: Task, parameters: list[nn.Parameter]) -> None:
+    def __init__(self, task: Task, trained: nn.ParameterList) -> None:
         super().__init__()
-        self.loss, self.trained = task.loss, nn.ParameterList(parameters)
+        self.loss, self.trained = task.loss, trained
 
     def forward(self, batch: Rows) -> Tensor:
         return self.loss(batch)
@@ -53,16 +74,19 @@ def train(task: Task, schedule: Schedule, run: Run) -> dict[int, float]:
     if not (steps := schedule.steps(len(task.examples))):
         return {}
     accelerator = run.accelerator
-    groups = [{"params": list(group), "multiple": m} for m, group in task.parameters.items()]
+    groups = [
+        {"params": [parameter for parameter in group if parameter.requires_grad], "multiple": m}
+        for m, group in task.parameters.items()
+    ]
     optimiser = torch.optim.Adam(groups, fused=True)
-    parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
-    objective = accelerator.prepare_model(Objective(task, parameters))
-    state: dict[str, Any] = {"step": 0, "scores": {}, "best": _copy(parameters)}
+    trained = nn.ParameterList(p for group in optimiser.param_groups for p in group["params"])
+    objective = accelerator.prepare_model(Objective(task, trained))
+    state: dict[str, Any] = {"step": 0, "scores": {}, "best": deepcopy(trained.state_dict())}
     if saved := run.saved(task.name):
         state = saved
         run.say(f"{task.name}: resuming at step {state['step']} of {steps}")
         if "parameters" in state:
-            _restore(parameters, state.pop("parameters"))
+            trained.load_state_dict(state.pop("parameters"))
             optimiser.load_state_dict(state.pop("optimiser"))
 
     @torch.no_grad()
@@ -71,8 +95,8 @@ def train(task: Task, schedule: Schedule, run: Run) -> dict[int, float]:
         score = torch.tensor(task.validate(), dtype=torch.float32, device=accelerator.device)
         score = round(broadcast(score).item(), 5)  # one process decides for all
         if best := score >= max(state["scores"].values(), default=-math.inf):
-            state["best"] = _copy(parameters)
-            bar.set_postfix_str(f"best validation {task.metric} {score:.4g}")
+            state["best"] = deepcopy(trained.state_dict())
+            bar.set_postfix_str(f"best validation score {score:.4g}")
         state["scores"][step] = score
         return best
 
@@ -92,7 +116,7 @@ def train(task: Task, schedule: Schedule, run: Run) -> dict[int, float]:
             if not loss.isfinite():
                 raise InputError(f"{task.name}: training diverged; lower its learning_rate")
             accelerator.backward(loss)
-            nn.utils.clip_grad_norm_(parameters, 1.0)
+            nn.utils.clip_grad_norm_(trained, 1.0)
             for group in optimiser.param_groups:
                 group["lr"] = group["multiple"] * schedule.rate(step, steps)
             optimiser.step()
@@ -104,16 +128,12 @@ def train(task: Task, schedule: Schedule, run: Run) -> dict[int, float]:
                 run.save(task.name, state | {"step": steps})
                 break
             if time.monotonic() - last_saved >= run.save_seconds:
-                unfinished = {"parameters": _copy(parameters), "optimiser": optimiser.state_dict()}
-                run.save(task.name, state | unfinished)
+                latest = {"parameters": trained.state_dict(), "optimiser": optimiser.state_dict()}
+                run.save(task.name, state | latest)
                 last_saved = time.monotonic()
-    _restore(parameters, state["best"])
+    trained.load_state_dict(state["best"])
     accelerator.free_memory()
     return state["scores"]
-
-
-def unfrozen(network: nn.Module) -> list[nn.Parameter]:
-    return [parameter for parameter in network.parameters() if parameter.requires_grad]
 
 
 def _batches(task: Task, size: int, rng: np.random.Generator) -> Iterator[Rows]:
@@ -125,12 +145,3 @@ def _batches(task: Task, size: int, rng: np.random.Generator) -> Iterator[Rows]:
                 pool = pool[task.sizes[pool].argsort(kind="stable")]
             for start in rng.permutation(range(0, len(pool), size)):
                 yield task.examples[pool[start : start + size]]
-
-
-def _copy(parameters: list[nn.Parameter]) -> list[Tensor]:
-    return [parameter.detach().clone() for parameter in parameters]
-
-
-def _restore(parameters: list[nn.Parameter], values: list[Tensor]) -> None:
-    for parameter, value in zip(parameters, values, strict=True):
-        parameter.data.copy_(value)

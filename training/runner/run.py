@@ -1,6 +1,5 @@
 """One run of `fit`: the processes that share it, and the progress that lets it resume."""
 
-import os
 import shutil
 import sys
 import time
@@ -16,6 +15,7 @@ from accelerate import Accelerator
 from filelock import FileLock, Timeout
 
 from gateformer.errors import InputError
+from model_store.files import written_whole
 
 
 @dataclass
@@ -47,17 +47,35 @@ class Run:
 
     def save(self, name: str, state: dict[str, Any]) -> None:
         if self.accelerator.is_main_process:
-            with (self.folder / "partial").open("wb") as file:
+            with written_whole(self.folder / name) as file:
                 torch.save(state, file)
-                file.flush()
-                os.fsync(file.fileno())
-            (self.folder / "partial").replace(self.folder / name)
 
     def saved(self, name: str) -> dict[str, Any] | None:
         path, device = self.folder / name, self.accelerator.device
         state = torch.load(path, device, weights_only=True) if path.exists() else None
         self.accelerator.wait_for_everyone()  # so that none reads what this run has just written
         return state
+
+    @contextmanager
+    def resumable(self, fingerprint: str) -> Iterator[None]:
+        """What is saved here outlives a run that is cut short, for one with its fingerprint."""
+        shared, self.folder = self.folder, self.folder / fingerprint
+        with ExitStack() as held:
+            if self.accelerator.is_main_process:
+                shared.mkdir(parents=True, exist_ok=True)
+                try:
+                    held.enter_context(FileLock(shared / "lock", timeout=0))
+                except Timeout:
+                    raise InputError(f"another fit is writing to {shared.parent}") from None
+                for stale in {*shared.glob("*/")} - {self.folder}:
+                    shutil.rmtree(stale)
+                self.folder.mkdir(0o700, exist_ok=True)  # what is saved was learned from readers
+            self.accelerator.wait_for_everyone()
+            if not self.folder.is_dir():
+                raise InputError(f"--out {shared.parent} must be a folder that all machines share")
+            yield
+            if self.accelerator.is_main_process:
+                shutil.rmtree(shared)
 
 
 def new_accelerator(device: torch.device) -> Accelerator:
@@ -71,30 +89,11 @@ def new_accelerator(device: torch.device) -> Accelerator:
     return accelerator
 
 
-@contextmanager
-def progress_folder(accelerator: Accelerator, models: Path, fingerprint: str) -> Iterator[Path]:
-    """Kept if the run is cut short, and used again only by a run with the same fingerprint."""
-    folder = models / ".resume" / fingerprint
-    with ExitStack() as held:
-        if accelerator.is_main_process:
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                held.enter_context(FileLock(folder.parent / "lock", timeout=0))
-            except Timeout:
-                raise InputError(f"another fit is writing to {models}") from None
-            for stale in {*models.glob(".resume/*/")} - {folder}:
-                shutil.rmtree(stale)
-            folder.mkdir(exist_ok=True)
-            folder.chmod(0o700)  # what is saved was learned from readers
-            held.callback(_remove_unless_saved, folder)
-        accelerator.wait_for_everyone()
-        if not folder.is_dir():
-            raise InputError(f"--out {models} must be a folder that all machines share")
-        yield folder
-        if accelerator.is_main_process:
-            shutil.rmtree(folder)
-
-
-def _remove_unless_saved(folder: Path) -> None:
-    if not any(folder.glob("*")):
-        shutil.rmtree(folder.parent)
+def choose_device(name: str | None) -> torch.device:
+    """The named device, checked by using it; by default a GPU where there is one."""
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"--device {name}: {str(error).splitlines()[0]}") from None
+    return device

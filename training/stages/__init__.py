@@ -1,1 +1,1 @@
-"""What `fit` learns, a module for each stage. `stages.py` has their order."""
+"""What `fit` learns, a module for each stage. `training/pipeline.py` has their order."""

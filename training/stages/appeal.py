@@ -7,6 +7,7 @@ from torch import Tensor
 from model_store.networks.networks import Networks
 from training.corpus import Corpus
 from training.data.dataset import Rows
+from training.runner.loop import Trainer
 
 OVER_SLATE, OVER_ALL = 2.0, 0.5
 """The weights of a click's lead over its own slate, and over all that was on offer."""
@@ -37,6 +38,17 @@ def appeal(corpus: Corpus, impressions: Rows) -> Tensor:
     covariance /= covariance.diagonal().mean().clamp_min(1e-12)
     covariance.diagonal().add_(RIDGE)
     return torch.linalg.solve(covariance, lead)
+
+
+def catch_up(trainer: Trainer) -> list[float]:
+    """Add the appeal of the validation days, which are the nearest to tomorrow, and return it.
+
+    From here on, those days cannot judge the model.
+    """
+    corpus, fitted = trainer.corpus, trainer.fitted
+    change = appeal(corpus, np.append(fitted, trainer.valid)) - appeal(corpus, fitted)
+    add_appeal(corpus.model, change)
+    return change.tolist()
 
 
 @torch.no_grad()

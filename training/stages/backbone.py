@@ -1,18 +1,16 @@
 """Start a model: from a pretrained BERT-style encoder, or from a bundle's frozen MFT."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import torch
-import transformers
-from tokenizers import Tokenizer
 from torch import Tensor
 
 from gateformer.errors import InputError
 from gateformer.wire import TEXT_FIELDS
 from gateformer.wire.article import Article
-from model_store.bundle import TOKENIZER, WEIGHTS, Bundle
+from model_store.bundle import WEIGHTS, Bundle
 from model_store.config import Architecture, Backbone, ModelConfig
 from model_store.networks.networks import Networks, round_to_half
 from model_store.tokens import ArticleTokenizer
@@ -30,6 +28,10 @@ LAYER_PARTS = {
     "down_norm": ("output.LayerNorm", "output_layer_norm"),
 }
 FIXED_BY_THE_MFT = ("tokens", "document_tokens", "middle_weight", "end_to_end")
+
+
+class Unavailable(InputError):
+    """A pretrained model cannot be loaded."""
 
 
 def pretrained(
@@ -63,8 +65,9 @@ def pretrained(
             unknown=int(tokenizer.unk_token_id),
         )
         text = tokenizer.backend_tokenizer
-        plain = ArticleTokenizer(text, ModelConfig(**asdict(architecture), backbone=shape))
-        model = new_model(architecture, shape, categories, common_words(plain, articles))
+        config = ModelConfig(**asdict(architecture), backbone=shape, pools_category=True)
+        common = common_words(ArticleTokenizer(text, config), articles)
+        model = new_model(replace(config, categories=categories, common_words=common))
         model.mft.load_state_dict(weights, strict=False)
     except (KeyError, AttributeError, TypeError, RuntimeError):
         raise unfit from None
@@ -80,6 +83,8 @@ def pretrained(
 
 def from_hub(name: str, kind: str = "AutoModel", **options: Any) -> tuple[Any, Any]:
     """A network of transformers and its tokenizer, by name on Hugging Face or from a folder."""
+    import transformers  # it takes seconds, and a retraining seldom needs it
+
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     try:
@@ -87,7 +92,7 @@ def from_hub(name: str, kind: str = "AutoModel", **options: Any) -> tuple[Any, A
         return network.eval(), transformers.AutoTokenizer.from_pretrained(name)
     except (OSError, ValueError) as error:
         reason = str(error).splitlines()[0].rstrip(".")
-        raise InputError(f"backbone: cannot load {name}: {reason}") from None
+        raise Unavailable(f"backbone: cannot load {name}: {reason}") from None
 
 
 def with_frozen_mft(
@@ -101,33 +106,23 @@ def with_frozen_mft(
         if getattr(architecture, name) != getattr(bundle.config, name):
             raise InputError(f"--from keeps the MFT, so model.{name} cannot change")
     common = renewed_common_words(bundle.tokenizer, articles)
-    shape, pools_category = bundle.config.backbone, bundle.config.pools_category
-    model = new_model(architecture, shape, categories, common, pools_category)
+    config = replace(bundle.config, **asdict(architecture))
+    model = new_model(replace(config, categories=categories, common_words=common))
     stored = model.stored(bundle.path / WEIGHTS)
     model.mft.load_state_dict({name: stored[f"mft.{name}"] for name in model.mft.state_dict()})
-    return model, ArticleTokenizer(Tokenizer.from_file(str(bundle.path / TOKENIZER)), model.config)
+    return model, ArticleTokenizer(bundle.tokenizer.tokenizer, model.config)
 
 
-def new_model(
-    architecture: Architecture,
-    shape: Backbone,
-    categories: tuple[str, ...],
-    common: tuple[str, ...] = (),
-    pools_category: bool = True,
-) -> Networks:
-    config = ModelConfig(
-        **asdict(architecture),
-        backbone=shape,
-        categories=categories,
-        common_words=common,
-        pools_category=pools_category,
-    )
-    if max(config.history * config.keywords, config.document_tokens) > shape.positions:
+def new_model(config: ModelConfig) -> Networks:
+    positions = config.backbone.positions
+    if max(config.history * config.keywords, config.document_tokens) > positions:
         raise InputError(
             "neither model.history × model.keywords nor model.document_tokens can exceed the"
-            f" backbone's {shape.positions} positions"
+            f" backbone's {positions} positions"
         )
-    return Networks(config)
+    model = Networks(config)
+    model.mft.words.requires_grad_(False)
+    return model
 
 
 def _renamed(source: Any) -> dict[str, Tensor]:

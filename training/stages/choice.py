@@ -6,9 +6,12 @@ from typing import NamedTuple
 from gateformer.errors import InputError
 from gateformer.wire.article import Article
 from model_store.bundle import Bundle
-from training.recipe import ENGLISH_BACKBONE, MULTILINGUAL_BACKBONE
+from model_store.networks.networks import Networks
+from model_store.tokens import ArticleTokenizer
+from training.data.dataset import Dataset
+from training.recipe import ENGLISH_BACKBONE, MULTILINGUAL_BACKBONE, Recipe
 from training.stages import languages
-from training.stages.backbone import from_hub
+from training.stages.backbone import Unavailable, pretrained, with_frozen_mft
 
 
 class Choice(NamedTuple):
@@ -16,6 +19,26 @@ class Choice(NamedTuple):
     reason: str
     kept: Bundle | None = None
     """The previous bundle, if its MFT stays."""
+
+
+def starting_model(
+    recipe: Recipe, data: Dataset, previous: Bundle | None
+) -> tuple[Choice, Networks, ArticleTokenizer]:
+    """If the backbone that the articles call for cannot be loaded, a previous one stays."""
+    choice = choose_backbone(recipe.backbone, data.articles, previous)
+    parts = recipe.model, data.categories(), data.articles
+    if choice.kept:
+        return choice, *with_frozen_mft(choice.kept, *parts)
+    try:
+        return choice, *pretrained(choice.name, *parts)
+    except Unavailable as error:
+        if recipe.backbone:
+            raise
+        advice = f"It is needed since {choice.reason}. Go online, or give fit --backbone its folder"
+        if not previous:
+            raise InputError(f"{error}. {advice}") from None
+    stay = Choice(ENGLISH_BACKBONE, f"{choice.name} cannot be loaded. {advice}", previous)
+    return stay, *with_frozen_mft(previous, *parts)
 
 
 def choose_backbone(
@@ -35,15 +58,7 @@ def choose_backbone(
         f"{share:.0%} {'others' if name == languages.OTHER else name}"
         for name, share in shares.items()
     )
-    reason = f"the articles' languages are {found}"
-    try:
-        from_hub(MULTILINGUAL_BACKBONE)
-    except InputError as error:
-        advice = f"It is needed since {reason}. Go online, or give fit --backbone its folder"
-        if not previous:
-            raise InputError(f"{error}. {advice}") from None
-        return keep._replace(reason=f"{MULTILINGUAL_BACKBONE} cannot be loaded. {advice}")
-    return Choice(MULTILINGUAL_BACKBONE, reason)
+    return Choice(MULTILINGUAL_BACKBONE, f"the articles' languages are {found}")
 
 
 def _backbone_of(bundle: Bundle) -> str:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from training.corpus import Corpus
+from training.corpus import Corpus, thinned
 from training.data.dataset import Dataset, Rows
 
 MOST_HISTORIES = 50_000
@@ -55,7 +55,7 @@ class CoReadingMetric(NamedTuple):
 def learn_metric(corpus: Corpus, impressions: Rows) -> CoReadingMetric:
     """Regularised linear discriminant analysis, with each history as a class."""
     vectors, data = corpus.vectors, corpus.data
-    sample = impressions[:: -(-len(impressions) // MOST_HISTORIES)]
+    sample = thinned(impressions, MOST_HISTORIES)
     origin = vectors.new_tensor(_offered(data, sample)) @ vectors
     histories = _distinct_histories(corpus, sample)
     if not histories:

@@ -1,6 +1,5 @@
 """The languages of a catalogue, judged by how often each language uses an article's words."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -10,6 +9,7 @@ import wordfreq
 from numpy.typing import NDArray
 
 from gateformer.wire.article import Article
+from training.corpus import thinned
 
 ENGLISH, OTHER = "en", "und"
 SAMPLE, CHARACTERS = 2000, 300
@@ -32,7 +32,7 @@ def languages(articles: Sequence[Article]) -> dict[str, float]:
 
     Those that matter only together, or have no list of words, count as `OTHER`.
     """
-    sample = articles[:: math.ceil(len(articles) / SAMPLE) or 1]
+    sample = thinned(articles, SAMPLE)
     texts = [WORD.findall(f"{a.title} {a.abstract}"[:CHARACTERS].casefold()) for a in sample]
     if not (texts := [words for words in texts if words]):
         return {}
@@ -63,5 +63,6 @@ def _likeliest(texts: list[list[str]]) -> list[str]:
 def _mean_frequencies(texts: list[list[str]], language: str) -> NDArray[np.float64]:
     # The library's own look-ups would keep every list, and so 250 MB, for the rest of the fit.
     centibels = wordfreq.read_cBpack(wordfreq.available_languages("small")[language])
-    zipf = {word: 9 - below / 100 for below, words in enumerate(centibels) for word in words}
+    used = {word for words in texts for word in words}
+    zipf = {w: 9 - n / 100 for n, words in enumerate(centibels) for w in used.intersection(words)}
     return np.array([sum(zipf.get(word, UNLISTED) for word in t) / len(t) for t in texts])

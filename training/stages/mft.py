@@ -28,7 +28,7 @@ def mft_task(corpus: Corpus, articles: Rows, valid: Rows, alignment: bool = True
     heads = nn.ModuleList([token_head, alignment_head]).to(corpus.device)
     valid, valid_articles = _affordable(corpus, valid)
     # Only the catalogue's own tokens compete, which spares most of a multilingual vocabulary.
-    known = torch.as_tensor(np.unique(corpus.documents.values), device=corpus.device).long()
+    known = corpus.tensor(np.unique(corpus.documents.values))
     decoder = mft.words.weight[known]
 
     def fields_of(rows: Rows) -> list[Fields]:
@@ -38,7 +38,7 @@ def mft_task(corpus: Corpus, articles: Rows, valid: Rows, alignment: bool = True
         donors = articles[torch.randint(len(articles), (len(batch),)).numpy()]
         originals = fields_of(batch)
         samples = list(map(swap_a_field, originals, fields_of(donors))) if alignment else originals
-        aligned = [sample == original for sample, original in zip(samples, originals, strict=True)]
+        aligned = corpus.tensor([new == old for new, old in zip(samples, originals, strict=True)])
         documents = [np.array(tokenizer.document(sample)) for sample in samples]
         tokens, mask = corpus.padded([document[0] for document in documents])
         fields, _ = corpus.padded([document[1] for document in documents])
@@ -49,8 +49,7 @@ def mft_task(corpus: Corpus, articles: Rows, valid: Rows, alignment: bool = True
         logits = token_head(states[chosen]) @ decoder.T
         hidden = torch.searchsorted(known, tokens[chosen])
         prediction = functional.cross_entropy(logits, hidden, reduction="sum")  # eq. 8
-        labels = torch.tensor(aligned, dtype=torch.long, device=corpus.device)
-        misaligned = functional.cross_entropy(alignment_head(states[:, 0]), labels)  # eq. 10
+        misaligned = functional.cross_entropy(alignment_head(states[:, 0]), aligned)  # eq. 10
         return prediction / chosen.sum().clamp_min(1) + alignment * misaligned  # eq. 12
 
     def newest_mean(histories: Sequence[Rows]) -> Tensor:

@@ -18,7 +18,7 @@ def select(corpus: Corpus, histories: list[Rows], judges: list[Rows] | None = No
     """
     articles = np.unique(np.concatenate([*histories, *(judges or [])]))
     numbers, mask = corpus.padded([articles.searchsorted(rows) for rows in histories])
-    roles = torch.as_tensor(corpus.gate_input.roles[articles], device=corpus.device)
+    roles = corpus.tensor(corpus.gate_input.roles[articles])
     readers = torch.arange(len(histories), device=corpus.device)[:, None]
     own = importance(corpus, judges or histories, articles)[readers, numbers]
     return corpus.model.gateformer.gate.choose(own, roles[numbers] * mask[..., None])
@@ -30,8 +30,7 @@ def importance(corpus: Corpus, histories: list[Rows], articles: Rows) -> Tensor:
     `articles` is sorted and holds all that the histories do, so each is read only once.
     """
     reader, rows = corpus.model.gateformer, corpus.gate_input[articles]
-    tokens = torch.as_tensor(rows.tokens, dtype=torch.long, device=corpus.device)
-    real = torch.as_tensor(rows.roles != PADDING, device=corpus.device)
+    tokens, real = corpus.tensor(rows.tokens), corpus.tensor(rows.roles) != PADDING
     context = reader.gate.folded_context(reader.words.weight, tokens, real)
     numbers, mask = corpus.padded([articles.searchsorted(history) for history in histories])
     read = functional.embedding(numbers, reader.gate.articles(context, real))

@@ -4,10 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from model_store.networks.gateformer import SkipPath
 from model_store.networks.networks import round_to_half
 from model_store.tokens import SELECTABLE
-from training.corpus import Corpus
+from training.corpus import Corpus, batches_by_length, thinned
 from training.data.dataset import Rows
 from training.stages.selection import select
 
@@ -23,19 +22,19 @@ STRANGERS = 8
 
 
 @torch.no_grad()
-def fill_with_means(skip: SkipPath, corpus: Corpus) -> None:
+def fill_with_means(corpus: Corpus) -> None:
     """A category's row is its mean vector, and a word's the mean remainder of its articles.
 
     A rare word shrinks to a prior that is linear in its word vector, so one that no article
     holds still gets a useful row.
     """
-    categories = _column(corpus, corpus.gate_input.categories)
+    skip, categories = corpus.skip, corpus.tensor(corpus.gate_input.categories)
     sizes = categories.bincount(minlength=len(skip.categories))[:, None]
     skip.categories.zero_().index_add_(0, categories, corpus.vectors).div_(sizes + 1)
     remainders = corpus.vectors - skip.categories[categories]
 
-    tokens = _column(corpus, corpus.gate_input.tokens)
-    selectable = _column(corpus, corpus.gate_input.roles) == SELECTABLE
+    tokens = corpus.tensor(corpus.gate_input.tokens)
+    selectable = corpus.tensor(corpus.gate_input.roles) == SELECTABLE
     articles = torch.arange(len(tokens), device=corpus.device)[:, None]
     held, numbers = (tokens * selectable).unique(return_inverse=True)
     holders = _sparse(numbers, articles, selectable.float(), (len(held), len(tokens)))
@@ -50,15 +49,15 @@ def fill_with_means(skip: SkipPath, corpus: Corpus) -> None:
 
 
 @torch.no_grad()
-def fit_to_keywords(skip: SkipPath, corpus: Corpus, impressions: Rows) -> None:
+def fit_to_keywords(corpus: Corpus, impressions: Rows) -> None:
     """Ridge-regress each article's remainder on the rows of the keywords that the gate chooses.
 
     Those differ by reader, so an article is an example in each of these impressions' histories
     that holds it, and once among strangers. Its examples count by the root of their number.
     The rows shrink toward their scaled means, which is all that an unchosen word has.
     """
-    shuffled = corpus.shuffled_articles()
-    sample = impressions[:: -(-len(impressions) // COUNTED_HISTORIES)]
+    skip, shuffled = corpus.skip, corpus.shuffled_articles()
+    sample = thinned(impressions, COUNTED_HISTORIES)
     histories = np.split(shuffled, range(STRANGERS, len(shuffled), STRANGERS))
     articles, tokens, shares = _keywords(corpus, [*histories, *map(corpus.history, sample)])
     weights = shares * articles.bincount()[articles, None].rsqrt()
@@ -69,7 +68,7 @@ def fit_to_keywords(skip: SkipPath, corpus: Corpus, impressions: Rows) -> None:
     pairs = numbers.repeat_interleave(keywords, 1), numbers.repeat(1, keywords)
     gram = _sparse(*pairs, (weights[:, :, None] * shares[:, None]).flatten(1), (size, size))
     holders = _sparse(numbers, articles[:, None], weights, (size, len(corpus.vectors)))
-    categories = _column(corpus, corpus.gate_input.categories)
+    categories = corpus.tensor(corpus.gate_input.categories)
     wanted = holders @ (corpus.vectors - skip.categories[categories])
 
     means = skip.words[chosen]
@@ -87,10 +86,9 @@ def fit_to_keywords(skip: SkipPath, corpus: Corpus, impressions: Rows) -> None:
 
 def _keywords(corpus: Corpus, histories: list[Rows]) -> tuple[Tensor, Tensor, Tensor]:
     """Every article of these histories [n], its keywords [n, K], and their shares of its vector."""
-    histories, found = sorted(histories, key=len), []
-    all_tokens = _column(corpus, corpus.gate_input.tokens)
-    for start in range(0, len(histories), HISTORIES_AT_ONCE):
-        batch = histories[start : start + HISTORIES_AT_ONCE]
+    all_tokens, found = corpus.tensor(corpus.gate_input.tokens), []
+    for numbers in batches_by_length(histories, HISTORIES_AT_ONCE):
+        batch = [histories[number] for number in numbers]
         _, places, kept, beta = select(corpus, batch)
         real = kept.any(-1)
         articles = corpus.padded(batch)[0][real]
@@ -105,7 +103,3 @@ def _sparse(rows: Tensor, columns: Tensor, values: Tensor, shape: tuple[int, int
     real = values > 0
     places = torch.stack([rows.expand_as(real)[real], columns.expand_as(real)[real]])
     return torch.sparse_coo_tensor(places, values[real], shape, check_invariants=True).coalesce()
-
-
-def _column(corpus: Corpus, values: object) -> Tensor:
-    return torch.as_tensor(values, dtype=torch.long, device=corpus.device)

@@ -1,12 +1,12 @@
 """What a catalogue's text shows: its common words, and whether the backbone knows its language."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from itertools import zip_longest
 
 from gateformer.wire.article import Article
 from model_store.tokens import MANY_LANGUAGES, ArticleTokenizer
+from training.corpus import thinned
 from training.recipe import MULTILINGUAL_BACKBONE
 from training.stages.languages import everyday_words
 
@@ -24,7 +24,7 @@ BAD_SHARE, BAD_TITLES = 0.1, 3
 
 def common_words(tokenizer: ArticleTokenizer, articles: Sequence[Article]) -> tuple[str, ...]:
     """The words that the articles or their languages use too often, the commonest first."""
-    sample = _sample(articles)
+    sample = thinned(articles, SAMPLE)
     holders, endings, lower_case = Counter[str](), Counter[str](), set[str]()
     for row in map(tokenizer.pieces, sample if len(sample) >= FEWEST_ARTICLES else ()):
         text = [piece for piece in row if piece.field != "category"]
@@ -61,7 +61,7 @@ def renewed_common_words(
 
 def backbone_warning(tokenizer: ArticleTokenizer, articles: Sequence[Article]) -> str | None:
     """What to tell the user, if the backbone's vocabulary does not fit the titles."""
-    sample = _sample(articles)
+    sample = thinned(articles, SAMPLE)
     bad = sum(tokenizer.reads_badly(tokenizer.pieces(article)) for article in sample)
     if bad < max(BAD_TITLES, BAD_SHARE * len(sample)):
         return None
@@ -71,7 +71,3 @@ def backbone_warning(tokenizer: ArticleTokenizer, articles: Sequence[Article]) -
         " may be in a language that it was not trained on. Fit with --backbone"
         f" {'and an encoder for that language' if multilingual else MULTILINGUAL_BACKBONE}"
     )
-
-
-def _sample(articles: Sequence[Article]) -> Sequence[Article]:
-    return articles[:: math.ceil(len(articles) / SAMPLE) or 1]

@@ -136,6 +136,14 @@ def test_a_citation_dump_becomes_table_3(experiment, tmp_path, capsys):
     assert figures["p1"][0] < figures["p5"][0]
 
 
+@pytest.fixture(scope="module")
+def claimed(experiment, tmp_path_factory):
+    experiment(
+        "gateformer", folder := tmp_path_factory.mktemp("claimed"), "--rows=nrms", "--seeds=0"
+    )
+    return folder
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
@@ -145,7 +153,7 @@ def test_a_citation_dump_becomes_table_3(experiment, tmp_path, capsys):
         (["--preset=paper"], "holds results for another model"),
     ],
 )
-def test_bad_input_is_refused_by_name(experiment, tmp_path, flags, message):
-    experiment("gateformer", tmp_path, "--rows", "nrms", "--seeds", 0)
+def test_bad_input_is_refused_by_name(experiment, claimed, tmp_path, flags, message):
+    shutil.copytree(claimed, tmp_path, dirs_exist_ok=True)
     with pytest.raises(SystemExit, match=message):
         experiment("gateformer", tmp_path, *flags)

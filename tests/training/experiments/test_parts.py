@@ -9,15 +9,14 @@ import torch
 import transformers
 
 from model_store.tokens import CONTEXT, PADDING, SELECTABLE, GateInput
+from training.corpus import encoded_corpus
 from training.data.mind import read_split
 from training.experiments import gates, tables
 from training.experiments.backbones import synthesise
 from training.experiments.baselines import HEADS
-from training.experiments.faithfulness import muting_effects
 from training.experiments.filters import restricted
-from training.experiments.personal import agreement, other_readers
-from training.experiments.recall import bm25, recalls
-from training.stages.frozen import encoded_corpus
+from training.experiments.keywords import agreement, muting_effects, other_readers
+from training.experiments.measures import bm25, recalls
 from training.stages.skip_path import fill_with_means
 
 
@@ -76,10 +75,10 @@ def test_recall_finds_a_click_by_its_own_vector_or_words_and_never_by_a_tie(corp
     words = [
         (torch.tensor(row).long(), torch.ones(len(row))) for row in corpus.gate_input.tokens[clicks]
     ]
-    perfect = recalls(corpus, impressions, corpus.vectors[clicks], corpus.vectors, words)
+    perfect = recalls(corpus, impressions, corpus.vectors[clicks], words)
     assert {values.mean() for values in perfect.values()} == {100}
     silent = [(tokens, 0 * weights) for tokens, weights in words]
-    blind = recalls(corpus, impressions, 0 * corpus.vectors[clicks], corpus.vectors, silent)
+    blind = recalls(corpus, impressions, 0 * corpus.vectors[clicks], silent)
     assert {values.mean() for values in blind.values()} == {0}
 
 
@@ -106,15 +105,15 @@ def test_each_reader_is_lent_the_interest_of_another_who_has_read_something():
 
 def test_hidden_articles_reach_no_history_and_no_row_of_the_skip_path(corpus):
     hidden = np.random.default_rng(0).random(len(corpus.vectors)) < 0.5
-    rest = corpus.without(hidden)
+    rest = corpus.without(hidden).read_by(copy.deepcopy(corpus.model))
     for row in range(50):
         assert [*rest.history(row)] == [a for a in corpus.data.histories[row] if not hidden[a]]
     assert sorted(rest.shuffled_articles()) == [*np.flatnonzero(~hidden)]
 
     def rows(tokens):
         rest.gate_input = dataclasses.replace(rest.gate_input, tokens=tokens)
-        fill_with_means(skip := copy.deepcopy(corpus.model.gateformer.skip), rest)
-        return skip.words
+        fill_with_means(rest)
+        return rest.skip.words.clone()
 
     tokens = corpus.gate_input.tokens
     assert torch.equal(rows(tokens), rows(np.where(hidden[:, None], 7, tokens)))

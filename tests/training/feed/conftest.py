@@ -8,8 +8,8 @@ import pytest
 
 from gateformer.wire.article import moment
 from model_store.feed.counts import HOUR
+from training.corpus import encoded_corpus
 from training.data.flags import add_data_flags, read_data
-from training.stages.frozen import encoded_corpus
 
 START, HOURS = 1_799_000_000, 60
 

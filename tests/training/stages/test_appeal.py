@@ -5,13 +5,11 @@ import numpy as np
 import pytest
 import torch
 
-from model_store.bundle import Bundle
-from training import fit
+from training.corpus import encoded_corpus
 from training.data.dataset import Ragged
 from training.data.mind import read_split
-from training.stages.appeal import appeal
-from training.stages.frozen import encoded_corpus
-from training.stages.stages import Stages
+from training.runner.loop import Trainer
+from training.stages.appeal import appeal, catch_up
 
 
 @pytest.fixture(scope="module")
@@ -42,25 +40,7 @@ def test_few_clicks_count_for_little(corpus):
 
 def test_both_encoders_catch_up_with_the_validation_days(corpus):
     later = corpus.read_by(copy.deepcopy(corpus.model))
-    Stages(None, None, later, np.arange(200), np.arange(200, 300)).catch_up()
+    catch_up(Trainer(None, None, later, np.arange(200), np.arange(200, 300)))
     for encoder in ("pooled", "gateformer"):
         before, after = (c.readers(getattr(c, encoder), np.arange(50)) for c in (corpus, later))
         assert ((after - before) @ corpus.vectors[1] > 0).all()
-
-
-def test_a_split_that_was_given_for_validation_is_never_learned(split, recipe, tmp_path, bundle):
-    flags = f"--data {split} --valid {split} --from {bundle.path} --config {recipe}"
-    fit.main([*flags.split(), "--out", str(tmp_path)])
-    (written,) = tmp_path.glob("2*")
-    corpus = encoded_corpus(model := Bundle.open(written), read_split(split))
-    with torch.no_grad():
-        again = corpus.report(corpus.pooled, np.arange(300))
-    assert again == model.manifest.training["validation"]["pooled"]
-
-
-def test_the_previous_model_is_judged_without_its_validation_days(split, recipe, tmp_path, bundle):
-    fit.main(f"--data {split} --from {bundle.path} --config {recipe} --out {tmp_path}".split())
-    (written,) = tmp_path.glob("2*")
-    then, now = (model.manifest.training for model in (bundle, Bundle.open(written)))
-    assert any(then["late_appeal"])
-    assert now["validation"]["previous"] == pytest.approx(then["validation"]["gateformer"])

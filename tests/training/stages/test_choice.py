@@ -8,9 +8,10 @@ from gateformer.errors import InputError
 from model_store.bundle import MANIFEST, Bundle
 from tests.training.stages.test_vocabulary import PORTUGUESE, titled
 from training import fit
-from training.recipe import ENGLISH_BACKBONE, MULTILINGUAL_BACKBONE
+from training.data.mind import read_split
+from training.recipe import ENGLISH_BACKBONE, MULTILINGUAL_BACKBONE, Recipe
 from training.stages import languages
-from training.stages.choice import choose_backbone
+from training.stages.choice import choose_backbone, starting_model
 
 ARTICLES = titled(*map(PORTUGUESE.format, range(5)))
 
@@ -35,19 +36,19 @@ def recorded(bundle, **record):
     return Bundle(bundle.path, bundle.manifest.model_copy(update={"training": training}))
 
 
-def test_the_articles_choose_and_a_name_overrides_them(hub, backbone, bundle):
+def test_the_articles_choose_and_a_name_overrides_them(bundle):
     assert choose_backbone(None, [*bundle.articles()]).name == ENGLISH_BACKBONE
     assert choose_backbone("mine", ARTICLES).name == "mine"
-    shutil.copytree(backbone, hub / MULTILINGUAL_BACKBONE)
     choice = choose_backbone(None, ARTICLES)
     assert choice == (MULTILINGUAL_BACKBONE, "the articles' languages are 100% pt", None)
 
 
-def test_with_no_hub_a_first_fit_stops_and_a_retrain_says_why_it_stays(hub, foreign, bundle):
+def test_with_no_hub_a_first_fit_stops_and_a_retrain_says_why_it_stays(hub, foreign, bundle, split):
+    data = read_split(split)
     with pytest.raises(InputError, match=r"cannot load .*multilingual.* 70% da.* --backbone"):
-        choose_backbone(None, ARTICLES)
+        starting_model(Recipe(), data, None)
     previous = recorded(bundle, backbone=ENGLISH_BACKBONE)
-    choice = choose_backbone(None, ARTICLES, previous)
+    choice, *_ = starting_model(Recipe(), data, previous)
     assert (choice.name, choice.kept) == (ENGLISH_BACKBONE, previous)
     assert f"{MULTILINGUAL_BACKBONE} cannot be loaded" in choice.reason
 
@@ -62,7 +63,7 @@ def test_a_backbone_that_was_named_or_reads_the_site_outlives_retraining(foreign
 
 
 def test_a_retrain_moves_a_released_default_to_the_sites_language(
-    hub, foreign, backbone, bundle, split, capsys
+    hub, foreign, backbone, bundle, split, capsys, monkeypatch
 ):
     narrower = transformers.AutoConfig.from_pretrained(backbone, hidden_size=48)
     torch.manual_seed(0)
@@ -73,9 +74,14 @@ def test_a_retrain_moves_a_released_default_to_the_sites_language(
     models = shutil.copytree(bundle.path.parent, hub / "models")
     (models / bundle.path.name / MANIFEST).write_text(released.manifest.model_dump_json())
 
+    loads, load = [], transformers.AutoModel.from_pretrained
+    monkeypatch.setattr(
+        transformers.AutoModel, "from_pretrained", lambda n, **o: loads.append(n) or load(n, **o)
+    )
     fit.main(f"--data {split} --from {models} --out {models}".split())
     said = f"Backbone: {MULTILINGUAL_BACKBONE}, since the articles' languages are 70% da, 30% en."
-    assert capsys.readouterr().out.count(said) == 2
+    assert capsys.readouterr().out.count(said) == 1
+    assert loads == [MULTILINGUAL_BACKBONE]
     new = Bundle.open(models)
     record = new.manifest.training
     assert (new.config.width, record["recipe"]["backbone"]) == (48, None)

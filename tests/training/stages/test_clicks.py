@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
+from training.corpus import encoded_corpus
 from training.data.mind import read_split
 from training.stages.clicks import catalogue_loss, click_loss
-from training.stages.frozen import encoded_corpus
 
 
 def test_the_loss_is_minus_the_log_of_the_clicks_share_of_its_slate(bundle, split):

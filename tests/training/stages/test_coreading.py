@@ -7,12 +7,12 @@ from torch.nn import functional
 
 from model_store.bundle import WEIGHTS
 from model_store.networks.networks import Networks
+from training.corpus import encoded_corpus
 from training.data.dataset import Dataset, Ragged
 from training.data.mind import read_split
 from training.projection import fit_projection
 from training.stages.coreading import CoReadingMetric, covariances, learn_metric
-from training.stages.frozen import encoded_corpus
-from training.stages.pooled import pooled_task
+from training.stages.pooled import start_head
 
 
 def test_covariances_are_those_of_all_pairs_in_a_history():
@@ -76,6 +76,5 @@ def test_the_pooled_head_starts_from_the_metric_only_while_clicks_are_few(
     bundle, split, clicks, stretch
 ):
     corpus, plain = encoded_corpus(bundle, read_split(split)), torch.eye(bundle.config.width)
-    rows = np.arange(clicks) % 300
-    pooled_task(corpus, CoReadingMetric(2 * plain, 0 * plain[0]), rows, rows)
+    start_head(corpus, CoReadingMetric(2 * plain, 0 * plain[0]), np.arange(clicks) % 300)
     assert torch.allclose(corpus.model.pooled.head.weight, stretch * plain, atol=0.01)

@@ -7,14 +7,16 @@ import pytest
 import torch
 
 from model_store.networks.gate import Gate
+from training.corpus import encoded_corpus
 from training.data.mind import read_split
 from training.experiments.gates import Attn, Trans, Unlearned
+from training.recipe import Recipe, Schedule
+from training.runner.loop import Trainer
+from training.runner.run import Run, new_accelerator
 from training.stages.coreading import learn_metric
-from training.stages.frozen import encoded_corpus
-from training.stages.gate import gate_task, start_as_mean
+from training.stages.gate import fit_gate, start_as_mean
 from training.stages.selection import select
 from training.stages.skip_path import fill_with_means, fit_to_keywords
-from training.stages.worth import Worth
 
 IMPRESSIONS = np.arange(300)
 
@@ -48,19 +50,16 @@ def test_the_lstm_starts_by_remembering_the_oldest_article():
     assert states[-1, 0] > 0.7 * states[0, 0] > 0
 
 
-def test_the_gate_learns_to_choose_what_is_worth_most_to_this_reader(corpus):
+def test_the_gate_learns_to_choose_what_is_worth_most_to_this_reader(corpus, tmp_path):
     reader = corpus.model.gateformer
     reader.gate = Gate(corpus.model.config)
-    fill_with_means(reader.skip, corpus)
+    fill_with_means(corpus)
     # The tiny backbone's word vectors are random. A pretrained one's carry meaning, as these do.
     reader.words.weight.copy_(torch.nn.functional.normalize(reader.skip.words))
-    worth = Worth(corpus, reader.skip, learn_metric(corpus, IMPRESSIONS), IMPRESSIONS)
-    task = gate_task(corpus, worth, IMPRESSIONS[:200], IMPRESSIONS[200:])
-    optimiser = torch.optim.Adam(reader.gate.parameters(), 3e-3)
-    for batch in np.random.default_rng(0).choice(task.examples, (200, 128)):
-        optimiser.zero_grad()
-        task.loss(batch).backward()
-        optimiser.step()
+    recipe = Recipe(gate=Schedule(epochs=1, min_steps=200, batch=128, learning_rate=6e-3))
+    run = Run(new_accelerator(corpus.device), tmp_path, 0, recipe.save_seconds)
+    trainer = Trainer(run, recipe, corpus, IMPRESSIONS[:200], IMPRESSIONS[200:])
+    worth = fit_gate(trainer, learn_metric(corpus, IMPRESSIONS))
 
     histories = [*map(corpus.history, IMPRESSIONS[200:])]
 
@@ -88,9 +87,9 @@ def test_the_skip_path_is_fitted_to_the_keywords_that_readers_get(corpus):
         vectors = reader.skip.categories[inputs.categories] + words
         return torch.cosine_similarity(vectors[real], corpus.vectors[rows[real]]).mean()
 
-    fill_with_means(reader.skip, corpus)
+    fill_with_means(corpus)
     before = similarity()
-    fit_to_keywords(reader.skip, corpus, IMPRESSIONS)
+    fit_to_keywords(corpus, IMPRESSIONS)
     assert similarity() > before + 0.1
 
 

@@ -8,10 +8,14 @@ import torch
 
 from model_store.bundle import Bundle
 from training import fit
-from training.recipe import Schedule
-from training.runner.loop import Task, train
+from training.corpus import Corpus
+from training.data.mind import read_split
+from training.recipe import Recipe, Schedule, load_recipe
+from training.runner import loop
+from training.runner.loop import Task, Trainer, train
 from training.runner.run import Run, new_accelerator
-from training.stages import stages
+from training.stages.choice import starting_model
+from training.stages.gateformer import fit_end_to_end
 
 
 def judged_by_loss(task, schedule, run):
@@ -29,11 +33,26 @@ def judged_by_loss(task, schedule, run):
     [("small", {"mft", "pooled", "gate", "gateformer"}), ("paper", {"gateformer", "pooled"})],
 )
 def test_every_stages_steps_lower_its_loss(split, recipe, tmp_path, monkeypatch, preset, trained):
-    monkeypatch.setattr(stages, "train", judged_by_loss)
+    monkeypatch.setattr(loop, "train", judged_by_loss)
     fit.main(f"--data {split} --out {tmp_path} --config {recipe} --preset {preset}".split())
     checkpoints = Bundle.open(tmp_path).manifest.training["checkpoints"]
     scores = {stage: list(by_step.values()) for stage, by_step in checkpoints.items() if by_step}
     assert {stage for stage, (first, *_, last) in scores.items() if last > first} == trained
+
+
+def test_the_weight_of_clicks_scales_the_loss_of_end_to_end_training(split, recipe, monkeypatch):
+    paper, data = load_recipe(Recipe, "paper", recipe), read_split(split)
+    corpus, rows = Corpus(data, *starting_model(paper, data, None)[1:]), np.arange(8)
+
+    def loss(clicks):
+        tasks, schedule = [], dataclasses.replace(paper.gateformer, clicks=clicks)
+        monkeypatch.setattr(loop, "train", lambda task, *_: tasks.append(task))
+        weighted = dataclasses.replace(paper, gateformer=schedule)
+        fit_end_to_end(Trainer(None, weighted, corpus, rows, rows))
+        torch.manual_seed(0)
+        return tasks[0].loss(rows).item()
+
+    assert loss(0.25) == pytest.approx(loss(1) / 4)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Table 2: how many clicks are found among all the articles that a test split shows."""
+"""How well a row ranks: each slate (Tables 1 and 3), and all that a split shows (Table 2)."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,20 +7,33 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn import functional
 
 from model_store.bm25 import frequencies, weight
-from model_store.tokens import PADDING, SELECTABLE, GateInput
+from model_store.tokens import PADDING, SELECTABLE, Floats, GateInput
+from training import metrics
 from training.corpus import Corpus
 from training.data.dataset import Rows
-from training.experiments.contender import Measures
 
 DEPTHS = (10, 50, 100)
 SHORTLIST = 500
 """Articles that keywords retrieve for the vectors to rank, in hybrid retrieval."""
 
+Measures = dict[str, NDArray[Any]]
+"""One value per impression, by name. Rows are paired on these."""
 Query = tuple[Tensor, Tensor]
 """A reader's keywords, and the weight of each."""
+
+
+def slate_measures(corpus: Corpus, impressions: Rows, slates: Sequence[Floats]) -> Measures:
+    """MIND's metrics, and Table 3's: its P@k is the share of slates with a click in the top k."""
+    values = []
+    for impression, scores in zip(impressions, slates, strict=True):
+        labels = corpus.data.labels[impression]
+        ranks = metrics.click_ranks(scores, labels)
+        citation = [ranks[0] <= 1, ranks[0] <= 5, metrics.ndcg(ranks, len(labels))]
+        values.append([*metrics.impression_metrics(scores, labels), *citation])
+    columns = 100 * np.ascontiguousarray(np.array(values).T)
+    return dict(zip([*metrics.NAMES, "p1", "p5", "ndcg"], columns, strict=True))
 
 
 def bm25(rows: GateInput) -> NDArray[Any]:
@@ -32,11 +45,7 @@ def bm25(rows: GateInput) -> NDArray[Any]:
 
 
 def recalls(
-    corpus: Corpus,
-    impressions: Rows,
-    readers: Tensor,
-    vectors: Tensor,
-    queries: Sequence[Query] = (),
+    corpus: Corpus, impressions: Rows, readers: Tensor, queries: Sequence[Query] = ()
 ) -> Measures:
     """Recall in percent at each depth: dense, and with `queries` sparse and hybrid too.
 
@@ -44,16 +53,14 @@ def recalls(
     """
     data = corpus.data
     pool = np.unique(np.concatenate([data.slates[impression] for impression in impressions]))
-    vectors, readers, rows = vectors[pool].cpu(), readers.cpu(), corpus.gate_input[pool]
+    vectors, readers, rows = corpus.vectors[pool].cpu(), readers.cpu(), corpus.gate_input[pool]
     tokens, weights = torch.from_numpy(rows.tokens), torch.from_numpy(bm25(rows)).float()
     found: dict[str, list[float]] = {}
     for number, impression in enumerate(impressions):
         scores = {"dense": vectors @ readers[number]}
         if queries:
-            query = queries[number][0].bincount(
-                queries[number][1], corpus.model.config.backbone.vocabulary
-            )
-            sparse = (functional.embedding(tokens, query.float()[:, None])[..., 0] * weights).sum(1)
+            query = torch.bincount(*queries[number], corpus.model.config.backbone.vocabulary)
+            sparse = (query.float()[tokens] * weights).sum(1)
             bar = sparse.topk(min(SHORTLIST + 1, len(pool))).values[-1]
             scores["sparse"] = sparse.masked_fill(sparse <= 0, -torch.inf)
             scores["hybrid"] = scores["dense"].masked_fill(sparse <= bar, -torch.inf)
