@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, lru_cache, partial
+from functools import cache, partial
 
 from gateformer.errors import InputError
 from gateformer.files.addresses import Addresses, untracked
@@ -168,5 +168,4 @@ def _finder(articles: Known) -> Callable[[str], str | None]:
     ids = {name: id_ for id_, name in own.items() if sites[name] == 1}
     ids |= {id_: id_ for id_, _ in articles}
     addresses = cache(partial(Addresses, articles))
-    by_address = lru_cache(SPAN)(lambda text: addresses().find(text))
-    return lambda text: ids.get(text) or (by_address(text) if "/" in text else None)
+    return lambda text: ids.get(text) or (addresses().find(text) if "/" in text else None)

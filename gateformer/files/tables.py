@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from itertools import count
 from pathlib import Path
 from typing import Any, cast
@@ -127,6 +127,7 @@ class Table:
     def call(self, function: Callable[[str], Any], text: str, kind: str = "TEXT") -> str:
         """SQL for what a function makes of an expression's text. NULL stays NULL."""
 
+        @lru_cache(2**15)  # a log repeats its readers, its articles and its types of event
         def unless_null(given: str | None) -> Any:
             return None if given is None else function(given)
 

@@ -81,13 +81,17 @@ def read(tmp_path, text, name="a.csv", **given):
     return read_articles(tmp_path / name, options), options.passed_over()
 
 
-@pytest.mark.parametrize("column", CELLS)
-def test_a_cell_is_read_as_what_it_means(tmp_path, column):
-    rows = [{"id": n, "title": "t", column: cell} for n, cell in enumerate(CELLS[column])]
+def test_a_cell_is_read_as_what_it_means(tmp_path):
+    cases = [(column, cell) for column in CELLS for cell in CELLS[column]]
     with (tmp_path / "a.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
-    articles = read_articles(tmp_path / "a.csv", FileOptions())
-    assert [getattr(article, column) for article in articles] == list(CELLS[column].values())
+        (writer := csv.DictWriter(file, CELLS)).writeheader()
+        writer.writerows(
+            {"id": f"n{n}", "title": "t", c: cell} for n, (c, cell) in enumerate(cases)
+        )
+    found = {column: {} for column in CELLS}
+    for (column, cell), article in zip(cases, read_articles(tmp_path, FileOptions()), strict=True):
+        found[column][cell] = getattr(article, column)
+    assert found == CELLS
 
 
 def test_other_headers_are_mapped_and_what_is_passed_over_is_counted(tmp_path):
@@ -115,9 +119,8 @@ def test_what_was_never_published_is_left_out(tmp_path, capsys, header):
     assert f"line 3: its {header} is Draft" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    ("header", "out", "withheld"),
-    [
+def test_any_sign_that_a_row_is_no_story_takes_it_back(tmp_path):
+    signs = [
         ("is_published", "true", "false"),
         ("published", "2024-04-03", "no"),
         ("draft", "0", "1"),
@@ -127,12 +130,13 @@ def test_what_was_never_published_is_left_out(tmp_path, capsys, header):
         ("post_password", "", "x"),
         ("excerpt", '"{""protected"": false}"', '"{""protected"": true}"'),
         ("type", "post", "page"),
-    ],
-)
-def test_any_sign_that_a_row_is_no_story_takes_it_back(tmp_path, header, out, withheld):
-    (tmp_path / "a.csv").write_text(f"id,title,{header}\n1,a,{out}\n2,b,{withheld}\n")
-    listing = read_table(tmp_path / "a.csv", FileOptions())
-    assert ([*listing.articles], [*listing.withdrawn]) == (["1"], ["2"])
+    ]
+    for header, out, withheld in signs:
+        rows = f"id,title,{header}\n+{header},a,{out}\n-{header},b,{withheld}\n"
+        (tmp_path / f"{header}.csv").write_text(rows)
+    listing = read_table(tmp_path, FileOptions())
+    assert listing.articles.keys() == {f"+{header}" for header, *_ in signs}
+    assert listing.withdrawn.keys() == {f"-{header}" for header, *_ in signs}
 
 
 def test_a_later_row_takes_a_story_back_or_publishes_it(tmp_path):
