@@ -18,6 +18,7 @@ from onnxruntime.quantization.shape_inference import quant_pre_process
 from onnxruntime.transformers.optimizer import optimize_model
 from torch import Tensor, nn
 
+from gateformer.errors import warn
 from loadtest.figures import interleaved
 from model_store.bundle import ENCODINGS, WEIGHTS, Bundle
 from model_store.networks.gateformer import Histories
@@ -125,7 +126,12 @@ def fastest_export(model: Path, histories: Sequence[Sequence[str]], folder: Path
         cosines = [a @ b / np.sqrt((a @ a) * (b @ b)) for a, b in pairs]
         return bool(np.mean(cosines) > LEAST_COSINE)
 
-    engines = {file.stem: load_engine(bundle, str(file)) for file in files}
+    engines = {}
+    for file in files:
+        try:
+            engines[file.stem] = load_engine(bundle, str(file))
+        except onnxruntime.capi.onnxruntime_pybind11_state.NotImplemented:
+            warn(f"this ONNX Runtime cannot run the stock export {file.stem}, so it is left out")
     times = interleaved({name: e for name, e in engines.items() if agrees(e)}, batches)
     if not any("int8" in name for name in times):
         raise RuntimeError("no export in int8 agrees with PyTorch, so the baseline would be unfair")
