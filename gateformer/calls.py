@@ -232,7 +232,7 @@ class Calls:
         self, name: str, variant: str, *, test: str | None = None, if_match: Tag = None
     ) -> Call[Rail]:
         """End a rail's test with everyone on this variant. If `test` has ended already, a 409."""
-        path, body = _path("rails", name) + "/winner", as_json(variant=variant, test=test)
+        path, body = _path("rails", name, "winner"), as_json(variant=variant, test=test)
         return Call("POST", path, Rail, body, if_match, repeatable=False)
 
     @route

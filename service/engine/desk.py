@@ -16,12 +16,11 @@ from service.editing.journal import Fields
 from service.engine.ingestion import Encodings
 from service.engine.writer import ArticleWriter
 from service.rails.definition import MOST_RAILS, Definition
+from service.rails.serving import Unknown
 from service.stores.base import JOBS, PINS, RAILS, Document, Store
 
 Thing = TypeVar("Thing", Pins, Rail | None)
 Body = TypeVar("Body", Pins, Definition)
-RailChange = Callable[[Rail | None], Definition | None]
-"""None stands for no rail. It is called again if a rival wrote meanwhile."""
 FIRST_RAILS, FIRST_RAILS_MADE = {"home": 5, "after-article": 4}, "first rails"
 
 
@@ -39,7 +38,11 @@ class Desk:
         self._store, self._rails, self._clock, self._attempt = store, rails, clock, attempt
         self.articles = ArticleWriter(store, encodings, clock, attempt)
 
-    def save_rail(self, name: str, change: RailChange) -> Rail | None:
+    def save_rail(
+        self, name: str, change: Callable[[Rail | None], Definition | None]
+    ) -> Rail | None:
+        """None stands for no rail. A `change` is called again if a rival wrote meanwhile."""
+
         def changed(before: Rail | None) -> Rail | None:
             definition = change(before)
             if definition and not before and len(self._rails) >= MOST_RAILS:
@@ -47,6 +50,14 @@ class Desk:
             return definition.as_rail(name, before, self._clock()) if definition else None
 
         return self._save(RAILS, name, _rail, changed)
+
+    def change_rail(self, name: str, change: Callable[[Rail], Definition | None]) -> Rail | None:
+        def changed(rail: Rail | None) -> Definition | None:
+            if rail is None:
+                raise Unknown("rail", name, sorted({*self._rails} - {name}))
+            return change(rail)
+
+        return self.save_rail(name, changed)
 
     def save_pins(self, change: Callable[[Pins], Pins]) -> Pins:
         return self._save(PINS, "", Pins.load, change)

@@ -29,7 +29,9 @@ def conclusion(variants: Variants, measure: str) -> tuple[str | None, str]:
         return None, "No variant can be said to lead, since the readers are not split as planned."
     leader, sentence = _standing(variants, measure)
     objections = _objections(variants, [leader] if leader else variants, measure)
-    return leader.name if leader else None, " ".join([sentence, *islice(objections, MOST_OBJECTIONS)])
+    return leader.name if leader else None, " ".join(
+        [sentence, *islice(objections, MOST_OBJECTIONS)]
+    )
 
 
 def _standing(variants: Variants, measure: str) -> tuple[VariantFigures | None, str]:

@@ -12,7 +12,6 @@ from service.api.http.conditions import CONDITIONAL, at_desk, tagged
 from service.api.http.transport import Route, admission_of, as_json, engine_of
 from service.catalogue.answers import check_size
 from service.editing.attempt import Conflict
-from service.engine.desk import RailChange
 from service.rails.definition import Definition, Won
 from service.rails.serving import Unknown, find
 from service.rails.spreadsheet import as_csv
@@ -40,7 +39,7 @@ async def put_rail(request: Request, body: Annotated[Definition, EXAMPLE]) -> Re
     """Add or replace a rail. Changing its variants starts a new test."""
     if not re.fullmatch(RAIL_NAME, name := request.path_params["name"]):
         raise HTTPException(422, f"name: {NAME_RULE}")
-    return await saved_rail(request, name, lambda _: body)
+    return tagged(await at_desk(request, lambda desk: desk.save_rail(name, lambda _: body)))
 
 
 @router.post(
@@ -50,20 +49,14 @@ async def choose_winner(request: Request, body: Annotated[Winner, WINNER]) -> Re
     """End the test with everyone on one variant. All else stays as it is."""
     name = request.path_params["name"]
 
-    def won(rail: Rail | None) -> Won:
-        if rail is None:
-            raise Unknown("rail", name, sorted(engine_of(request).rails.keys() - {name}))
+    def won(rail: Rail) -> Won:
         if body.test not in (None, rail.test):
             raise Conflict(f"the test {body.test} is not running, so nothing was changed")
         if not (winner := next((v for v in rail.variants if v.name == body.variant), None)):
             raise Unknown("variant of this rail", body.variant, [v.name for v in rail.variants])
         return Won.by(winner, rail)
 
-    return await saved_rail(request, name, won)
-
-
-async def saved_rail(request: Request, name: str, change: RailChange) -> Response:
-    return tagged(await at_desk(request, lambda desk: desk.save_rail(name, change)))
+    return tagged(await at_desk(request, lambda desk: desk.change_rail(name, won)))
 
 
 @router.get("/rails", response_model=RailList)
@@ -104,9 +97,4 @@ async def get_report(
 @router.delete("/rails/{name}", status_code=204, dependencies=[CONDITIONAL])
 async def delete_rail(request: Request, name: Name) -> None:
     """Remove a rail, with the reports of all its tests."""
-
-    def deleted(rail: Rail | None) -> None:
-        if rail is None:
-            raise Unknown("rail", name, sorted(engine_of(request).rails.keys() - {name}))
-
-    await at_desk(request, lambda desk: desk.save_rail(name, deleted))
+    await at_desk(request, lambda desk: desk.change_rail(name, lambda _: None))
