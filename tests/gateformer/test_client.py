@@ -166,15 +166,18 @@ ARGUMENTS = {
     "report": [[{"type": "click", "user_id": "own", "article_id": "own"}]],
     "put_pins": [[{"article_id": "own", "position": 1}]],
     "put_feed": [False],
+    "choose_winner": ["own", "only"],
     **dict.fromkeys(["article", "related", "reader", "delete_reader", "delete_article"], ["own"]),
     **dict.fromkeys(["patch_article", "edits", "delete_edits"], ["own"]),
     **dict.fromkeys(["put_rail", "rail", "rail_report", "rail_report_csv", "delete_rail"], ["own"]),
 }
+OPTIONS = {"put_rail": {"variants": [{"name": "only", "share": 1}]}}
 
 async def use(client):
-    others = {name for name in dir(client) if not name.startswith("_") and "close" not in name}
+    others = [name for name in dir(client) if not name.startswith("_") and "close" not in name]
     for name in sorted(others, key=lambda n: ("delete" in n, n[:4] != "put_", n != "report")):
-        if inspect.isawaitable(answer := getattr(client, name)(*ARGUMENTS.get(name, []))):
+        answer = getattr(client, name)(*ARGUMENTS.get(name, []), **OPTIONS.get(name, {}))
+        if inspect.isawaitable(answer):
             answer = await answer
         if name == "changes":
             ARGUMENTS["undo"] = [next(c.id for c in answer.changes if c.what == "pins")]
