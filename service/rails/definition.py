@@ -100,5 +100,5 @@ class Won(Definition):
 
 class RankingRequest(Query):
     draft: Definition | None = Field(
-        None, description="With the write key: an unsaved rail to try, in place of `rail`."
+        None, description="For a preview: an unsaved rail to try, in place of `rail`."
     )

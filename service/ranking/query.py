@@ -160,7 +160,7 @@ class Query(Filters):
     language: Language | None = Field(None, description="Of the reasons; English by default.")
     rail: Label | None = Field(None, description="Take the other fields' defaults from this rail.")
     variant: Label | None = Field(
-        None, description="With the write key: this variant of the rail, whoever the reader is."
+        None, description="For a preview: this variant of the rail, whoever the reader is."
     )
 
     @field_validator("boosts")
