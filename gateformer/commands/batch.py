@@ -65,7 +65,7 @@ def main(argv: Sequence[str], prog: str) -> None:
         mailing = Mailing(engine, query, settings.public_url.rstrip("/"), Links(secrets))
         readers = _listed(args.users) if args.users else engine.events.readers_who_clicked()
         try:
-            _write(mailing, _each_once(readers), args)
+            _write(mailing, readers, args)
         except InputError as error:
             raise InputError(f"{error}. Send nothing; nobody's stories were used up") from None
     counts = mailing.counts
@@ -84,8 +84,9 @@ def _write(mailing: "Mailing", readers: Iterable[str], args: argparse.Namespace)
         ExitStack() as last,
         written_whole(args.out, private=True) as file,
         TemporaryFile() as entries,
+        closing(sqlite3.connect("")) as db,  # with no name it is private, and spills to disk
     ):
-        for some in chunks(readers, AT_ONCE):
+        for some in chunks(_each_once(readers, db), AT_ONCE):
             # One whom the store listed, and now lacks, has been erased.
             for letter, entry in mailing.letters(some, only_known=not args.users):
                 file.write(orjson.dumps(letter) + b"\n")
@@ -105,9 +106,7 @@ def _listed(path: Path) -> Iterator[str]:
         raise InputError(f"{path} is not UTF-8; save the file as UTF-8") from None
 
 
-def _each_once(readers: Iterable[str]) -> Iterator[str]:
-    """In their order. A database with no name is a private one, which spills to disk."""
-    with closing(sqlite3.connect("")) as db:
-        db.execute("CREATE TABLE readers (id TEXT UNIQUE)")
-        db.executemany("INSERT OR IGNORE INTO readers VALUES (?)", zip(readers))
-        yield from (id_ for (id_,) in db.execute("SELECT id FROM readers ORDER BY rowid"))
+def _each_once(readers: Iterable[str], db: sqlite3.Connection) -> Iterator[str]:
+    db.execute("CREATE TABLE readers (id TEXT UNIQUE)")
+    db.executemany("INSERT OR IGNORE INTO readers VALUES (?)", zip(readers))
+    return (id_ for (id_,) in db.execute("SELECT id FROM readers ORDER BY rowid"))

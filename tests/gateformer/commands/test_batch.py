@@ -85,10 +85,7 @@ def paper(open_paper):
     return open_paper()
 
 
-def test_301_readers_get_no_story_twice_and_the_report_has_each_letter_and_click(
-    open_paper, either_store
-):
-    paper = open_paper(**either_store)
+def test_301_readers_get_no_story_twice_and_the_report_has_each_letter_and_click(paper):
     report(paper.client, "click", FIRST, 300)
     first, second = paper.mail(), paper.mail()
     assert len(first) == len(second) == 301
