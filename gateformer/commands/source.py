@@ -26,7 +26,8 @@ from gateformer.commands.takedowns import (
 from gateformer.errors import InputError, warn
 from gateformer.files.articles import read_table
 from gateformer.files.feeds.entries import digest, is_url, origin
-from gateformer.files.feeds.feed import Feed, Find, is_feed
+from gateformer.files.feeds.feed import Feed, is_feed
+from gateformer.files.feeds.sitemaps import Find
 from gateformer.files.feeds.web import USER_AGENT
 from gateformer.files.listing import Listing
 from gateformer.files.tables import FileOptions
