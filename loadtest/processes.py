@@ -139,7 +139,7 @@ def _is_ready(server: Server) -> bool:
 def started(
     module: str,
     *flags: object,
-    ready: Callable[[Server], object] = _is_ready,
+    ready: Callable[[Server], bool] = _is_ready,
     variables: Mapping[str, str] = {},
 ) -> Iterator[Server]:
     command = [sys.executable, "-m", module, "--port", port := free_port(), *flags]
@@ -157,7 +157,7 @@ def started_redis(
     command = ["redis-server", *mode, "--port", port, "--bind", "127.0.0.1", "--dir", folder]
     with (
         redis.Redis.from_url(url := f"redis://127.0.0.1:{port}") as client,
-        _running([*command, *flags], url, lambda _: client.ping(), {}) as server,
+        _running([*command, *flags], url, lambda _: bool(client.ping()), {}) as server,
     ):
         yield server
 
@@ -166,7 +166,7 @@ def started_redis(
 def _running(
     command: Sequence[object],
     url: str,
-    ready: Callable[[Server], object],
+    ready: Callable[[Server], bool],
     variables: Mapping[str, str],
 ) -> Iterator[Server]:
     # The user's own settings could point the server under test at a live store.
@@ -176,12 +176,12 @@ def _running(
         process = subprocess.Popen(
             [*map(str, command)], env=environment, stdout=log, stderr=log, start_new_session=True
         )
-        server, not_yet = Server(url, process, folder / "log"), redis.ConnectionError
+        server, is_ready = Server(url, process, folder / "log"), False
         try:
-            eventually(
-                lambda: process.poll() is not None or ready(server), httpx.HTTPError, not_yet
-            )
-            if process.poll() is not None:
+            not_yet = httpx.TransportError, redis.ConnectionError
+            with suppress(TimeoutError):
+                is_ready = eventually(lambda: process.poll() is not None or ready(server), *not_yet)
+            if process.poll() is not None or not is_ready:
                 raise InputError(f"{url} did not start:\n{server.log()[-2000:]}")
             yield server
         finally:

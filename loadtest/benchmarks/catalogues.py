@@ -90,9 +90,9 @@ def request_times(source: Workload, size: int, readers: int) -> Figures:
     runtime.warm_up()
     warm_up(runtime)
     times = interleaved(runs, bodies)
-    sample = bodies[: max(50, 5_000_000 // size)]
 
-    def recall(ranker: str) -> float:
+    def recall(ranker: str, fewest: int) -> float:
+        sample = bodies[: max(fewest, 100_000 * fewest // size)]  # a million take seconds a reader
         pages = [{*answer(body, candidates=None, ranker=ranker)} for body in sample]
         with patch.object(sources, "SCORED_WHOLE_UP_TO", catalogue.size):
             exact = [{*answer(body, candidates=None, ranker=ranker)} for body in sample]
@@ -102,9 +102,9 @@ def request_times(source: Workload, size: int, readers: int) -> Figures:
     return times | {
         "articles": len(catalogue.row_of),
         "ratio": round(times["dense_ms"] / times["50_candidates_ms"], 2),
-        "recall_at_10": recall("feed"),
+        "recall_at_10": recall("feed", 30),
         # A feed's popular articles are found whatever the index does, and would hide its faults.
-        "relevance_recall_at_10": recall("relevance"),
+        "relevance_recall_at_10": recall("relevance", 5),
     }
 
 

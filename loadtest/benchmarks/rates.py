@@ -9,7 +9,7 @@ from loadtest.figures import Figures
 from loadtest.processes import Server
 from loadtest.traffic import Load, Visit, capacity, offer
 
-P99_LIMIT, BISECTIONS = 0.1, 6
+P99_LIMIT, BISECTIONS = 0.1, 5
 
 Visits = Callable[[Server], Iterator[Visit]]
 """Those of one trial."""
@@ -19,10 +19,10 @@ def highest_rates(
     servers: Mapping[str, Server], visits: Visits, seconds: float, callers: int = 8
 ) -> Figures:
     """The servers take turns. Of those whose names agree up to a comma, only the quickest is
-    bisected, from 0 to a quarter over its rate to callers who never pause."""
+    bisected, from 0 to a tenth over its rate to callers who never pause."""
 
     def turn_of(name: str) -> Iterator[Visit]:
-        for other, server in servers.items():  # some keep a core busy while they wait
+        for other, server in servers.items():
             (server.thaw if other == name else server.freeze)()
         return visits(servers[name])
 
@@ -30,7 +30,7 @@ def highest_rates(
     saturated = {name: round(max(rates[name] for rates in rounds), 1) for name in servers}
     quickest = {name.split(",")[0]: name for name in sorted(servers, key=saturated.__getitem__)}
     results = {name: {"rps": 0.0} for name in quickest.values()}
-    ceilings = {name: 1.25 * saturated[name] for name in results}
+    ceilings = {name: 1.1 * saturated[name] for name in results}
     for _ in range(BISECTIONS):
         for name in results:
             offer(Load(turn_of(name)), seconds=seconds / 20)  # to warm the caches again

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from itertools import count, cycle, product
+from itertools import count, cycle
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from loadtest.visitors import KINDS, PUBLIC, Visitors, report_histories
 from model_store.bundle import Bundle
 
 OURS, FLOOR, BASELINE = "gateformer", "floor", "loadtest.benchmarks.baseline"
+COMPILED = "compiled, FastAPI"
 BASELINES = {
     "eager, LitServe, batch 1": ("--batch", 1),
     "eager, LitServe, batch 4": ("--batch", 4),
@@ -27,7 +28,7 @@ BASELINES = {
     "onnx, FastAPI": (),
     "onnx, LitServe, batch 1": ("--batch", 1, "--fast-queue"),
     "onnx, LitServe, batch 4": ("--batch", 4, "--fast-queue"),
-    "compiled, FastAPI": (),
+    COMPILED: (),
 }
 """Each one's flags, by a name that starts with its engine."""
 CLICKED, SHOWN, LEAD, CALLS_A_SECOND = 0.2, 10, 500, 10
@@ -83,25 +84,26 @@ def slates(workload: Workload, folder: Path, seconds: float) -> Figures:
     model, bodies = workload.bundle.path, workload.requests()
     with ExitStack() as stack:
 
-        def start(name: str, engine: object) -> Server:
+        def start(name: str, export: Path | None = None) -> Server:
+            engine = export if name.startswith("onnx") else name.split(",")[0]
             flags = "--model", model, "--engine", engine, *BASELINES[name]
-            return stack.enter_context(started(BASELINE, *flags))
+            server = stack.enter_context(started(BASELINE, *flags))
+            server.freeze()  # LitServe keeps a core busy while it waits
+            return server
 
-        with ThreadPoolExecutor(1) as beside:  # compiling takes as long as all the rest
-            slow = {n: beside.submit(start, n, "compiled") for n in BASELINES if "compiled" in n}
+        with ThreadPoolExecutor(2) as cores:
+            compiled = cores.submit(start, COMPILED)
+            histories = [history for history in workload.histories() if len(history) > 1][:100]
+            export = stock.fastest_export(model, histories, folder)
+            others = {n: cores.submit(start, n, export) for n in BASELINES if n != COMPILED}
             flags = "--reader-cache", 0, *UNLIMITED
             servers = {OURS: stack.enter_context(service(model, folder / "slates", *flags))}
             servers[OURS].report(workload.events())
-            histories = [history for history in workload.histories() if len(history) > 1][:100]
-            engines = {"eager": "eager", "onnx": stock.fastest_export(model, histories, folder)}
-            for name, engine in product(BASELINES, engines):
-                if name.startswith(engine):
-                    servers[name] = start(name, engines[engine])
-        for name, starting in slow.items():
-            try:
-                servers[name] = starting.result()
-            except InputError as error:  # as with no C++ compiler
-                warn(f"{name} is not measured: {error}")
+        servers |= {name: starting.result() for name, starting in others.items()}
+        try:
+            servers[COMPILED] = compiled.result()
+        except InputError as error:  # as with no C++ compiler
+            warn(f"compiled PyTorch is not measured: {error}")
         with apart(*servers.values()):
             figures = highest_rates(
                 servers, lambda server: calls(f"{server.url}/recommend", cycle(bodies)), seconds

@@ -5,7 +5,6 @@ beyond the batch's longest article, and an answer that holds only ids and scores
 """
 
 from collections.abc import Callable, Sequence
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -65,8 +64,8 @@ class Ranker:
         self.vectors = records["vector"] / np.float32(self.config.width**0.5)
         categories = np.array([self.config.category_row(a.category) for a in articles], np.int32)
         self.rows = GateInput(records["tokens"].copy(), records["roles"].copy(), categories)
-        for readers, read in product((1, 2), (1, 7)):  # a size of 1 is compiled apart
-            self.engine(self.batch([[a.id for a in articles[:read]]] * readers))
+        for read in (1, 7):  # a size of 1 is compiled apart
+            self.engine(self.batch([[a.id for a in articles[:read]]]))
 
     def rank(self, requests: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
         readers = np.zeros((len(requests), self.config.width), np.float32)

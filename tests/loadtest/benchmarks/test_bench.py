@@ -66,8 +66,8 @@ def test_the_stock_export_reads_a_batch_as_pytorch_does(workload, slates):
 
 
 def test_the_baselines_compute_the_same_relevance_as_the_service(workload, slates, start):
-    client, (eager, exported) = start(model=workload.bundle.path), slates[2]
-    for body, *answers in zip(workload.requests()[:5], eager, exported, strict=True):
+    client, (one, other) = start(model=workload.bundle.path), slates[2]
+    for body, *answers in zip(workload.requests()[:5], one, other, strict=True):
         ours = {item["id"]: item["relevance"] for item in post(client, **body)["items"]}
         for theirs in answers:
             scores = {item["id"]: item["score"] for item in theirs["items"]}
