@@ -1,7 +1,7 @@
 // What only the demo has: a banner which says that it is simulated, and one headline as two readers get it.
 
-import { call, newestOnly } from "./api.js";
 import { byId, fill, h } from "./dom.js";
+import { newestOnly } from "./loading.js";
 
 const HEADLINE = "Cyclists will race past the vineyards, and the stage winner gets a barrel of wine";
 const READERS = [
@@ -15,10 +15,10 @@ export function markIfSimulated(articles) {
 }
 
 /** The headline as it is read after some stories on one topic. */
-async function reading({ topic, hue }, signal) {
+async function reading({ topic, hue }, ask) {
   const earlier = Array.from({ length: HISTORY }, (_, index) => `${topic}-${index + 1}`);
   const body = { history: [...earlier, { title: HEADLINE }], k: 1 };
-  const { history } = await call("POST", "explain", { body, signal });
+  const { history } = await ask("POST", "explain", { body });
   return h("li", {}, `After ${HISTORY} stories on ${topic}`, h("q", {}, lit(history.at(-1), hue)));
 }
 
@@ -35,10 +35,9 @@ function lit({ title, keywords }, hue) {
 }
 
 const compare = newestOnly(
-  (signal) => Promise.all(READERS.map((reader) => reading(reader, signal))),
+  (ask) => Promise.all(READERS.map((reader) => reading(reader, ask))),
   (readings) => fill(byId("two-readers"), readings),
   (error) => fill(byId("two-readers"), h("li", {}, error.message)),
 );
 
-byId("simulated").addEventListener("toggle", ({ target }) => (target.open ? compare() : fill(byId("two-readers"))));
-addEventListener("keylost", () => (byId("simulated").open = false));
+byId("simulated").addEventListener("toggle", ({ target }) => target.open && compare());

@@ -1,94 +1,70 @@
 // Dialogs. Each is an element of its own, so a slow answer can never touch a later one.
 
-import { announce, h } from "./dom.js";
-import { findingsIn, showFaults } from "./faults.js";
+import { button, h } from "./dom.js";
 import { holdFocus } from "./focus.js";
 import { clearNotice, showOutcome } from "./notices.js";
+import { isBusy, submit } from "./writing.js";
 
-export function dialog(title, ...content) {
-  const element = h("dialog", { "aria-label": title }, h("h2", { dir: "auto" }, title), content);
-  element.addEventListener("close", () => element.open || element.remove());
-  return element;
+/** `buttons` stand in its footer, or else one that closes it. */
+export function openDialog(title, content, buttons) {
+  const form = h(
+    "form",
+    { novalidate: true, onsubmit: (event) => event.preventDefault() },
+    h("fieldset", {}, content),
+    h(
+      "footer",
+      {},
+      h("p", { class: "fault general", role: "alert" }),
+      h("p", { class: "fault outcome", role: "alert" }),
+      h("p", { class: "waiting", role: "status" }),
+      buttons ?? button("Close", () => element.close()),
+    ),
+  );
+  const element = h("dialog", { "aria-label": title, onclose: () => element.open || element.remove() }, h("h2", { dir: "auto" }, title), form);
+  return show(element);
 }
 
-export function open(element) {
-  const restoreFocus = holdFocus(document.body);
-  element.addEventListener("close", restoreFocus, { once: true });
+function show(element) {
+  element.addEventListener("close", holdFocus(document.body), { once: true });
   document.body.append(element);
   element.showModal();
   return element;
 }
 
-export const closer = (label) =>
-  h("button", { type: "button", onclick: ({ target }) => target.closest("dialog").close() }, label);
-
 /**
- * Submitting calls `act`, and on a failure the dialog stays, with the reason and all that was typed.
- *
- * Closing it aborts the signal that `act` was given. A write cannot be called back, so it has
- * `subject` and `verb`, as in "“Title”" and "published", and a notice says what became of it.
- * Until that is known, the dialog `isUnsettled`.
+ * A dialog that goes through `submit`. After a failure it stays, with all that was typed.
+ * `act` is also given a signal, which closing it aborts. Text that is worth keeping has a `guard`.
  */
-export function openForm({ title, note, fields, action, act, subject, verb, danger }) {
-  const form = h(
-    "form",
-    { novalidate: "", onsubmit: submit },
-    note && h("p", {}, note),
-    fields,
-    h("p", { class: "fault general", role: "alert" }),
-    h("footer", {}, closer("Cancel"), h("button", { class: danger ? "primary danger" : "primary" }, action)),
-  );
-  const element = dialog(title, form);
-  const isBusy = () => form.ariaBusy === "true";
-  let closing, uncertain;
-  element.isUnsettled = () => isBusy() || uncertain;
-  element.addEventListener("close", () => {
-    closing?.abort();
-    if (subject && isBusy()) showOutcome(element, `${subject()} is still being ${verb}. Closing the form did not stop that.`);
-    else if (subject && uncertain) offerAgain("");
-    else showFaults(form);
+export function openForm({ title, note, fields, action, act, subject, verb, danger, guard, cancel = "Cancel" }) {
+  const primary = h("button", { class: danger ? "primary danger" : "primary" }, action);
+  const element = openDialog(title, [note && h("p", {}, note), fields], [button(cancel, leave), primary]);
+  const form = element.querySelector("form");
+  const closing = new AbortController();
+  const back = button("Open the form", () => {
+    clearNotice(form);
+    show(element);
   });
+  const isAtRisk = () => element.open && guard?.() && !isBusy(form);
 
-  function offerAgain(reason) {
-    const reopen = () => {
-      clearNotice(element);
-      open(element);
-    };
-    const text = `${subject()} ${uncertain ? "may not have been" : "was not"} ${verb}. ${reason}`;
-    showOutcome(element, text, h("button", { onclick: reopen }, "Open the form"));
-  }
-
-  function setBusy(busy) {
-    form.ariaBusy = busy;
-    for (const control of form.querySelectorAll("input, textarea")) control.readOnly = busy;
-  }
-
-  async function submit(event) {
+  function leave(event) {
     event.preventDefault();
-    if (isBusy()) return;
-    const empty = showFaults(form, { findings: findingsIn(form) });
-    if (empty) return empty.focus();
-    closing = new AbortController();
-    setBusy(true);
-    try {
-      await act(closing.signal);
-    } catch (error) {
-      setBusy(false);
-      uncertain ||= error.isUncertain;
-      if (element.open) showFaults(form, error)?.focus();
-      else if (subject) offerAgain(error.message);
-      return;
-    }
-    setBusy(false);
-    uncertain = false;
-    if (subject) {
-      const outcome = `${subject()} was ${verb}.`;
-      if (element.open) announce(outcome);
-      else showOutcome(element, outcome);
-      dispatchEvent(new Event("outdated"));
-    }
-    element.close();
+    if (!isAtRisk()) return element.close();
+    const discard = async () => question.addEventListener("close", () => element.close());
+    const question = openForm({ title: "Discard what you typed?", cancel: "Keep editing", action: "Discard", danger: true, act: discard });
   }
 
-  return open(element);
+  form.addEventListener("submit", async () => {
+    if (!(await submit(form, { subject, verb, back, act: (write) => act(write, closing.signal) }))) return;
+    element.close();
+    if (subject) dispatchEvent(new Event("outdated"));
+  });
+  element.addEventListener("cancel", leave);
+  // A browser lets a page refuse only the first "cancel", but any number of keys.
+  element.addEventListener("keydown", (event) => event.key === "Escape" && !event.isComposing && leave(event));
+  element.addEventListener("close", () => {
+    closing.abort();
+    if (subject && isBusy(form)) showOutcome(form, `Closing the form did not stop it: ${subject()} is still being ${verb}.`);
+  });
+  addEventListener("beforeunload", (event) => isAtRisk() && event.preventDefault(), { signal: closing.signal });
+  return element;
 }

@@ -4,6 +4,7 @@ import { holdFocus } from "./focus.js";
 
 const SVG_TAGS = new Set(["svg", "g", "line", "circle", "text", "title"]);
 const LONGEST_QUOTE = 60;
+const TYPING_PAUSE_MS = 200;
 
 export const byId = (id) => document.getElementById(id);
 export const uniqueId = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
@@ -14,7 +15,7 @@ export function h(tag, properties = {}, ...children) {
     ? document.createElementNS("http://www.w3.org/2000/svg", tag)
     : document.createElement(tag);
   for (const [name, value] of Object.entries(properties)) {
-    if (value === null || value === undefined) continue;
+    if (value === null || value === undefined || (value === false && !name.startsWith("aria-"))) continue;
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (name.startsWith("--")) element.style.setProperty(name, value);
     else element.setAttribute(name, value);
@@ -30,6 +31,11 @@ export function fill(element, ...children) {
   restoreFocus();
 }
 
+export const button = (label, onclick, more) => h("button", { type: "button", onclick, ...more }, label);
+export const badge = (text, kind = "") => h("span", { class: `badge ${kind}` }, text);
+export const warnings = (texts) =>
+  texts.length > 0 && h("ul", { class: "warnings", "aria-label": "Warnings" }, texts.map((text) => h("li", { class: "notice" }, text)));
+
 /** A link to the article's own page, if that is on the web. */
 export function link({ url, title }) {
   if (!/^https?:\/\//i.test(url ?? "")) return null;
@@ -37,24 +43,27 @@ export function link({ url, title }) {
   return h("a", { href: url, "aria-label": `Open ${title}`, ...away }, "Open ↗");
 }
 
-/** A function that runs the task after so many `ms`, unless it is called again meanwhile. */
-export function delayed(task) {
+/** A function that runs the task after a pause, unless it is called again meanwhile. */
+export function delayed(task, ms = TYPING_PAUSE_MS) {
   let timer;
-  return (ms) => {
+  return () => {
     clearTimeout(timer);
-    timer = setTimeout(task, ms);
+    timer = setTimeout(() => task(), ms);
   };
 }
 
-const clearToastAfter = delayed(() => byId("toast").replaceChildren());
+const clearToastSoon = delayed(() => fill(byId("toast")), 4000);
 
 export function announce(message) {
-  byId("toast").textContent = message;
-  clearToastAfter(4000);
+  fill(byId("toast"), message);
+  clearToastSoon();
 }
 
-export const count = (number, noun) =>
-  `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+export const capitalised = (text) => text.replace(/^./, (first) => first.toUpperCase());
+export const sentence = (text) => capitalised(text).replace(/\.?$/, ".");
+
+export const whole = (number) => number.toLocaleString("en");
+export const count = (number, noun) => `${whole(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 export function shortened(text) {
   const points = [...text];
@@ -76,7 +85,9 @@ export const signed = (value, digits) =>
     .toLocaleString("en", { signDisplay: "exceptZero", minimumFractionDigits: digits, maximumFractionDigits: digits })
     .replace("-", "−");
 
-export const moment = (time) => new Date(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+/** A boost keeps its time as it was sent, which may be in seconds, or in UTC with no zone. */
+export const dateOf = (time) => new Date(/^[\d.]+$/.test(time) ? 1000 * time : /[T ][\d:.]+$/.test(time) ? `${time}Z` : time);
+export const moment = (time) => dateOf(time).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
 
 function nodes(children) {
   return children.flat(Infinity).filter((child) => child || child === 0);

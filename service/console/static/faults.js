@@ -1,5 +1,8 @@
 // What is wrong with a value, as a sentence beside its field. The limits are the service's own.
 
+import { fill, sentence, whole } from "./dom.js";
+
+export const PASSED = "This time has passed.";
 const EMPTY = "This cannot be empty.";
 const SENTENCES = [
   [/^String should have at most (\d+)/, "This can have at most # characters."],
@@ -16,41 +19,38 @@ const SENTENCES = [
 
 /** One of a 422's `errors`, with its path cut down to the `name` that a form's control has. */
 export function plainly({ field, message }) {
-  const [pattern, sentence] = SENTENCES.find(([known]) => known.test(message)) ?? [];
-  const own = message.replace(/^Value error, /, "").replace(/\.?$/, ".");
+  const [pattern, plain] = SENTENCES.find(([known]) => known.test(message)) ?? [];
   const scale = field.endsWith(".share") ? 100 : 1; // the form has a percentage
   return {
     field: field.replace(/^(body|articles\.0|draft)(\.|$)/, ""),
-    message: sentence
-      ? sentence.replace("#", (scale * message.match(pattern)[1]).toLocaleString("en"))
-      : own[0].toUpperCase() + own.slice(1),
+    message: plain?.replace("#", whole(scale * message.match(pattern)[1])) ?? sentence(message.replace(/^Value error, /, "")),
   };
 }
 
 /** What the browser can tell without asking the service. */
 export function findingsIn(form) {
-  const fault = ({ validity, required, value, title, type }) => {
+  const fault = ({ validity, validationMessage, required, value, title, type }) => {
+    if (validity.customError) return validationMessage;
     if (validity.badInput) return type === "number" ? "This must be a number." : "This date is not complete.";
+    if (validity.valueMissing && /radio|select/.test(type)) return "Choose one.";
     if (required && !value.trim()) return EMPTY;
     return validity.patternMismatch && title;
   };
-  return [...form.querySelectorAll("input")]
+  return [...form.querySelectorAll("input, select, textarea")]
     .map((control) => ({ field: control.name, message: fault(control) }))
     .filter(({ message }) => message);
 }
 
 /** Shows these and no others, and returns the first control at fault. The rest go to `general`. */
-export function showFaults(form, { findings = [], message = "" } = {}) {
-  const general = form.querySelector(".fault.general");
-  for (const place of form.querySelectorAll(".fault")) place.replaceChildren();
+export function showFaults(form, findings = []) {
+  for (const place of form.querySelectorAll(".fault:not(.outcome)")) fill(place);
   for (const control of form.elements) control.ariaInvalid = null;
-  if (!findings.length) general.textContent = message;
-  for (const { field, message: sentence } of findings) {
+  for (const { field, message } of findings) {
     const control = [...form.elements].findLast(({ name }) => name && `${field}.`.startsWith(`${name}.`));
-    const place = control?.closest(".field, fieldset").querySelector(":scope > .fault") ?? general;
-    place.textContent = control || !field ? sentence : `${field}: ${sentence}`;
+    fill(control?.closest(".field, fieldset").querySelector(":scope > .fault") ?? form.querySelector(".general"), message);
     if (control) control.ariaInvalid = "true";
     control?.closest("details")?.setAttribute("open", "");
   }
-  return form.querySelector("[aria-invalid]");
+  const first = form.querySelector("[aria-invalid]");
+  return first?.querySelector("input") ?? first;
 }

@@ -1,23 +1,24 @@
 // Above every page: how the jobs of `gateformer run` are going.
 
-import { call, newestOnly } from "./api.js";
+import { now } from "./api.js";
 import { ago, byId, count, fill, h } from "./dom.js";
 import { hasJobs } from "./labels.js";
-import { table } from "./results/tables.js";
+import { newestOnly } from "./loading.js";
+import { table } from "./table.js";
 
 const EVERY_MS = 10_000;
 const TROUBLES = { failed: "failed", late: "is overdue", quiet: "has gone quiet" };
 
 const load = newestOnly(
-  (signal) => call("GET", "jobs", { signal, unrecorded: true }),
+  (ask) => ask("GET", "jobs", { unrecorded: true }),
   show,
   () => (byId("jobs").hidden = true), // the page below says what is wrong with the key or the service
 );
 
-function show({ jobs, request }) {
+function show({ jobs }) {
   const troubled = jobs.filter(({ state }) => state in TROUBLES);
   const summary = troubled.map(({ name, state }) => `${name} ${TROUBLES[state]}.`).join(" ");
-  const when = (time) => (time ? ago(time, request.date) : "");
+  const when = (time) => (time ? ago(time, now()) : "");
   const cells = (job) => [
     h("bdi", { class: "title" }, job.name),
     `${job.state}${job.running ? ", running" : ""}`,
@@ -34,5 +35,4 @@ if (hasJobs) {
   load();
   setInterval(load, EVERY_MS);
   addEventListener("outdated", load);
-  addEventListener("keylost", () => (byId("jobs").hidden = true));
 }

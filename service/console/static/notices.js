@@ -1,6 +1,6 @@
 // What went wrong, the fallbacks that an answer used, and what became of a write.
 
-import { byId, fill, h } from "./dom.js";
+import { button, byId, fill, h } from "./dom.js";
 
 const RETRY_SECONDS = 5;
 const FALLBACKS = {
@@ -43,35 +43,23 @@ function retryAll() {
 }
 
 /** A failure that may pass is tried again until it does. `retry` must take the notice down. */
-export function showFailure(source, error, retry) {
+export function showFailure(source, what, error, retry) {
   const askForKey = () => dispatchEvent(new Event("keyneeded"));
-  const remedy = [401, 403].includes(error.status)
-    ? h("button", { onclick: askForKey }, "Enter a key")
-    : h("button", { onclick: retryAll }, "Try again");
-  const mayPass = error.isUncertain || error.status === 429;
-  const timer = mayPass && setTimeout(retry, 1000 * Math.max(error.wait, RETRY_SECONDS));
-  post(source, { element: h("p", { class: "notice failed" }, h("span", {}, error.message), remedy), retry, timer });
+  const remedy = [401, 403].includes(error.status) ? button("Enter a key", askForKey) : button("Try again", retryAll);
+  const timer = error.mayPass && setTimeout(retry, 1000 * Math.max(error.wait, RETRY_SECONDS));
+  // An outage, or the lack of a key, is one notice however many parts meet it.
+  const text = error.mayPass || error.status === 401 ? error.message : `${what} ${error.message}`;
+  post(source, { element: h("p", { class: "notice failed" }, h("span", {}, text), remedy), retry, timer });
   if (error.status === 401) askForKey();
 }
 
-export function showDegraded(source, answers) {
-  const reasons = [...new Set(answers.flatMap(({ degraded }) => degraded))].map((reason) => [
-    " ",
-    h("code", {}, reason),
-    Object.hasOwn(FALLBACKS, reason) ? `: ${FALLBACKS[reason]}.` : ".",
-  ]);
-  const text = h("span", {}, "This answer is degraded.", reasons);
+export function showDegraded(source, reasons) {
+  const said = (reason) => [" ", h("code", {}, reason), Object.hasOwn(FALLBACKS, reason) ? `: ${FALLBACKS[reason]}.` : "."];
+  const text = h("span", {}, "This answer is degraded.", reasons.map(said));
   post(source, reasons.length ? { element: h("p", { class: "notice" }, text) } : null);
 }
 
 export function showOutcome(source, text, remedy) {
-  const dismiss = h("button", { onclick: () => clearNotice(source) }, "Dismiss");
+  const dismiss = button("Dismiss", () => clearNotice(source));
   post(source, { element: h("p", { class: "notice" }, h("span", {}, text), remedy, dismiss), isOutcome: true });
-}
-
-/** Dims what no longer answers the page's question, and says so in words. */
-export function markStale(panel, stale) {
-  panel.classList.toggle("stale", stale);
-  for (const badge of panel.querySelectorAll(":scope > header > .outdated")) badge.remove();
-  if (stale) panel.querySelector(":scope > header > :is(h1, h2)")?.after(h("span", { class: "badge outdated" }, "out of date"));
 }

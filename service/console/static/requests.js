@@ -1,8 +1,8 @@
 // The requests that the page has made, each as a curl command.
 
 import { requests } from "./api.js";
-import { closer, dialog, open } from "./dialog.js";
-import { announce, h } from "./dom.js";
+import { openDialog } from "./dialog.js";
+import { announce, button, byId, h } from "./dom.js";
 
 const NO_CLIPBOARD = "The browser keeps the clipboard to itself here. Copy the selection.";
 
@@ -19,8 +19,8 @@ const inert = (json) =>
 function curl({ method, url, body, headers, role, status }) {
   return [
     `curl -s ${["GET", "POST"].includes(method) ? "" : `-X ${method} `}${quoted(url)}`,
-    role && `-H "Authorization: Bearer $GATEFORMER_${status === 403 ? "WRITE" : role}_KEY"`,
-    ...Object.entries(headers).map(([name, value]) => `-H '${name}: ${value}'`),
+    role && `-H "Authorization: Bearer $GATEFORMER_${status === 403 ? "WRITE" : role.toUpperCase()}_KEY"`,
+    ...Object.entries(headers).map(([name, value]) => `-H ${quoted(`${name}: ${value}`)}`),
     body && `-d ${quoted(inert(body))}`,
   ]
     .filter(Boolean)
@@ -28,7 +28,7 @@ function curl({ method, url, body, headers, role, status }) {
 }
 
 /** Where the browser withholds the clipboard, as it does over plain HTTP, select what `shown` gives. */
-export async function copyText(text, button, shown) {
+export async function copyText(text, pressed, shown) {
   try {
     await navigator.clipboard.writeText(text);
   } catch {
@@ -37,40 +37,26 @@ export async function copyText(text, button, shown) {
     return;
   }
   announce("Copied.");
-  const label = (button.dataset.label ??= button.textContent);
-  button.textContent = "Copied";
-  setTimeout(() => (button.textContent = label), 1500);
+  const label = (pressed.dataset.label ??= pressed.textContent);
+  pressed.textContent = "Copied";
+  setTimeout(() => (pressed.textContent = label), 1500);
 }
 
-export const copy = (request, button) =>
-  copyText(curl(request), button, () => showRequests(request).querySelector("details[open] pre"));
+export const copy = (request, pressed) => copyText(curl(request), pressed, () => showRequests(request).querySelector("details[open] pre"));
 
 export function showRequests(chosen) {
   const listed = chosen && !requests.includes(chosen) ? [chosen, ...requests] : requests;
-  document.querySelector("dialog.requests")?.close();
-  const element = dialog(
-    "Requests",
-    closer("Close"),
-    h("p", {}, "What this page has asked of the API, newest first. A copy names the key’s variable, never its value."),
+  byId("requests")?.closest("dialog").close();
+  return openDialog("Requests", [
+    h("p", { tabindex: -1, autofocus: true }, "What this page has asked of the API, newest first. A copy names the key’s variable, never its value."),
     h("ol", { id: "requests" }, listed.map((request) => row(request, request === chosen))),
-  );
-  element.className = "requests";
-  return open(element);
+  ]);
 }
 
 function row(request, chosen) {
   const { method, path, status, ms } = request;
-  const outcome = status ? `${status} · ${Math.round(ms)} ms` : "no answer";
-  return h(
-    "li",
-    {},
-    h(
-      "details",
-      { open: chosen ? "" : null },
-      h("summary", {}, h("code", {}, `${method} /${path}`), h("span", { class: "faint" }, outcome)),
-      h("pre", { tabindex: 0 }, curl(request)),
-      chosen && h("p", {}, NO_CLIPBOARD),
-    ),
-    h("button", { class: "quiet", onclick: ({ target }) => copy(request, target) }, "Copy as curl"),
-  );
+  const outcome = h("span", { class: "faint" }, status ? `${status} · ${Math.round(ms)} ms` : "no answer");
+  const summary = h("summary", {}, h("code", {}, `${method} /${path}`), outcome);
+  const details = h("details", { open: chosen }, summary, h("pre", { tabindex: 0 }, curl(request)), chosen && h("p", {}, NO_CLIPBOARD));
+  return h("li", {}, details, button("Copy as curl", ({ target }) => copy(request, target), { class: "quiet" }));
 }

@@ -2,7 +2,15 @@
 
 from playwright.sync_api import expect
 
-PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
+from tests.servers import eventually
+
+KEYS = {"read": "secret-to-read", "write": "secret-to-write", "editor": "secret-of-ann"}
+VARIABLES = {
+    "GATEFORMER_READ_KEY": KEYS["read"],
+    "GATEFORMER_WRITE_KEY": KEYS["write"],
+    "GATEFORMER_EDITOR_KEYS": f"ann:{KEYS['editor']}",
+}
+PHONE = {"viewport": {"width": 320, "height": 740}, "is_mobile": True, "has_touch": True}
 
 
 def expect_feed(page, answer, where="#feed"):
@@ -17,7 +25,7 @@ def answered(page, action):
 
 
 def settled(page):
-    expect(page.locator("main")).to_have_attribute("aria-busy", "false")
+    expect(page.locator("#feed-panel")).to_have_attribute("aria-busy", "false")
     return page
 
 
@@ -26,11 +34,79 @@ def fill_in(form, **fields):
         form.locator(f"[name='{name}']").fill(value)
 
 
-def submit(page, tool, **fields):
-    if not page.get_by_role("dialog").is_visible():
+def top_dialog(page):
+    return page.locator("dialog[open]").last
+
+
+def submit(page, tool=None, **fields):
+    """With no `tool` to open one, in the dialog that is on top."""
+    if tool:
         page.get_by_role("button", name=tool, exact=True).click()
-    fill_in(page.get_by_role("dialog"), **fields)
-    page.get_by_role("dialog").locator(".primary").click()
+    fill_in(top_dialog(page), **fields)
+    top_dialog(page).locator(".primary").click()
+
+
+def sign_in(page, role):
+    page.locator("[data-tool=key]").click()
+    submit(page, key=KEYS.get(role, ""))
+
+
+def told(page, text):
+    expect(page.locator("#toast")).to_have_text(text)
+
+
+def held(page, method, action):
+    """The first request with this method that the action makes. It is not sent on."""
+    routes = []
+
+    def hold(route):
+        if routes or route.request.method != method:
+            return route.fallback()
+        return routes.append(route)
+
+    page.route("**", hold)
+    action()
+    eventually(lambda: page.title() and routes)
+    return routes[0]
+
+
+def manage(page, title, tool=None):
+    page.get_by_role("searchbox").fill(title)
+    page.locator("#catalogue").get_by_label(f"Manage {title}", exact=True).click()
+    if tool:
+        page.get_by_role("dialog").get_by_role("button", name=tool, exact=True).click()
+        expect(page.get_by_role("dialog", name=f"{tool} the article")).to_be_visible()
+
+
+def put_rail(service, name, **rail):
+    return service.put(f"/rails/{name}", json=rail).raise_for_status().json()
+
+
+def cells(scope, table):
+    rows = scope.get_by_role("group", name=table).locator("tbody tr")
+    rows.first.wait_for()
+    return rows.evaluate_all("rows => rows.map(r => [...r.cells].map(c => c.textContent.trim()))")
+
+
+def assert_fits(page):
+    """Neither the page, a dialog nor a table scrolls sideways, and no time is cut off."""
+    too_wide = page.evaluate(
+        """() => {
+            const all = (what) => [...document.querySelectorAll(what)];
+            const isCut = (input) => {
+                const given = input.offsetWidth;
+                input.style.cssText = "position: fixed; width: auto";
+                const needed = input.offsetWidth;
+                input.style.cssText = "";
+                return given < needed;
+            };
+            return [
+                ...all("html, dialog, .table").filter((e) => e.scrollWidth > e.clientWidth),
+                ...all("[type=datetime-local]").filter(isCut),
+            ].map((e) => e.outerHTML.slice(0, 80));
+        }"""
+    )
+    assert (too_wide, page.evaluate("innerWidth")) == ([], page.viewport_size["width"])
 
 
 def fault_of(scope, label):

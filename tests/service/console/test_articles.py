@@ -1,65 +1,45 @@
-"""An editor's work on articles, against a service with keys that is always overloaded."""
+"""An editor's work on articles, with an editor's key."""
 
-import json
-import os
-import shutil
-import subprocess
 import time
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.servers import eventually, post, report, upload
-from tests.service.console.pages import copied, fault_of, fill_in, settled, submit
+from tests.servers import post, upload
+from tests.service.console.pages import (
+    PHONE,
+    assert_fits,
+    fault_of,
+    fill_in,
+    held,
+    manage,
+    put_rail,
+    settled,
+    submit,
+    told,
+    top_dialog,
+)
 
-READ_KEY, WRITE_KEY = "secret-to-read", "secret-to-write"
-VARIABLES = {
-    "GATEFORMER_READ_KEY": READ_KEY,
-    "GATEFORMER_WRITE_KEY": WRITE_KEY,
-    "GATEFORMER_POOLED_FROM": "0",
-}
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _as_an_editor(service):
-    service.headers["Authorization"] = f"Bearer {WRITE_KEY}"
+PAST = "2020-01-01T00:00"
 
 
 @pytest.fixture
 def page(visit):
-    page = visit("read=wine-1", refusals=True)
-    expect(page.get_by_role("dialog")).to_contain_text("Bearer key")
-    submit(page, "Key", key=WRITE_KEY)
-    expect(page.locator("#history li")).to_have_count(1)
-    return settled(page)
+    return settled(visit("read=wine-1", refusals=True, role="editor", clock=True))
 
 
 def titled(service, words):
-    return [
-        found["title"] for found in service.get("/articles", params={"q": words}).json()["articles"]
-    ]
+    found = service.get("/articles", params={"q": words}).json()["articles"]
+    return [article["title"] for article in found]
 
 
-def held_upload(page, **fields):
-    held = []
-    page.route("**/articles", lambda route: held.append(route), times=1)
-    submit(page, "Add an article", **fields)
-    eventually(lambda: page.title() and held)
-    return held[0]
-
-
-def manage(page, title, tool=None):
-    page.get_by_role("searchbox").fill(title)
-    page.locator("#catalogue").get_by_label(f"Manage {title}").click()
-    if tool:
-        page.get_by_role("dialog").get_by_role("button", name=tool, exact=True).click()
-        expect(page.get_by_role("dialog", name=f"{tool} the article")).to_be_visible()
+def held_upload(page, *tool, **fields):
+    return held(page, "PUT", lambda: submit(page, *tool, **fields))
 
 
 def test_a_slow_publication_spares_the_next_draft_and_its_outcome_is_told(page, service):
     dialog, notices = page.get_by_role("dialog"), page.locator("#notices")
-    expect(notices).to_contain_text("overloaded: the service is busy")
-    first = held_upload(page, title="Quokka first")
+    first = held_upload(page, "Add an article", title="Quokka first")
     page.get_by_role("button", name="Cancel").click()
     expect(notices).to_contain_text("“Quokka first” is still being published")
     page.get_by_role("button", name="Add an article").click()
@@ -72,94 +52,66 @@ def test_a_slow_publication_spares_the_next_draft_and_its_outcome_is_told(page, 
 
     second = held_upload(page)
     page.keyboard.press("Escape")
-    second.abort()
-    expect(notices).to_contain_text("“Quokka second” may not have been published")
+    second.fulfill(status=503, json={"detail": "the store is unavailable"})
+    expect(notices).to_contain_text("“Quokka second” was not published. The store is unavailable.")
     page.get_by_role("button", name="Open the form").click()
-    submit(page, "Add an article")
-    expect(page.locator("#toast")).to_have_text("“Quokka second” was published.")
+    submit(page)
+    told(page, "“Quokka second” was published.")
     assert sorted(titled(service, "quokka")) == ["Quokka first", "Quokka second"]
 
 
-def test_publishing_again_after_a_time_out_makes_one_article(page, service):
-    page.clock.install()
-    assert held_upload(page, title="Wombat fery").fetch().ok  # stored, but the page is not told
-    page.clock.fast_forward(31_000)
-    expect(page.get_by_role("dialog")).to_contain_text("took too long")
-    submit(page, "Add an article", title="Wombat ferry")
-    expect(page.get_by_role("dialog")).to_have_count(0)
+def test_after_a_time_out_nothing_is_said_or_changed_until_the_outcome_is_known(page, service):
+    dialog = page.get_by_role("dialog")
+    first = held_upload(page, "Add an article", title="Wombat ferry", id="wombta")
+    assert first.fetch().ok  # stored, but the page is not told
+    page.clock.fast_forward(3000)
+    expect(dialog).to_contain_text("The service is slow to answer")
+    page.route("**/articles/wombta", lambda route: route.abort())
+    page.clock.fast_forward(30_000)
+    expect(dialog).to_contain_text("cannot be reached. It is not yet known whether “Wombat ferry”")
+    expect(dialog.get_by_label("Id")).to_be_disabled()  # or another id would make two articles
+    page.unroute("**/articles/wombta")
+    page.clock.fast_forward(3000)
+    told(page, "“Wombat ferry” was published.")
     assert titled(service, "wombat") == ["Wombat ferry"]
+
+    # A save that timed out, and arrives after the editor has put the old title back.
+    manage(page, "Wombat ferry", "Edit")
+    late = held(page, "PATCH", lambda: submit(page, title="Wombat barge")).request
+    page.clock.fast_forward(30_000)
+    told(page, "“Wombat barge” was saved.")
+    manage(page, "Wombat barge", "Edit")
+    submit(page, title="Wombat ferry again")
+    told(page, "“Wombat ferry again” was saved.")
+    condition = {"If-Match": late.headers["if-match"]}
+    assert service.patch(late.url, json=late.post_data_json, headers=condition).status_code == 412
+    assert titled(service, "wombat") == ["Wombat ferry again"]
 
 
 def test_the_second_of_two_editors_who_use_one_id_is_refused(page, service):
-    second = held_upload(page, title="Second story", id="  scoop ")
+    second = held_upload(page, "Add an article", title="Second story", id="  scoop ")
     upload(service, {"id": "scoop", "title": "First story"})
     second.continue_()
     expect(fault_of(page, "Id")).to_have_text("Another article already has this id.")
 
     # Nor does an attempt that got no answer make the other's article this editor's own.
-    held_upload(page).abort()
-    expect(page.get_by_role("dialog")).to_contain_text("cannot be reached")
-    submit(page, "Add an article")
+    second = held_upload(page, id="scoop-2")
+    upload(service, {"id": "scoop-2", "title": "Third story"})
+    second.abort()
     expect(fault_of(page, "Id")).to_have_text("Another article already has this id.")
     assert service.get("/articles/scoop").json()["title"] == "First story"
+    assert service.get("/articles/scoop-2").json()["title"] == "Third story"
 
     limits = [
-        ("Title", {"title": " "}, "This cannot be empty."),
+        ("Title", {"title": " ", "id": ""}, "This cannot be empty."),
         ("Title", {"title": "x" * 2001}, "This can have at most 2,000 characters."),
         ("Tags", {"title": "x", "tags": "a," * 101}, "There can be at most 100 of these."),
         ("Tags", {"tags": f"a, {'b' * 257}"}, "This can have at most 256 characters."),
     ]
     for label, fields, sentence in limits:
-        submit(page, "Add an article", **fields)
+        submit(page, **fields)
         expect(fault_of(page, label)).to_have_text(sentence)
         expect(page.get_by_label(label, exact=True)).to_be_focused()
-
-
-@pytest.mark.parametrize("next_key", ["", READ_KEY])
-def test_what_only_the_write_key_shows_goes_with_it(page, service, next_key):
-    embargoed = {"id": "budget", "title": "Leaked budget", "published_at": time.time() + 1e5}
-    private = {"id": "private", "title": "Embarrassing ailment", "expires_at": time.time() - 1}
-    upload(service, embargoed, private | {"published_at": 1e9})
-    report(service, "click", "private", user_id="reader-x")
-    page.get_by_role("searchbox").fill("leaked budget")
-    expect(page.locator("#catalogue")).to_contain_text("Leaked budget")
-    submit(page, "Look up a reader", user_id=" reader-x\t")
-    expect(page.locator("#history")).to_contain_text("Embarrassing ailment")
-
-    page.route("**/explain", lambda route: None)  # so that it is not a new answer which hides them
-    submit(page, "Key", key=next_key)
-    expect(page.locator("#history")).to_be_empty()
-    page.evaluate("document.querySelector('[data-tool=requests]').click()")
-    expect(page.locator("#requests li").first).to_be_attached()
-    everything = (page.content() + page.url).lower()
-    assert [word for word in ("leaked", "embarrassing", "reader-x") if word in everything] == []
-
-
-def test_a_rail_and_its_preview_go_with_the_write_key_too(page, service):
-    upload(service, {"id": "deal", "title": "Secret merger", "published_at": time.time() + 1e5})
-    pins = [{"article_id": "deal", "position": 1}]
-    service.put("/rails/planned", json={"pins": pins}).raise_for_status()
-    page.evaluate("location.hash = 'page=rails&rail=planned'")
-    expect(page.locator("#rail")).to_contain_text("Secret merger")
-    page.get_by_label("As reader").fill("reader-y")
-    expect(page.locator("#preview-note")).to_contain_text("no stored click")
-
-    submit(page, "Key", key=READ_KEY)
-    expect(page.locator("#notices")).to_contain_text("This key is not enough")
-    assert "Secret merger" not in page.content()
-    submit(page, "Enter a key", key=WRITE_KEY)
-    expect(page.get_by_label("As reader")).to_be_empty()
-
-
-@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
-def test_a_copied_command_names_the_key_in_use(page):
-    for key, variable in [(WRITE_KEY, "GATEFORMER_WRITE_KEY"), (READ_KEY, "GATEFORMER_READ_KEY")]:
-        with page.expect_response("**/explain"):
-            submit(page, "Key", key=key)
-        command = copied(settled(page), page.locator("#copy-feed"))
-        only = {"PATH": os.environ["PATH"], variable: key}
-        assert json.loads(subprocess.check_output(["sh", "-c", command], env=only))["items"]
-    expect(page.locator("#feed .manage").first).to_be_hidden()
 
 
 def test_an_article_is_edited_field_by_field_expired_and_deleted_for_good(page, service):
@@ -169,7 +121,7 @@ def test_an_article_is_edited_field_by_field_expired_and_deleted_for_good(page, 
     manage(page, "Numbat sighting", "Edit")
     tags = page.get_by_label("Tags", exact=True).input_value()
     upload(service, article | {"url": "https://example.org/n", "category": "Added meanwhile"})
-    submit(page, "Save", title="Numbat sightings", tags=f"{tags}, rare", url="")
+    submit(page, title="Numbat sightings", tags=f"{tags}, rare", url="")
     expect(page.locator("#catalogue .title")).to_have_text("Numbat sightings")
     expect(page.locator("#catalogue .manage")).to_be_focused()
     changes = {"title": "Numbat sightings", "tags": [*article["tags"], "rare"], "url": None}
@@ -177,22 +129,22 @@ def test_an_article_is_edited_field_by_field_expired_and_deleted_for_good(page, 
     assert stored.items() >= (article | changes | {"category": "Added meanwhile"}).items()
 
     manage(page, "Numbat sightings", "Expire")
-    submit(page, "Expire")
+    submit(page)
     expect(page.locator("#catalogue .badge")).to_have_text("expired")
     upload(service, article | {"title": "Numbat sightings doubted"})
     manage(page, "Numbat sightings")
-    held = page.get_by_role("dialog").get_by_role("listitem")
-    expect(held).to_have_count(4)
-    expect(held.filter(has_text="Title")).to_contain_text("source: “Numbat sightings doubted”")
-    expect(held.filter(has_text="Expires")).to_contain_text("source: none")
+    holds = page.get_by_role("dialog").get_by_role("listitem")
+    expect(holds).to_have_count(4)
+    expect(holds.filter(has_text="Title")).to_contain_text("source: Numbat sightings doubted")
+    expect(holds.filter(has_text="Expires")).to_contain_text("source: none")
     page.get_by_label("Give back: Title").click()
-    expect(held).to_have_count(3)
+    expect(holds).to_have_count(3)
     page.get_by_role("button", name="Close").click()
     expect(page.locator("#catalogue .title")).to_have_text("Numbat sightings doubted")
     expect(page.locator("#catalogue .badge")).to_have_text("expired")
 
-    manage(page, "Numbat sightings", "Delete")
-    submit(page, "Delete")
+    manage(page, "Numbat sightings doubted", "Delete")
+    submit(page)
     expect(page.locator("#catalogue")).to_have_text("No article matches.")
     expect(page.locator("#catalogue-title")).to_be_focused()
     submit(page, "Add an article", title="Numbat", id=article["id"])
@@ -200,32 +152,120 @@ def test_an_article_is_edited_field_by_field_expired_and_deleted_for_good(page, 
     assert service.get("/articles/a%2Fb%3Fc").status_code == 404
 
 
+def test_typed_text_and_large_numbers_outlast_escape_and_a_rivals_save(page, service):
+    big = 1234567890123456789
+    upload(service, {"id": "dingo", "title": "Dingo", "metadata": {"cms": big, "image": "a.jpg"}})
+    manage(page, "Dingo", "Edit")
+    page.get_by_text("Metadata", exact=True).click()
+    metadata = page.get_by_label("Metadata, as JSON").input_value().replace("a.jpg", "b.jpg")
+    submit(page, title="Dingo found", abstract="Mine", metadata=metadata[:-1])
+    expect(fault_of(page, "Metadata, as JSON")).to_contain_text("This must be JSON")
+    for _ in range(2):  # a browser lets a second Escape through
+        page.keyboard.press("Escape")
+        expect(top_dialog(page)).to_contain_text("Discard what you typed?")
+        page.keyboard.press("Escape")
+        expect(page.get_by_role("dialog")).to_have_count(1)
+
+    theirs = {"title": "Dingo lost", "category": "Pets"}
+    theirs["metadata"] = {"cms": big, "image": "a.jpg", "desk": big + 1}
+    save = held(page, "PATCH", lambda: submit(page, metadata=metadata))
+    service.patch("/articles/dingo", json=theirs).raise_for_status()
+    save.continue_()
+    expect(page.locator(".clash span")).to_have_text(["Dingo found", "Dingo lost"])
+    page.get_by_role("radio", name="Theirs").check()
+    submit(page)
+    told(page, "“Dingo lost” was saved.")
+    both = theirs | {"abstract": "Mine", "metadata": theirs["metadata"] | {"image": "b.jpg"}}
+    assert service.get("/articles/dingo").json().items() >= both.items()
+
+    manage(page, "Dingo lost", "Edit")
+    fill_in(top_dialog(page), title="Never mind")
+    page.get_by_role("button", name="Cancel").click()
+    page.get_by_role("button", name="Discard").click()
+    expect(page.get_by_role("dialog")).to_have_count(0)
+
+
 def test_an_article_is_pinned_and_boosted_and_both_are_taken_back(page, service):
     upload(service, {"id": "gala", "title": "Bilby gala", "published_at": 1e9})
     other, tagged = {"article_id": "tennis-1", "position": 1}, {"tags": ["x"], "weight": 2}
     service.put("/pins", json={"pins": [other]}).raise_for_status()
-    variants = [{"name": "plain", "share": 1, "query": {"boosts": []}}]
-    rail = {"query": {"k": 3, "boosts": [tagged]}, "variants": variants}
-    service.put("/rails/home", json=rail).raise_for_status()
-    before = service.get("/pins").json(), service.get("/rails/home").json()
+    plain = {"name": "plain", "share": 0.5, "query": {"boosts": []}}
+    variants = [plain, {"name": "usual", "share": 0.5}]
+    put_rail(service, "home", query={"k": 3, "boosts": [tagged]}, variants=variants)
+    put_rail(service, "own", variants=[plain | {"share": 1}])
+    before = service.get("/pins").json(), service.get("/rails/home").json()["query"]
 
     manage(page, "Bilby gala", "Pin")
-    for position, sentence in [("1", "“tennis-1” is pinned there"), ("0", "must be 1 or more")]:
-        submit(page, "Pin", position=position)
+    holder = service.get("/articles/tennis-1").json()["title"]
+    for position, sentence in [("1", f"“{holder}” is pinned there"), ("0", "must be 1 or more")]:
+        submit(page, position=position)
         expect(fault_of(page, "Position")).to_contain_text(sentence)
-    submit(page, "Pin", position="2")
+    submit(page, position="2", until=PAST)
+    expect(fault_of(page, "Until")).to_have_text("This time has passed.")
+    save = held(page, "PUT", lambda: submit(page, until=""))
+    rivals = [other, {"article_id": "tennis-2", "position": 3}]
+    service.put("/pins", json={"pins": rivals}).raise_for_status()
+    save.continue_()
     expect(page.locator("#feed h3").nth(1)).to_have_text("Bilby gala")
+    pins = service.get("/pins").json()["pins"]
+    assert [pin["article_id"] for pin in pins] == ["tennis-1", "gala", "tennis-2"]
+    service.put("/pins", json={"pins": pins[:2]}).raise_for_status()
 
     manage(page, "Bilby gala", "Boost")
-    page.get_by_label("Where").select_option("The rail “home”, but not in “plain”")
-    submit(page, "Boost", weight="50")
-    expect(page.locator("#toast")).to_contain_text("was boosted")
-    own = service.get("/rails/home").json()["query"]  # every reader is in the variant
-    first = post(service, "/explain", **own, pins=False)["items"][0]
+    page.get_by_label("Where").select_option("own")
+    submit(page, weight="50")
+    expect(fault_of(page, "Where")).to_contain_text("Each of its variants has boosts of its own")
+    page.get_by_label("Where").select_option("home")
+    submit(page)
+    expect(page.locator("#notices")).to_contain_text("was boosted. The variant “plain” has boosts")
+    first = post(service, "/explain", rail="home", variant="usual", pins=False)["items"][0]
     assert (first["id"], first["terms"]["boost"] > 0) == ("gala", True)
 
     manage(page, "Bilby gala")
     for text in ("Pinned at 2 in every list", "Boosted by +50 in the rail “home”"):
         page.get_by_label(f"Remove: {text}").click()
-        expect(page.get_by_text(text)).to_have_count(0)
-    assert (service.get("/pins").json(), service.get("/rails/home").json()) == before
+        expect(top_dialog(page).get_by_text(text)).to_have_count(0)
+    assert (service.get("/pins").json(), service.get("/rails/home").json()["query"]) == before
+
+
+def test_a_pin_that_readers_would_not_see_is_refused_or_said_to_be_so(visit, service):
+    upload(service, {"id": "emu", "title": "Emu"}, {"id": "yak", "title": "Yak"})
+    upload(service, {"id": "gnu", "title": "Gnu", "published_at": time.time() + 1e5})
+    put_rail(service, "short", query={"k": 3}, pins=[{"article_id": "yak", "position": 1}])
+    put_rail(service, "sport", query={"categories": ["sport"]})
+    page = settled(visit("read=wine-1", role="editor", **PHONE))
+    page.get_by_role("button", name="Articles", exact=True).tap()
+    manage(page, "Emu", "Pin")
+    assert_fits(page)
+    refusals = [("short", "4", "that list ends at position 3"), ("sport", "1", "the filters leave")]
+    for rail, position, reason in refusals:
+        page.get_by_label("Where").select_option(rail)
+        submit(page, position=position)
+        expect(top_dialog(page)).to_contain_text(
+            f"was not pinned. Readers will not see “Emu” pinned in the rail “{rail}”: {reason}"
+        )
+        assert "emu" not in service.get(f"/rails/{rail}").text
+
+    page.get_by_label("Where").select_option("")
+    submit(page)
+    notices = page.locator("#notices")
+    expect(notices).to_contain_text("“Emu” was pinned.")
+    expect(notices).to_contain_text("in the rail “short”: another article is pinned at position 1")
+    expect(notices).to_contain_text("in the rail “sport”: the filters leave it out")
+    assert post(service)["items"][0]["id"] == "emu"
+    page.get_by_role("button", name="Dismiss").tap()
+
+    manage(page, "Gnu", "Pin")
+    page.get_by_label("Where").select_option("short")
+    submit(page, position="2")
+    expect(notices).to_contain_text("“Gnu” was pinned.")
+    expect(notices).to_contain_text("it is under embargo")
+
+    # The + of a short title with no category is clear of the ⋯.
+    pick = page.locator("#catalogue .pick")
+    for height in (8, pick.bounding_box()["height"] - 2):
+        was_read = pick.get_attribute("aria-pressed")
+        pick.tap(position={"x": pick.bounding_box()["width"] - 10, "y": height})
+        expect(pick).not_to_have_attribute("aria-pressed", was_read)
+    page.get_by_label("Category").select_option("sport")
+    expect(page.locator("#catalogue")).to_have_text("No article in this category matches.")

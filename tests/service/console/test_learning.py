@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from tests.servers import eventually, ids, post
-from tests.service.console.pages import PHONE
+from tests.service.console.pages import PHONE, assert_fits
 
 
 def confirm(page, action):
@@ -12,6 +12,7 @@ def confirm(page, action):
 
 
 def test_it_says_what_was_learned_and_can_freeze_and_reset_that(visit, service):
+    service.delete("/feed").raise_for_status()
     for _ in range(25):
         answer = post(service)
         seen = [("impression", id_) for id_ in ids(answer)] + [("click", ids(answer)[3])]
@@ -23,7 +24,7 @@ def test_it_says_what_was_learned_and_can_freeze_and_reset_that(visit, service):
     expect(page.locator("#learned td b")).to_have_text(
         [f"{each['weight']:.2f}" for each in account["weights"]]
     )
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    assert_fits(page)
 
     confirm(page, "Freeze")
     expect(page.locator("#learning-state")).to_contain_text("frozen")

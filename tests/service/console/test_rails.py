@@ -1,61 +1,51 @@
-"""The pages that edit a rail and show its results."""
+"""The page that edits a rail."""
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.servers import post, report, upload
-from tests.service.console.pages import PHONE, copied, expect_feed, fault_of, fill_in, submit
+from tests.service.console.pages import (
+    PHONE,
+    assert_fits,
+    copied,
+    expect_feed,
+    fault_of,
+    fill_in,
+    held,
+    put_rail,
+    submit,
+    told,
+    top_dialog,
+)
 
-MARKUP = "=<img src=x onerror=alert(1)> <b>Ferry</b>"
+SAVED = "No unsaved changes."
 VARIANTS = [
     {"name": "control", "share": 0.5, "query": {"ranker": "newest"}},
     {"name": "feed", "share": 0.5, "query": {}},
 ]
 
 
-def put(service, name, **rail):
-    return service.put(f"/rails/{name}", json=rail).raise_for_status().json()
+def press_save(page):
+    page.locator("#rail-save").click()
 
 
 def save(page, label="Save"):
     page.get_by_role("button", name=label, exact=True).click()
-    expect(page.locator("#rail-state")).to_have_text("Saved.")
+    expect(page.locator("#rail-state")).to_have_text(SAVED)
 
 
-def cells(page, table):
-    rows = page.get_by_role("group", name=table).locator("tbody tr")
-    return rows.evaluate_all("rows => rows.map(row => [...row.cells].map(c => c.textContent))")
-
-
-@pytest.fixture(scope="module")
-def tested(service):
-    """A rail whose first test had no traffic, and in whose second only `feed` is clicked much."""
-    upload(service, {"id": "markup", "title": MARKUP, "published_at": 1e9})
-    settings = {"query": {"k": 2}, "pins": [{"article_id": "markup", "position": 1}]}
-    put(service, "tested", **settings, variants=[VARIANTS[0], VARIANTS[1] | {"name": "old"}])
-    put(service, "tested", **settings, variants=VARIANTS)
-    events = []
-    for reader in range(60):
-        answer = post(service, rail="tested", user_id=f"r{reader}")
-        who = {"user_id": f"r{reader}", "request_id": answer["request_id"]}
-        seen = [
-            who | {"article_id": i["id"], "position": n} for n, i in enumerate(answer["items"], 1)
-        ]
-        events += [event | {"type": "impression"} for event in seen]
-        if answer["variant"] == "feed" or reader % 3 == 0:
-            events += [seen[0] | {"type": "click"}, who | {"type": "goal", "name": "subscribe"}]
-    post(service, "/events", events=events)
-    return service.get("/rails/tested/report").json()
+def pin(article, position, **more):
+    return {"article_id": article, "position": position, "until": None} | more
 
 
 def test_a_new_rail_is_previewed_before_it_is_saved_and_then_served_as_previewed(visit, service):
-    put(service, "taken", query={"k": 2})
-    report(service, "click", "tennis-1", user_id="ann")
+    put_rail(service, "taken", query={"k": 2})
+    report(service, "click", "tennis-1", user_id="rita")
     page = visit("page=rails", refusals=True)
+    page.get_by_role("button", name="New rail").click()
     for name, sentence in [("a/b", "Use up to 64 letters"), ("taken", "already has this name")]:
-        submit(page, "+ New rail", name=name)
+        submit(page, name=name)
         expect(fault_of(page.get_by_role("dialog"), "Name")).to_contain_text(sentence)
-    submit(page, "+ New rail", name=" home ")
+    submit(page, name=" home ")
     expect(page.get_by_role("heading", level=1)).to_have_text("home")
     assert service.get("/rails/taken").json()["query"] == {"k": 2}
 
@@ -65,7 +55,7 @@ def test_a_new_rail_is_previewed_before_it_is_saved_and_then_served_as_previewed
     expect(page.locator("#preview-panel")).to_contain_text("out of date")
     fill_in(form, **{"query.k": "4", "query.exclude_categories": "sport , food"})
     form.get_by_label("Ranker").select_option("Relevance")
-    page.get_by_label("As reader").fill("ann")
+    page.get_by_label("Real reader").fill("rita")
     expect(page.locator("#preview-note")).to_have_text("From 1 article read.")
     expect(fault_of(form, "Length")).to_be_empty()
 
@@ -80,7 +70,7 @@ def test_a_new_rail_is_previewed_before_it_is_saved_and_then_served_as_previewed
     form.get_by_label("Weight").fill("100")
     expect(preview.locator("h3").first).to_have_text(last)
     preview.get_by_label(f"Boost {last}").click()
-    expect(page.locator("#toast")).to_contain_text("already has a boost")
+    expect(page.locator("#toast")).to_contain_text("already a boost")
     expect(form.get_by_label("Weight")).to_have_count(1)
     toast, button = (page.locator(part).bounding_box() for part in ("#toast", "#rail-save"))
     assert toast["y"] + toast["height"] < button["y"]
@@ -92,7 +82,7 @@ def test_a_new_rail_is_previewed_before_it_is_saved_and_then_served_as_previewed
     expect(form.get_by_label("Length")).to_have_value("4")
     form.get_by_label("Public").check()
     save(page)
-    expect_feed(page, post(service, rail="home", user_id="ann"), "#preview")
+    expect_feed(page, post(service, rail="home", user_id="rita"), "#preview")
     assert service.get("/rails/home").json()["query"]["exclude_categories"] == ["sport", "food"]
     assert copied(page, page.get_by_role("button", name="Copy the snippet")).splitlines() == [
         f'<script type="module" async src="{service.base_url.join("/widget.js")}"></script>',
@@ -104,34 +94,46 @@ def test_a_new_rail_is_previewed_before_it_is_saved_and_then_served_as_previewed
     assert service.get("/rails/home").status_code == 404
 
 
-def test_the_metadata_for_browsers_outlasts_a_save_and_can_be_changed_or_emptied(visit, service):
-    put(service, "cards", metadata=["minutes"])
-    page = visit("page=rails&rail=cards")
+def test_the_measure_special_cases_and_metadata_outlast_a_save_and_can_be_changed(visit, service):
+    case = {"current_tags": ["sensitive"], "query": {"ranker": "newest", "exclude_tags": []}}
+    put_rail(service, "cases", when=[case], metadata=["minutes"], measure="reading")
+    page = visit("page=rails&rail=cases", role="editor")
+    form = page.locator("#rail")
+    expect(form.get_by_label("The open article has a tag of")).to_have_value("sensitive")
+    page.get_by_role("button", name="Add a special case").click()
+    fill_in(form, **{"when.1.current_tags": "obituary, crime"})
+    save(page)
+    rail = service.get("/rails/cases").json()
+    assert rail["when"] == [case, {"current_tags": ["obituary", "crime"], "query": {}}]
+    assert (rail["metadata"], rail["measure"]) == (["minutes"], "reading")
+
+    form.get_by_label("Measure of success").select_option("A goal")
+    expect(fault_of(form, "The goal’s name")).to_have_text("This cannot be empty.")
     for typed, kept in [
-        ({"query.k": "3"}, ["minutes"]),
-        ({"metadata": "image, byline"}, ["image", "byline"]),
+        ({"goal": "subscribe", "metadata": "image, byline"}, ["image", "byline"]),
         ({"metadata": ""}, []),
         ({"query.k": "4"}, []),
     ]:
-        fill_in(page.locator("#rail"), **typed)
+        fill_in(form, **typed)
         save(page)
-        assert service.get("/rails/cards").json()["metadata"] == kept
+        rail = service.get("/rails/cases").json()
+        assert (rail["metadata"], rail["measure"]) == (kept, "goal:subscribe")
 
 
 def test_it_says_before_saving_whether_a_new_test_starts(visit, service):
     until = {"tags": ["a, b"], "weight": -1, "until": "2040-01-01T00:00:30Z"}
     query = {"k": 3, "boosts": [until], "mute": ["wine"], "collapse_duplicates": False}
-    first = put(service, "trial", query=query, variants=VARIANTS)
+    first = put_rail(service, "trial", query=query, variants=VARIANTS)
     page = visit("page=rails&rail=trial", refusals=True, timezone_id="Asia/Kolkata")
     form, state = page.locator("#rail"), page.locator("#rail-state")
     expect(form.get_by_label("Until")).to_have_value("2040-01-01T05:30")
     expect_feed(page, post(service, rail="trial", variant="control"), "#preview")
     readers = {post(service, rail="trial", user_id=f"r{n}")["variant"]: f"r{n}" for n in range(30)}
     for variant in ("feed", "control"):
-        page.get_by_label("As reader").fill(readers[variant])
+        page.get_by_label("Real reader").fill(readers[variant])
         expect(page.locator("#preview-note")).to_contain_text(f"is in the variant “{variant}”")
         expect_feed(page, post(service, rail="trial", user_id=readers[variant]), "#preview")
-    page.get_by_label("As reader").fill("")
+    page.get_by_label("Real reader").fill("")
     page.locator("#preview-options").get_by_label("Variant").select_option("feed")
     expect_feed(page, post(service, rail="trial", variant="feed"), "#preview")
 
@@ -156,112 +158,105 @@ def test_it_says_before_saving_whether_a_new_test_starts(visit, service):
     page.get_by_role("button", name="Save and start a new test").click()
     expect(form.get_by_text("The shares must add up to 100%.")).to_be_in_viewport()
     page.get_by_role("button", name="Discard").press("Enter")
-    expect(state).to_have_text("Saved.")
+    expect(state).to_have_text(SAVED)
     expect(form.get_by_label("Name", exact=True)).to_have_count(3)
 
 
-def test_saving_over_another_editors_change_takes_a_second_press(visit, service):
-    put(service, "shared")
-    page = visit("page=rails&rail=shared", refusals=True)
-    page.get_by_label("Length").fill("5")
-    put(service, "shared", query={"k": 7})
-    page.get_by_role("button", name="Save", exact=True).click()
-    expect(page.locator("#rail")).to_contain_text("changed elsewhere")
-    assert service.get("/rails/shared").json()["query"] == {"k": 7}
-    save(page)
-    assert service.get("/rails/shared").json()["query"] == {"k": 5}
+def test_two_editors_changes_are_merged_and_only_a_real_conflict_is_put_to_them(visit, service):
+    sport, food = ({"categories": [name], "weight": 1} for name in ("sport", "food"))
+    pins = [pin("wine-1", 1), pin("wine-2", 2)]
+    put_rail(service, "shared", query={"boosts": [sport, food]}, pins=pins)
+    page = visit("page=rails&rail=shared", refusals=True, role="editor")
+    fill_in(page, **{"query.k": "5", "query.boosts.0.weight": "2", "pins.0.position": "3"})
+    mine = held(page, "PUT", lambda: press_save(page))
+    query = {"max_per_category": 9, "boosts": [sport, food | {"weight": 3}]}
+    put_rail(service, "shared", query=query, pins=[pins[0], pin("tennis-1", 4)], public=True)
+    mine.continue_()
+    told(page, "The rail “shared” was saved.")
+    rail = service.get("/rails/shared").json()
+    boosts = [sport | {"weight": 2}, food | {"weight": 3}]
+    assert rail["query"] == {"k": 5, "max_per_category": 9, "boosts": boosts}
+    assert (rail["pins"], rail["public"]) == ([pin("wine-1", 3), pin("tennis-1", 4)], True)
+    expect(page.get_by_label("Most per category")).to_have_value("9")
 
-    page.get_by_label("Length").fill("6")
+    fill_in(page, **{"query.k": "6", "query.max_age_hours": "1000000", "pins.0.position": "1"})
+    rail |= {"query": rail["query"] | {"k": 7}, "pins": [pin("wine-3", 1), *rail["pins"]]}
+    theirs = service.put("/rails/shared", json=rail).json()
+    page.locator("#rail-save").dblclick()
+    expect(page.locator(".clash legend")).to_have_text(["Length", "Pins"])
+    yours, others = page.locator(".clash").first.locator("span").all()
+    assert (yours.text_content(), others.text_content()) == ("6", "7")
+    assert yours.bounding_box()["y"] == others.bounding_box()["y"]
+    top_dialog(page).locator(".primary").dblclick()
+    expect(top_dialog(page)).to_contain_text("Choose one.")
+    page.keyboard.press("Escape")
+    expect(page.locator("#rail")).to_contain_text("The rail “shared” was not saved.")
+    assert service.get("/rails/shared").json() == theirs
+
+    press_save(page)
+    page.get_by_role("radio", name="Theirs").first.check()
+    page.get_by_role("radio", name="Yours").last.check()
+    submit(page)
+    expect(page.locator("#rail-state")).to_have_text(SAVED)
+    rail = service.get("/rails/shared").json()
+    assert (rail["query"]["k"], rail["query"]["max_age_hours"]) == (7, 1e6)
+    assert rail["pins"] == [pin("wine-1", 1), pin("tennis-1", 4)]
+
+
+def test_discard_shows_what_is_stored_now_and_a_deleted_rail_is_not_remade_unasked(visit, service):
+    put_rail(service, "shared")
+    page = visit("page=rails&rail=shared", refusals=True, role="editor")
+    length, discard = page.get_by_label("Length"), page.get_by_role("button", name="Discard")
+    length.fill("5")
+    put_rail(service, "shared", query={"k": 7})
+    discard.click()
+    expect(length).to_have_value("7")
+
+    length.fill("6")
     service.delete("/rails/shared").raise_for_status()
-    page.get_by_role("button", name="Save", exact=True).click()
-    expect(page.locator("#rail")).to_contain_text("deleted elsewhere")
+    press_save(page)
+    expect(page.locator(".clash span").last).to_have_text("deleted")
     assert service.get("/rails/shared").status_code == 404
-    save(page)
+    page.get_by_role("radio", name="Yours").check()
+    submit(page)
+    told(page, "The rail “shared” was saved.")
     assert service.get("/rails/shared").json()["query"] == {"k": 6}
 
-
-def test_the_results_are_the_reports_own_for_any_test_and_days(visit, service, tested):
-    put(service, "aside")
-    page = visit("page=results", refusals=True)  # it opens on the first rail that has a test
-    expect(page.get_by_role("heading", level=1)).to_have_text(tested["summary"])
-    expect(page.locator("#warnings li")).to_have_text(tested["warnings"])
-    counted = ("readers", "views", "impressions", "clicks")
-    for row, variant in zip(cells(page, "By variant"), tested["variants"], strict=True):
-        assert row[0].startswith(variant["name"])
-        assert row[1] == f"{variant['click_rate']:.2%}"
-        assert row[5:] == [
-            str(n) for n in (*map(variant.get, counted), variant["goals"]["subscribe"])
-        ]
-    assert row[2] == f"{variant['lift']['value']:+.1%}"
-    assert cells(page, "Top articles")[0][:3] == [MARKUP, "feed", str(variant["clicks"])]
-    assert [row[2] for row in cells(page, "Click rate by position")] == ["100.00%", "0.00%"]
-
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download CSV").click()
-    csv = service.get("/rails/tested/report", params={"format": "csv"}).content
-    assert download.value.path().read_bytes() == csv
-
-    page.get_by_label("To", exact=True).fill("2020-01-01")
-    expect(page.locator("#by-day")).to_have_text("Nothing was reported in these days.")
-    page.get_by_label("To", exact=True).fill("")
-    expect(page.locator("#by-day circle")).to_have_count(len(tested["days"]))
-    page.get_by_label("Test", exact=True).select_option(index=1)
-    expect(page.locator("#by-variant .variant")).to_have_text(["control", "old"])
-    page.go_back()
-    expect(page.locator("#by-variant .variant")).to_have_text(["control", "feed"])
-
-    page.route("**/report?*", lambda route: route.abort())
-    page.get_by_role("radio", name="Views").check()
-    expect(page.locator("#results-page")).to_contain_text("out of date")
+    length.fill("8")
+    service.delete("/rails/shared").raise_for_status()
+    discard.click()
+    expect(page.get_by_role("heading", level=1)).to_have_text("No rail is named “shared”.")
+    expect(page.locator("#rail")).to_be_hidden()
 
 
-def test_the_chart_is_to_scale_and_leaves_gaps_and_both_pages_fit_a_phone(visit, tested):
-    rates = {"2026-02-27": 0.04, "2026-02-28": 0.02, "2026-03-02": 0.0, "2026-03-03": None}
-    days = [
-        {"day": day, "variant": "feed", "views": 9, "impressions": 50, "clicks": 2, "click_rate": r}
-        for day, r in rates.items()
-    ]
-    control, feed = tested["variants"]
-    variants = [control, feed | {"lift": {"value": 0.25, "low": -0.031, "high": 0.6}}]
-    page = visit("page=rails&rail=tested", timezone_id="America/Los_Angeles", **PHONE)
-    expect(page.locator("#preview h3").first).to_have_text(MARKUP)
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+def test_on_a_phone_it_points_out_what_would_have_no_effect(visit, service):
+    upload(service, {"id": "long", "title": "Platypus" * 20})
+    boosts = [{"tags": ["x"], "weight": 1, "until": seconds} for seconds in (1.6e9, 4e9)]
+    twins = [{"name": name, "share": 0.5, "query": {"boosts": boosts}} for name in "ab"]
+    rail = put_rail(service, "idle", query={"k": 3}, pins=[pin("long", 5)], variants=twins)
+    page = visit("page=rails&rail=idle", role="editor", **PHONE)
+    form, preview = page.locator("#rail"), page.locator("#preview")
+    expect(form.locator(".warnings li")).to_have_text(rail["warnings"])
+    assert rail["warnings"]
+    expect(form.locator("legend .badge")).to_have_text(["ended", "ended"])
+    expect(preview).to_contain_text("that list ends at position 3")
+    assert_fits(page)
 
-    fortnight = tested | {"days": days, "variants": variants}
-    page.route("**/report?*", lambda route: route.fulfill(json=fortnight))
-    page.get_by_role("link", name="Results").tap()
-    dots = page.locator("#by-day circle")
-    expect(dots).to_have_text(["feed, 27 Feb: 4.00%", "feed, 28 Feb: 2.00%", "feed, 2 Mar: 0.00%"])
-    (x0, y0), (x1, y1), (x2, y2) = [
-        (b["x"], b["y"]) for b in (d.bounding_box() for d in dots.all())
-    ]
-    assert (x2 - x1, y2 - y1) == pytest.approx((2 * (x1 - x0), y1 - y0), abs=1)
-    assert min(x1 - x0, y1 - y0) > 20
-    expect(page.locator(".series line")).to_have_count(1)
-    assert cells(page, "By variant")[1][2:4] == ["+25.0%", "−3.1% to +60.0%"]
-    page.get_by_role("radio", name="Views").check()
-    expect(dots.last).to_have_text("feed, 3 Mar: 9")
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
-
-
-def test_special_cases_and_metadata_are_shown_and_outlast_a_save(visit, service):
-    case = {"current_tags": ["sensitive"], "query": {"ranker": "newest", "exclude_tags": []}}
-    put(service, "cases", when=[case], metadata=["minutes"])
-    page = visit("page=rails&rail=cases")
-    form = page.locator("#rail")
-    expect(form.get_by_label("The open article has a tag of")).to_have_value("sensitive")
-    page.get_by_role("button", name="Add a special case").click()
-    fill_in(form, **{"when.1.current_tags": "obituary, crime"})
+    fill_in(form, **{"query.categories": "sport, sprot", "pins.0.until": "2021-01-01T00:00"})
+    expect(form.locator(".caution").filter(has_text="category")).to_have_text(
+        "No live article has the category “sprot”."
+    )
+    press_save(page)
+    expect(form.get_by_text("This time has passed.")).to_be_in_viewport()
+    assert service.get("/rails/idle").json() == rail
+    fill_in(form, **{"pins.0.until": "", "pins.0.position": "1"})
     save(page)
-    rail = service.get("/rails/cases").json()
-    assert rail["when"] == [case, {"current_tags": ["obituary", "crime"], "query": {}}]
-    assert rail["metadata"] == ["minutes"]
+    for text in ("was saved.", "the filters leave it out", rail["warnings"][0]):
+        expect(page.locator("#notices")).to_contain_text(text)
+    page.get_by_role("button", name="Dismiss").tap()
 
-    answer = post(service, rail="cases")
-    about = {"article_id": answer["items"][0]["id"], "request_id": answer["request_id"]}
-    for reader, seconds in ("ann", 30), ("bo", 90):
-        report(service, "dwell", user_id=reader, seconds=seconds, **about)
-        report(service, "impression", user_id=reader, **about)
-    page = visit("page=results&rail=cases")
-    expect(page.get_by_role("group", name="By variant")).to_contain_text("Seconds read")
-    assert cells(page, "By variant")[0][-2:] == ["120", "60"]
+    # The variant's own boosts replace the rail's, so that is where a new one goes.
+    title = preview.locator("h3").last.text_content()
+    preview.get_by_label(f"Boost {title}").tap()
+    expect(page.locator("#toast")).to_contain_text("to the variant “a”")
+    expect(preview.locator(".item", has_text=title)).to_contain_text("boosted")

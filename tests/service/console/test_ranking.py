@@ -13,12 +13,13 @@ from gateformer.demo.live import LiveSite
 from tests.servers import eventually, upload
 from tests.service.console.pages import answered, expect_feed, settled, submit
 
+OWN_SERVICE = {}
 READ = "read=wine-1&read=tennis-1&read=wine-1"
 
 
 @pytest.fixture(scope="module", autouse=True)
-def traffic(service):
-    with Client(str(service.base_url)) as client:
+def traffic(own_service):
+    with Client(str(own_service.base_url)) as client:
         LiveSite(client).catch_up()
 
 

@@ -10,9 +10,10 @@ from playwright.sync_api import expect
 
 from service.telemetry.metrics import FALLBACKS
 from tests.servers import eventually, free_port, post, report, upload
-from tests.service.console.pages import PHONE, copied, expect_feed, settled, submit
+from tests.service.console.pages import PHONE, assert_fits, copied, expect_feed, settled, submit
 from tests.service.console.proxy import proxy
 
+OWN_SERVICE = {}
 MARKUP = """<img src=x onerror="alert(1)"> <b>Ferry</b> &amp; </h3><script>throw 1</script>"""
 
 
@@ -90,7 +91,7 @@ def test_an_added_article_arrives_with_its_markup_shown_as_text(visit, service):
     fields = {"title": MARKUP, "abstract": MARKUP, "category": "<i>x", "url": "javascript:alert(1)"}
     submit(page, "Add an article", **fields, id="wine-2")
     expect(page.get_by_role("dialog")).to_contain_text("already has this id")
-    submit(page, "Add an article", id="<u>/new")
+    submit(page, id="<u>/new")
     expect(page.locator("#arrival h3")).to_have_text(MARKUP)
     expect(page.locator("#arrival")).to_contain_text("just now")
     expect(page.locator("#catalogue .title").first).to_have_text(MARKUP)
@@ -122,7 +123,7 @@ def test_a_reader_is_looked_up_and_their_request_copied_as_curl(visit, service, 
     page = settled(visit("read=wine-1"))
     submit(page, "Look up a reader", user_id="nobody")
     expect(page.get_by_role("dialog")).to_contain_text("no stored click")
-    submit(page, "Look up a reader", user_id=reader)
+    submit(page, user_id=reader)
     expect(page.locator("#history .reader bdi")).to_have_text(reader)
 
     command = copied(page, page.locator("#copy-feed"))
@@ -137,16 +138,18 @@ def test_a_reader_is_looked_up_and_their_request_copied_as_curl(visit, service, 
     assert page.evaluate("getSelection().toString()").strip() == command
 
 
-def test_a_slow_answer_cannot_overwrite_a_newer_one(visit, service):
-    page, held = settled(visit("read=wine-1")), []
+def test_a_slow_answer_is_soon_mentioned_and_cannot_overwrite_a_newer_one(visit, service):
+    page, held = settled(visit("read=wine-1", clock=True)), []
     page.route("**/explain", lambda route: held.append(route), times=1)
     page.get_by_label("Pooled").check()
     eventually(lambda: page.title() and held)
+    page.clock.fast_forward(3000)
+    expect(page.locator("#messages")).to_contain_text("The service is slow to answer")
     with page.expect_event("requestfailed"):
         page.get_by_label("GateFormer").check()
     held[0].continue_()
     assert shown_words(page) == words(post(service, "/explain", history=["wine-1"]))
-    expect(page.locator("#notices")).to_be_empty()
+    expect(page.locator("#messages")).to_have_text("")
 
 
 def test_refusals_and_fallbacks_are_shown_and_can_be_tried_again(visit):
@@ -261,7 +264,7 @@ def test_a_phone_shows_one_panel_at_a_time_and_follows_dark_mode(visit, service)
         page.get_by_role("button", name=name, exact=True).tap()
         expect(page.locator(panel)).to_be_visible()
         assert [other for other in panels.values() if page.is_visible(other)] == [panel]
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert_fits(page)
 
     def brightness():
         colour = page.evaluate("getComputedStyle(document.body).backgroundColor")

@@ -1,41 +1,37 @@
 // The dialog that finds one article, by its words or its id.
 
-import { newestOnly } from "../api.js";
-import { closer, dialog, open } from "../dialog.js";
-import { count, delayed, fill, h } from "../dom.js";
+import { openDialog } from "../dialog.js";
+import { button, count, delayed, fill, h } from "../dom.js";
+import { newestOnly } from "../loading.js";
 import { findArticle, hasPath, listArticles } from "./lookup.js";
 
 const SHOWN = 8;
-const TYPING_PAUSE_MS = 150;
 
 export function pickArticle(title, picked) {
   const input = h("input", { type: "search", "aria-label": "Words or an id", placeholder: "Words or an id", autocomplete: "off" });
   const [status, list] = [h("p", { role: "status" }), h("ul", { class: "articles" })];
-  const element = dialog(title, input, list, h("footer", {}, status, closer("Cancel")));
+  const element = openDialog(title, [input, list, status]);
   const entry = (article) => {
-    const onclick = () => {
+    const pick = () => {
       element.close();
       picked(article);
     };
-    return h("li", {}, h("button", { class: "pick", onclick }, h("span", { class: "title", dir: "auto" }, article.title)));
+    return h("li", {}, button(h("span", { class: "title", dir: "auto" }, article.title), pick, { class: "pick" }));
+  };
+  const show = (articles, text) => {
+    fill(list, articles.map(entry));
+    fill(status, text);
   };
   const search = newestOnly(
-    async (signal, text) => {
-      const page = await listArticles({ q: text, limit: SHOWN }, signal);
-      const exact = text && hasPath(text) && (await findArticle(text, signal));
+    async (ask) => {
+      const text = input.value.trim();
+      const page = await listArticles({ q: text, limit: SHOWN }, ask);
+      const exact = text && hasPath(text) && (await findArticle(text, ask));
       return [...(exact ? [exact] : []), ...page.articles.filter(({ id }) => id !== text)];
     },
-    (articles) => {
-      fill(list, articles.map(entry));
-      fill(status, `${count(articles.length, "article")} shown`);
-    },
-    (error) => {
-      fill(list);
-      fill(status, error.message);
-    },
+    (articles) => show(articles, `${count(articles.length, "article")} shown`),
+    (error) => show([], error.message),
   );
-  const searchAfter = delayed(() => search(input.value.trim()));
-  input.addEventListener("input", () => searchAfter(TYPING_PAUSE_MS));
-  open(element);
-  search("");
+  input.addEventListener("input", delayed(search));
+  search();
 }

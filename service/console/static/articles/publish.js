@@ -1,114 +1,96 @@
 // The dialogs that add, edit, expire and delete an article.
 
-import { call, Failure, nullOn } from "../api.js";
-import { open, openForm } from "../dialog.js";
-import { shortened, uniqueId } from "../dom.js";
+import { Failure, hasPassed, now } from "../api.js";
+import { merger } from "../conflict.js";
+import { openForm } from "../dialog.js";
+import { h, uniqueId } from "../dom.js";
 import { field, row } from "../fields.js";
-import { findArticle, pathOf } from "./lookup.js";
+import { areSame, copyOf } from "../json.js";
+import { articleOf, pathOf, quoted } from "./lookup.js";
 
-async function put(article, options) {
-  const { deleted } = await call("PUT", "articles", { body: { articles: [article] }, ...options });
-  if (deleted) throw Failure.of("id", "An editor deleted the article with this id. Choose another.");
+export function stillThere(article) {
+  if (!article) throw new Failure("This article has been deleted.");
+  return article;
 }
 
-/** By the service's clock, which a browser's may be ahead of. */
-const now = async () => (await call("GET", "healthz")).request.date;
-
-async function patch({ id }, body) {
-  const stored = await call("PATCH", pathOf(id), { body }).catch(nullOn(404));
-  if (!stored) throw Failure.of("", "This article has been deleted.");
-}
-
-export const quoted = ({ title = "" }) => `“${shortened(title)}”`;
-
-const fieldsOf = (article, { isNew }) => [
-  field(article, "title", "Title", { required: "" }),
-  field(article, "abstract", "Abstract", { kind: "prose" }),
+const fieldsOf = (article, ...beside) => [
+  field(article, "title", "Title", { required: true }),
+  field(article, "abstract", "Abstract", { kind: "prose", empty: "" }),
   row(
-    field(article, "category", "Category", { list: "categories" }),
-    field(article, "tags", "Tags", { kind: "list", placeholder: "with commas between" }),
+    field(article, "category", "Category", { list: "categories", empty: "" }),
+    field(article, "tags", "Tags", { kind: "list", placeholder: "with commas between", empty: [] }),
   ),
-  row(
-    field(article, "url", "Link", { kind: "id", inputmode: "url", placeholder: "https://" }),
-    isNew && field(article, "id", "Id", { kind: "id", placeholder: "optional" }),
-  ),
-  !isNew &&
-    row(
-      field(article, "published_at", "Published", { kind: "time" }),
-      field(article, "expires_at", "Expires", { kind: "time" }),
-    ),
+  row(field(article, "url", "Link", { kind: "id", inputmode: "url", placeholder: "https://", empty: null }), beside),
 ];
 
-let draft = null;
-
-/** A draft that was only put aside comes back. One that was sent is never written over. */
 export function addArticle() {
-  if (draft && !draft.isUnsettled()) return open(draft);
   const typed = {};
-  const spareId = `console-${uniqueId()}`;
-  const attempts = [];
-  const element = openForm({
+  openForm({
     title: "Add an article",
     note: "It is published now, in the real catalogue, and every reader can be offered it at once.",
-    fields: fieldsOf(typed, { isNew: true }),
+    fields: fieldsOf(typed, field(typed, "id", "Id", { kind: "id", placeholder: "optional" })),
     action: "Publish",
     subject: () => quoted(typed),
     verb: "published",
-    async act() {
-      const date = await now();
-      const article = { id: spareId, ...typed, published_at: date.toISOString() };
-      await create(article, attempts);
-      if (draft === element) draft = null;
-      dispatchEvent(new CustomEvent("published", { detail: { id: article.id, date } }));
+    guard: () => Object.values(typed).some((value) => value?.length),
+    async act(write) {
+      const article = { id: `console-${uniqueId()}`, ...typed };
+      const { deleted } = await write(pathOf(article.id), (latest) => {
+        if (latest?.title === article.title && +new Date(latest.published_at) === +article.published_at) return null;
+        if (latest) throw Failure.of("id", "Another article already has this id.");
+        article.published_at ??= now();
+        return { method: "PUT", to: "articles", body: { articles: [article] } };
+      });
+      if (deleted) throw Failure.of("id", "An editor deleted the article with this id. Choose another.");
+      dispatchEvent(new CustomEvent("published", { detail: article }));
     },
   });
-  draft = element;
-}
-
-/** `attempts` are those that got no answer. Only what one of them stored may be replaced. */
-async function create(article, attempts) {
-  try {
-    return await put(article, { createOnly: true });
-  } catch (error) {
-    if (error.isUncertain) attempts.push(article);
-    if (error.status !== 412) throw error;
-  }
-  const stored = attempts.length > 0 && (await findArticle(article.id));
-  const isStored = ({ title, published_at: date }) =>
-    stored.title === title && Date.parse(stored.published_at) === Date.parse(date);
-  if (!stored || !attempts.some(isStored)) throw Failure.of("id", "Another article already has this id.");
-  attempts.push(article);
-  return put(article);
 }
 
 export function editArticle(article) {
-  const typed = { ...article };
+  const typed = copyOf(article);
+  const time = (key, label) => field(typed, key, label, { kind: "time", empty: null });
+  // An older browser would round large integers, so there the metadata is left as it is.
+  const metadata = JSON.rawJSON && field(typed, "metadata", "Metadata, as JSON", { kind: "json", empty: {} });
   openForm({
     title: "Edit the article",
     note: "What you change stays, whatever a feed or an upload sends later, until you give it back.",
-    fields: fieldsOf(typed, { isNew: false }),
+    fields: [
+      fieldsOf(typed, field(typed, "authors", "Authors", { kind: "list", empty: [] })),
+      row(time("published_at", "Published"), time("expires_at", "Expires")),
+      metadata && h("details", {}, h("summary", {}, "Metadata"), metadata),
+    ],
     action: "Save",
     subject: () => quoted(typed),
     verb: "saved",
-    act() {
-      const changed = Object.keys(article).filter((key) => JSON.stringify(typed[key]) !== JSON.stringify(article[key]));
-      return patch(article, Object.fromEntries(changed.map((key) => [key, typed[key] ?? null])));
+    guard: () => !areSame(typed, article),
+    async act(write) {
+      const merge = merger(article, copyOf(typed));
+      const stored = await write(pathOf(article.id), async (latest) => {
+        const result = await merge(articleOf(stillThere(latest)));
+        const changed = Object.entries(result).filter(([key, value]) => !areSame(value, latest[key]));
+        return changed.length > 0 && { method: "PATCH", body: Object.fromEntries(changed) };
+      });
+      typed.title = stored.title;
     },
   });
 }
 
 export function expireArticle(article) {
+  // One that its source has expired is held too, or the source could bring it back.
+  const plan = (latest, isRepeat) => !(hasPassed(stillThere(latest).expires_at) && isRepeat) && { method: "PATCH", body: { expires_at: now() } };
   openForm({
     title: "Expire the article?",
     note: `${quoted(article)} leaves every list now, and stays out until you give its expiry back.`,
     action: "Expire",
     subject: () => quoted(article),
     verb: "expired",
-    act: async () => patch(article, { expires_at: await now() }),
+    act: (write) => write(pathOf(article.id), plan),
   });
 }
 
 export function deleteArticle(article) {
+  const path = pathOf(article.id);
   openForm({
     title: "Delete the article?",
     note: `${quoted(article)} leaves the catalogue and every list. No feed or upload brings it back.`,
@@ -116,6 +98,6 @@ export function deleteArticle(article) {
     danger: true,
     subject: () => quoted(article),
     verb: "deleted",
-    act: () => call("DELETE", `${pathOf(article.id)}?hold=true`),
+    act: (write) => write(path, (latest, isRepeat) => (latest || !isRepeat) && { method: "DELETE", to: `${path}?hold=true` }),
   });
 }

@@ -1,74 +1,60 @@
 // What an editor can do to one article, behind the button that stands beside it.
 
-import { call, Failure, newestOnly } from "../api.js";
-import { closer, dialog, open } from "../dialog.js";
-import { announce, fill, h } from "../dom.js";
-import { findEdits, heldFields } from "./edits.js";
-import { findArticle } from "./lookup.js";
-import { boostArticle, pinArticle, pinsAndBoosts } from "./pins_and_boosts.js";
-import { deleteArticle, editArticle, expireArticle } from "./publish.js";
+import { openDialog } from "../dialog.js";
+import { button, fill, h } from "../dom.js";
+import { newestOnly } from "../loading.js";
+import { inWords, labelOf } from "../words.js";
+import { submit } from "../writing.js";
+import { findArticle, pathOf } from "./lookup.js";
+import { deleteArticle, editArticle, expireArticle, stillThere } from "./publish.js";
+import { boostArticle, pinArticle, pinsAndBoosts } from "./steering.js";
+
+const TOOLS = { Pin: pinArticle, Boost: boostArticle, Edit: editArticle, Expire: expireArticle, Delete: deleteArticle };
+const MANAGE = { class: "manage", "data-needs": "editor", "aria-haspopup": "dialog", title: "Pin, boost, edit, expire or delete" };
 
 export const toolsButton = ({ id, title }) =>
-  h(
-    "button",
-    {
-      class: "manage",
-      "data-key": `manage ${id}`,
-      "aria-label": `Manage ${title}`,
-      "aria-haspopup": "dialog",
-      title: "Pin, boost, edit, expire or delete",
-      onclick: () => showTools(id, title),
-    },
-    "⋯",
-  );
+  button("⋯", () => showTools(id, title), { ...MANAGE, "data-key": `manage ${id}`, "aria-label": `Manage ${title}` });
 
 function showTools(id, title) {
-  const [list, buttons] = [h("ul", { class: "pins-and-boosts" }), h("span", { class: "actions" })];
-  const fault = h("p", { class: "fault", role: "alert" });
-  const close = closer("Close");
-  const element = dialog(title, h("p", {}, "Id ", h("code", {}, id)), list, fault, h("footer", {}, buttons, close));
+  const [list, buttons] = [h("ul", { class: "holds" }), h("p", { class: "actions" })];
+  const element = openDialog(title, [h("p", {}, "Id ", h("code", {}, id)), list, buttons]);
+  const form = element.querySelector("form");
 
-  async function remove(write) {
-    close.focus();
-    try {
-      await write();
-    } catch (error) {
-      return element.open ? fill(fault, error.message) : announce(error.message);
-    }
-    dispatchEvent(new Event("outdated"));
-    load();
+  function entry(text, label, name, writing) {
+    const remove = async () => {
+      if (!(await submit(form, writing))) return;
+      dispatchEvent(new Event("outdated"));
+      load();
+    };
+    return h("li", {}, h("span", {}, text), button(label, remove, { class: "quiet", "aria-label": `${label}: ${name}` }));
+  }
+
+  /** A field that editors hold against the article's source. */
+  function held([name, { value, source }]) {
+    const shown = (each) => h("bdi", {}, inWords([name], each));
+    const text = [`${labelOf(name)}, as edited: `, shown(value), h("br", {}), "From the source: ", shown(source)];
+    const act = (write) => write(pathOf(id), () => ({ method: "DELETE", to: `${pathOf(id, "edits")}?field=${name}` }));
+    return entry(text, "Give back", labelOf(name), { subject: () => `the field “${labelOf(name)}”`, verb: "given back", act });
   }
 
   const load = newestOnly(
-    async (signal) => {
-      const asked = [findArticle(id, signal), call("GET", "pins", { signal }), call("GET", "rails", { signal })];
-      const [article, { pins }, { rails }, edits] = await Promise.all([...asked, findEdits(id, signal)]);
-      if (!article) throw new Failure("This article has been deleted.");
-      return { article, pins, rails, edits };
-    },
-    ({ article, pins, rails, edits }) => {
-      const button = (label, next, disabled) => {
-        const onclick = () => {
+    async (ask) => Promise.all([findArticle(id, ask).then(stillThere), ...["pins", "rails", pathOf(id, "edits")].map((path) => ask("GET", path))]),
+    ([article, { pins }, { rails }, { fields }]) => {
+      const tool = ([label, open]) => {
+        const lack = open === boostArticle && !rails.length && "A boost belongs to a rail, and there is none yet.";
+        const next = () => {
           // Only once the focus is back in the list, which may have been drawn again meanwhile.
-          element.addEventListener("close", () => next(article, rails));
+          element.addEventListener("close", () => open(article, rails));
           element.close();
         };
-        return h("button", { onclick, disabled: disabled ? "" : null, title: disabled || null }, label);
+        return button(label, next, { class: "button", disabled: Boolean(lack), title: lack });
       };
-      fill(fault);
-      fill(list, heldFields(article, edits, remove), pinsAndBoosts(article, pins, rails, remove));
-      fill(
-        buttons,
-        button("Pin", pinArticle),
-        button("Boost", boostArticle, !rails.length && "A boost belongs to a rail, and there is none yet."),
-        button("Edit", editArticle),
-        button("Expire", expireArticle),
-        button("Delete", deleteArticle),
-      );
+      const steered = ({ text, act }) => entry(text, "Remove", text, { subject: () => `“${text}”`, verb: "removed", act });
+      fill(list, Object.entries(fields).map(held), pinsAndBoosts(article, pins, rails).map(steered));
+      fill(buttons, Object.entries(TOOLS).map(tool));
       buttons.firstChild.focus();
     },
-    (error) => fill(fault, error.message),
+    (error) => fill(form.querySelector(".outcome"), error.message),
   );
-  open(element);
   load();
 }

@@ -21,6 +21,8 @@ choice.addEventListener("change", () => {
   if (choice.checked) for (const card of unseen.keys()) onScreen.observe(card);
 });
 
+addEventListener("keylost", forgetCards);
+
 export function forgetCards() {
   onScreen.disconnect();
   unseen.clear();
@@ -49,6 +51,6 @@ async function send(events) {
     await call("POST", "events", { body: { events } });
     clearNotice("events");
   } catch (error) {
-    showFailure("events", error, () => send(events));
+    showFailure("events", "Your clicks could not be reported.", error, () => send(events));
   }
 }

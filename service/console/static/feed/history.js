@@ -1,19 +1,19 @@
 // The reading history, with the gate's keywords highlighted where they stand.
 
-import { byId, count, fill, h, link } from "../dom.js";
+import { known } from "../articles/lookup.js";
+import { button, byId, count, fill, h, link } from "../dom.js";
 import { hueOf, keyword, stem } from "./keywords.js";
 import { change, forget } from "./view.js";
 
 const SHOWN_OF_ABSTRACT = 170;
 
-/** `articles` has the full text of as many of them as could be fetched. */
-export function showHistory({ history, unknown_ids: unknown }, view, articles) {
+export function showHistory({ history, unknown_ids: unknown }, view) {
   const picked = view.read.filter((id) => !unknown.includes(id)).length;
   const entries = history.map((entry, index) => {
-    const article = { ...articles.get(entry.id), ...entry };
+    const article = { ...known.get(entry.id), ...entry };
     return card(article, hueOf(history, entry.id), index >= history.length - picked);
   });
-  const leave = h("button", { class: "quiet", onclick: () => change({ reader: null }) }, "Leave");
+  const leave = button("Leave", () => change({ reader: null }), { class: "quiet" });
   fill(
     byId("history"),
     view.reader &&
@@ -31,12 +31,11 @@ function card(article, hue, removable) {
   const [category, title, abstract] = ["category", "title", "abstract"].map((field) =>
     highlighted(article, field, hue, loose),
   );
-  const remove = { "aria-label": `Remove ${article.title}`, onclick: () => forget(article.id) };
   return h(
     "li",
     { class: "read", "--hue": hue },
     h("p", { class: "kicker" }, h("span", { class: "category" }, category), link(article)),
-    removable && h("button", { class: "remove", ...remove }, "×"),
+    removable && button("×", () => forget(article.id), { class: "remove", "aria-label": `Remove ${article.title}` }),
     h("h3", { dir: "auto" }, title),
     article.abstract && h("p", { class: "abstract", dir: "auto" }, abstract),
     loose.size > 0 &&

@@ -1,6 +1,6 @@
 // The top of the page: the feed's reasons in one sentence, the muted words, and the cost.
 
-import { byId, count, fill, h, percent } from "../dom.js";
+import { button, byId, count, fill, h, percent } from "../dom.js";
 import { keyword, parts } from "./keywords.js";
 import { unmute } from "./view.js";
 
@@ -21,13 +21,7 @@ export function showLead(answer, { ranker }) {
 }
 
 export function showMuted(words) {
-  const chip = (word) =>
-    h(
-      "button",
-      { class: "muted", "aria-label": `Unmute ${word}`, onclick: () => unmute(word) },
-      h("s", { dir: "auto" }, word),
-      " ×",
-    );
+  const chip = (word) => button([h("s", { dir: "auto" }, word), " ×"], () => unmute(word), { class: "muted", "aria-label": `Unmute ${word}` });
   fill(byId("muted"), words.length > 0 && h("span", { class: "faint" }, "Muted"), words.map(chip));
 }
 

@@ -2,7 +2,7 @@
 
 import { card, rankedList } from "../articles/card.js";
 import { toolsButton } from "../articles/tools.js";
-import { byId, fill, h } from "../dom.js";
+import { badge, button, byId, fill, h } from "../dom.js";
 import { forgetCards, watch } from "./events.js";
 import { breakdown, reach, reason } from "./score.js";
 import { read } from "./view.js";
@@ -27,13 +27,15 @@ export function showFeed(answers, arrival) {
   fill(byId("arrival"), added && arrived(arrival, last.get(added), last.size));
 }
 
+export function showBox({ items }) {
+  const clicked = items.filter(({ score }) => score > 0);
+  fill(byId("box"), clicked.map((item) => h("li", {}, button(item.title, () => read(item), { "data-key": item.id, dir: "auto" }))));
+}
+
 function compared(answer, other) {
   const elsewhere = ranks(other);
   const shared = answer.items.filter(({ id }) => elsewhere.has(id)).length;
-  const note = (id) =>
-    elsewhere.has(id)
-      ? h("span", { class: "faint" }, `vs no. ${elsewhere.get(id)}`)
-      : h("span", { class: "badge" }, "only here");
+  const note = (id) => (elsewhere.has(id) ? h("span", { class: "faint" }, `vs no. ${elsewhere.get(id)}`) : badge("only here"));
   const facts = `${answer.cost.ms.toFixed(1)} ms · ${shared} of ${answer.items.length} shared`;
   return h(
     "div",
@@ -45,7 +47,7 @@ function compared(answer, other) {
 
 function movement(before, id, rank) {
   if (!before) return null;
-  if (!before.has(id)) return h("span", { class: "badge" }, "entered");
+  if (!before.has(id)) return badge("entered");
   const risen = before.get(id) - rank;
   return risen > 0 && h("span", { class: "faint" }, `up ${risen}`);
 }
@@ -64,11 +66,10 @@ function list(answer, note) {
   const { items, history, encoder } = answer;
   const scale = Math.max(...items.map((item) => reach(item, history))) || 1;
   const entry = (item, index) => {
-    const badges = [note(item.id, index + 1), item.source === "pinned" && h("span", { class: "badge plain" }, "pinned")];
-    const headline = h("button", { "data-key": `${encoder} ${index}` }, item.title);
-    const element = card(item, answer, badges, headline, reason(item, history), breakdown(item, history, scale), toolsButton(item));
+    const badges = [note(item.id, index + 1), item.source === "pinned" && badge("pinned", "plain")];
+    const headline = button(item.title, () => read(item), { "data-key": `${encoder} ${index}` });
+    const element = card(item, badges, headline, reason(item, history), breakdown(item, history, scale), toolsButton(item));
     headline.addEventListener("click", watch(element, answer, index));
-    headline.addEventListener("click", () => read(item));
     return element;
   };
   return rankedList(items.map(entry));

@@ -10,9 +10,9 @@ export function lookUpReader() {
   openForm({
     title: "Look up a reader",
     note: "See the keywords and the feed that a reader’s stored clicks give. Nothing that you click is recorded as theirs.",
-    fields: field(body, "user_id", "Reader’s id", { kind: "id", required: "", placeholder: "reader-1" }),
+    fields: field(body, "user_id", "Reader’s id", { kind: "id", required: true, placeholder: "reader-1" }),
     action: "Show their feed",
-    async act(signal) {
+    async act(_, signal) {
       const answer = await call("POST", "explain", { body, signal });
       if (!answer.history.length && !answer.degraded.length) {
         throw Failure.of("user_id", "This reader has no stored click on any article in the catalogue.");

@@ -1,11 +1,12 @@
 // Why an article is where it is: the reason at a glance, and the whole sum on demand.
 
-import { h, signed } from "../dom.js";
+import { capitalised, h, signed } from "../dom.js";
+import LABELS from "../labels.js";
 import { hueOf, keyword, parts } from "./keywords.js";
 import { apportioned, hundredths } from "./rounding.js";
-import { groupsOf } from "./terms.js";
 
 const VISIBLE = 0.005;
+const GROUPS = { interests: "Your interests", readers: "Other readers", newness: "Newness", editors: "Editors", other: "Other terms" };
 
 const fixed = (shown) => (shown / 100).toFixed(2).replace("-", "−");
 const literal = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
@@ -36,6 +37,18 @@ export function breakdown(item, history, scale) {
   // A full history gives 150 rows for each item, so they are built when asked for.
   details.addEventListener("toggle", () => details.append(sum(item, history)), { once: true });
   return details;
+}
+
+/** The few groups in which a score shows its terms. The service says what each term means. */
+function groupsOf({ terms }) {
+  const rows = Object.entries(terms).map(([name, value]) => {
+    // A page may stay open while the service is upgraded.
+    const [meaning, group] = Object.hasOwn(LABELS, name) ? LABELS[name] : ["", "other"];
+    return { name, value, group, meaning: capitalised(meaning) };
+  });
+  return Object.entries(GROUPS)
+    .map(([shade, title]) => ({ title, shade, rows: rows.filter(({ group }) => group === shade) }))
+    .filter((group) => group.rows.length);
 }
 
 /** What raises the score: each article that was read, and then each group of terms. */
@@ -91,7 +104,7 @@ function rounded(rows, whole) {
 const bar = ({ hue, shade, value }, scale) =>
   h("i", {
     class: hue === undefined ? shade : "tinted",
-    "data-negative": value < 0 ? "" : null,
+    "data-negative": value < 0,
     "--hue": hue,
     "--share": Math.abs(value) / scale,
   });

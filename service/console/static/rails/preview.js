@@ -1,109 +1,118 @@
 // A rail as any reader would get it, with the changes that are not yet saved.
 
-import { call, Failure, newestOnly, nullOn } from "../api.js";
+import { access, Failure } from "../api.js";
 import { card, rankedList } from "../articles/card.js";
+import { findArticle, quoted } from "../articles/lookup.js";
+import { sampleHistory } from "../articles/sample.js";
 import { markIfSimulated } from "../demo.js";
-import { byId, count, delayed, fill, h } from "../dom.js";
+import { announce, badge, button, byId, count, delayed, fill, h, warnings } from "../dom.js";
 import { findingsIn, showFaults } from "../faults.js";
 import { field, row } from "../fields.js";
-import { clearNotice, markStale, showDegraded, showFailure } from "../notices.js";
+import { loader } from "../loading.js";
+import { isBusy } from "../writing.js";
+import { addBoost, addPin } from "./form.js";
 import { startsTest } from "./stored.js";
+import { hintAtLabels, unseenPins } from "./unseen.js";
 
-const TYPING_PAUSE_MS = 250;
+const MOST_SAMPLES = 12;
 
-/** `form` holds the rail's fields, beside which its faults go. `tools` gives an item's buttons. */
-export function wirePreview(form, tools) {
-  const [panel, options] = [byId("preview-panel"), byId("preview-options")];
-  let asked = {};
-  let edit, isRefused;
+const [form, options] = [byId("rail"), byId("preview-options")];
+let asked = {};
+/** The rail's `draft` beside what was `saved`, the site's `categories`, and how to `redraw` the form. */
+let edit, categories, redraw;
+const usedLabels = new Map();
 
-  const refresh = newestOnly(
-    async (signal) => {
-      if (!edit) return null;
-      const findings = findingsIn(form);
-      if (findings.length) throw new Failure("", { status: 422, findings });
-      const [{ draft }, { index, ...reader }] = [edit, asked];
-      const own = index ? null : await variantOf(reader, edit, signal);
-      const variant = draft.variants[index] ?? draft.variants.find(({ name }) => name === own) ?? draft.variants[0];
-      const answer = await call("POST", "explain", { body: { draft, variant: variant?.name, ...reader }, signal });
-      return { ...answer, isOwn: variant?.name === own };
-    },
-    (answer) => {
-      // What a save has just said must outlast a preview that answers later.
-      showFaults(form, { message: isRefused ? "" : form.querySelector(".fault.general").textContent });
-      showFaults(options);
-      isRefused = false;
-      showDegraded("preview", answer ? [answer] : []);
-      markStale(panel, false);
-      markIfSimulated(answer?.items ?? []);
-      fill(byId("preview"), answer && list(answer, tools));
-      fill(byId("preview-note"), answer && [which(answer), whose(answer, asked)].filter(Boolean).join(" "));
-    },
-    (error) => {
-      markStale(panel, true);
-      if (error.status !== 422) return showFailure("preview", error, refresh);
-      clearNotice("preview");
-      isRefused = true;
-      const isOption = ({ field: name }) => name in asked;
-      showFaults(options, { findings: error.findings.filter(isOption) });
-      showFaults(form, error.findings.length ? { findings: error.findings.filter((f) => !isOption(f)) } : error);
-    },
-  );
-  const refreshAfter = delayed(refresh);
-
-  function showOptions() {
-    const variants = edit.draft.variants.map(({ name }, index) => [index, name || `Variant ${index + 1}`]);
-    if (!(asked.index < variants.length)) delete asked.index;
-    fill(
-      options,
-      row(
-        field(asked, "user_id", "As reader", { kind: "id", placeholder: "a new reader" }),
-        field(asked, "current", "While reading", { kind: "id", placeholder: "an article’s id" }),
-        variants.length > 0 && field(asked, "index", "Variant", { kind: "choice", choices: [["", "Their own"], ...variants] }),
-      ),
-      h("p", { class: "fault general", role: "alert" }),
-    );
-  }
-
-  options.addEventListener("submit", (event) => event.preventDefault());
-  options.addEventListener("input", () => refreshAfter(TYPING_PAUSE_MS));
-  form.addEventListener("input", () => {
-    showOptions(); // a variant may have been renamed
-    refreshAfter(TYPING_PAUSE_MS);
-  });
-  addEventListener("keylost", () => (asked = {}));
-
-  /** Of this rail's `draft`, beside what was `saved`, or of none. */
-  return (given) => {
-    edit = given;
-    if (!edit) return [options, byId("preview"), byId("preview-note")].forEach((part) => fill(part));
-    showOptions();
-    refresh();
-  };
+export function preview(...given) {
+  [edit, categories, redraw] = given;
+  usedLabels.clear();
+  if (edit) showOptions();
+  refresh();
 }
 
-/** Readers are split anew for each test, so only one that is under way can tell. */
-async function variantOf({ user_id }, edit, signal) {
-  if (!user_id || !edit.draft.variants.length || startsTest(edit)) return null;
-  const body = { rail: edit.saved.name, user_id, k: 1 };
-  return (await call("POST", "recommend", { body, signal }).catch(nullOn(404)))?.variant ?? null;
+const refresh = loader("The preview", ["preview-panel"], fetchPreview, show, ({ findings }) => {
+  const isOption = ({ field: name }) => name in asked;
+  showFaults(options, findings.filter(isOption));
+  showFaults(form, findings.filter((finding) => !isOption(finding)));
+});
+
+async function fetchPreview(ask) {
+  if (!edit) return null;
+  const findings = findingsIn(form);
+  if (findings.length) throw new Failure("", { findings });
+  const [{ draft, saved }, { index, sample, user_id, current }] = [edit, asked];
+  // Readers are split anew for each test, so only one that is under way can tell a reader's variant.
+  const canTell = user_id && !index && draft.variants.length && !startsTest(edit) && !edit.isGone;
+  const own = canTell && (await ask("POST", "recommend", { body: { rail: saved.name, user_id, k: 1 } })).variant;
+  const variant = draft.variants[index] ?? draft.variants.find(({ name }) => name === own) ?? draft.variants[0];
+  const history = sample ? await sampleHistory(JSON.parse(sample), ask) : [];
+  const answer = await ask("POST", "explain", { body: { draft, variant: variant?.name, history, user_id, current } });
+  const open = answer.current && draft.when.length && (await findArticle(answer.current, ask));
+  const fits = ({ current_tags: tags }) => open && tags.some((tag) => open.tags.some((held) => held.toLowerCase() === tag.toLowerCase()));
+  await hintAtLabels(form, usedLabels, ask);
+  const unseen = await unseenPins(saved.name, draft, draft.pins, ask);
+  return { answer, unseen, variant, specialCase: draft.when.find(fits), isOwn: variant?.name === own };
 }
 
-const which = ({ variant, isOwn }) => variant && `This ${isOwn ? "reader is in" : "is"} the variant “${variant}”.`;
-
-function whose({ history, unknown_ids: unknown }, { user_id: reader, current }) {
-  if (unknown.includes(current)) return `No article has the id “${current}”.`;
-  if (reader && !history.length) return "This reader has no stored click, so they get what a new reader gets.";
-  return history.length ? `From ${count(history.length, "article")} read.` : null;
-}
-
-function list(answer, tools) {
+function show(found) {
+  if (!found) return;
+  const { answer, unseen, variant, isOwn } = found;
   const entry = (item) => {
-    const badges = [
-      item.source === "pinned" && h("span", { class: "badge" }, "pinned"),
-      item.terms.boost ? h("span", { class: "badge plain" }, item.terms.boost > 0 ? "boosted" : "lowered") : null,
-    ];
-    return card(item, answer, badges, item.title, h("p", { class: "reason", dir: "auto" }, item.reason), h("p", { class: "tools" }, tools(item)));
+    const boost = item.terms.boost ? badge(item.terms.boost > 0 ? "boosted" : "lowered", "plain") : null;
+    const badges = [item.source === "pinned" && badge("pinned"), boost];
+    return card(item, badges, item.title, h("p", { class: "reason", dir: "auto" }, item.reason), h("p", { class: "tools" }, tools(item, found)));
   };
-  return rankedList(answer.items.map(entry));
+  for (const each of [form, options]) showFaults(each);
+  markIfSimulated(answer.items);
+  fill(byId("preview"), warnings(unseen.map(({ text }) => text)), rankedList(answer.items.map(entry), "No article passes all of this rail’s filters."));
+  fill(byId("preview-note"), variant && `This ${isOwn ? "reader is in" : "is"} the variant “${variant.name}”. `, whose(answer));
 }
+
+function whose({ history, unknown_ids: unknown }) {
+  if (unknown.includes(asked.current)) return `No article has the id “${asked.current}”.`;
+  if (asked.user_id && !history.length) return "This reader has no stored click, so they get what a new reader gets.";
+  return history.length > 0 && `From ${count(history.length, "article")} read.`;
+}
+
+/** A boost joins the list that is in force here, since a special case's or a variant's replaces the rail's. */
+function tools(item, { variant, specialCase }) {
+  const { draft } = edit;
+  const nearer = [[specialCase, "this special case"], [variant, `the variant “${variant?.name}”`]];
+  const [booster, place] = nearer.find(([each]) => each?.query.boosts) ?? [draft, "the rail"];
+  const tool = (label, where, has, add) => {
+    const onclick = () => {
+      if (isBusy(form)) return announce("The rail is still being saved.");
+      const [what, isNew] = [`a ${label.toLowerCase()} for ${quoted(item)}`, !has()];
+      if (isNew) add();
+      redraw();
+      announce(isNew ? `Added ${what} to ${where}. It is not saved yet.` : `There is already ${what} in ${where}.`);
+    };
+    return button(label, onclick, { class: "quiet", "data-key": `${label} ${item.id}`, "aria-label": `${label} ${item.title}` });
+  };
+  return [
+    tool("Pin", "the rail", () => draft.pins.some((pin) => pin.article_id === item.id), () => addPin(draft, item.id)),
+    tool("Boost", place, () => booster.query.boosts?.some(({ ids }) => ids?.includes(item.id)), () => addBoost(booster.query, "", { ids: [item.id] })),
+  ];
+}
+
+function showOptions() {
+  const variants = edit.draft.variants.map(({ name }, index) => [index, name || `Variant ${index + 1}`]);
+  if (!(asked.index < variants.length)) delete asked.index;
+  const fans = categories.slice(0, MOST_SAMPLES).map((name) => [JSON.stringify([name]), `Reads ${name}`]);
+  const seesReaders = access.role === "write";
+  fill(
+    options,
+    row(
+      field(asked, "sample", "Sample reader", { kind: "choice", choices: [["", "New reader"], ["[]", "Reads all"], ...fans] }),
+      seesReaders && field(asked, "user_id", "Real reader", { kind: "id", placeholder: "a reader’s id" }),
+      field(asked, "current", "While reading", { kind: "id", placeholder: "an article’s id" }),
+      variants.length > 0 && field(asked, "index", "Variant", { kind: "choice", choices: [["", seesReaders ? "Their own" : "The first"], ...variants] }),
+    ),
+    h("p", { class: "fault general", role: "alert" }),
+  );
+}
+
+options.addEventListener("submit", (event) => event.preventDefault());
+form.addEventListener("input", showOptions); // a variant may have been renamed
+const refreshSoon = delayed(refresh);
+for (const each of [form, options]) each.addEventListener("input", refreshSoon);
+addEventListener("keylost", () => ([asked, edit] = [{}, null]));

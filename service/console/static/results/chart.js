@@ -1,8 +1,8 @@
 // One measure by day, with a line for each variant. It is drawn in percentages, so it fits any width.
 
-import { h } from "../dom.js";
-import { day, hueAt, rate, variantName, whole } from "./figures.js";
-import { table } from "./tables.js";
+import { h, whole } from "../dom.js";
+import { table } from "../table.js";
+import { hueAt, rate, variantName } from "./tables.js";
 
 const DAY_MS = 86_400_000;
 const MOST_LABELS = 5;
@@ -12,6 +12,9 @@ const MEASURES = {
   clicks: { title: "Clicks", write: whole, tick: whole, least: 4 },
   views: { title: "Views", write: whole, tick: whole, least: 4 },
 };
+
+/** A report's days are in UTC. */
+const day = (text) => new Date(text).toLocaleDateString("en-GB", { day: "numeric", month: "short", timeZone: "UTC" });
 
 export const measureNamed = (name) => (Object.hasOwn(MEASURES, name) ? name : "click_rate");
 
@@ -53,24 +56,13 @@ export function chart({ days: rows, variants }, measure) {
   const dated = Array.from({ length: Math.floor(span / stride) + 1 }, (_, index) => +new Date(days[0]) + index * stride * DAY_MS);
   const byKey = new Map(rows.map((row) => [`${row.day} ${row.variant}`, row[measure]]));
   const figuresOf = (text) => variants.map(({ name }) => (byKey.has(`${text} ${name}`) ? write(byKey.get(`${text} ${name}`)) : "–"));
-  return [
-    h("p", { class: "legend" }, variants.map(variantName)),
-    h(
-      "div",
-      { class: "chart" },
-      h(
-        "svg",
-        { role: "img", "aria-label": `${title} by day. The table below has the figures.` },
-        h("g", { class: "levels" }, steps.map(level)),
-        h("g", { class: "dates" }, dated.map((time) => h("text", { x: x(time), y: "100%", dy: 20 }, day(time)))),
-        variants.map(series),
-      ),
-    ),
-    h(
-      "details",
-      {},
-      h("summary", {}, "As a table"),
-      table(`${title} by day`, ["Day", ...variants.map(variantName)], days.map((text) => [day(text), ...figuresOf(text)])),
-    ),
-  ];
+  const drawing = h(
+    "svg",
+    { role: "img", "aria-label": `${title} by day. The table below has the figures.` },
+    h("g", { class: "levels" }, steps.map(level)),
+    h("g", { class: "dates" }, dated.map((time) => h("text", { x: x(time), y: "100%", dy: 20 }, day(time)))),
+    variants.map(series),
+  );
+  const figures = table(`${title} by day`, ["Day", ...variants.map(variantName)], days.map((text) => [day(text), ...figuresOf(text)]));
+  return [h("p", { class: "legend" }, variants.map(variantName)), h("div", { class: "chart" }, drawing), h("details", {}, h("summary", {}, "As a table"), figures)];
 }

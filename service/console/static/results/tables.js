@@ -1,50 +1,48 @@
-// The results' tables: by variant, by position and by article.
+// The results' tables, and how they write a figure and colour a variant.
 
-import { h, percent } from "../dom.js";
-import { hueAt, lift, rate, variantName, whole } from "./figures.js";
+import { badge, h, percent, signed, whole } from "../dom.js";
+import { table } from "../table.js";
+import { measureName } from "../words.js";
 
+const HUES = [255, 50, 155, 305, 358, 200, 90];
 const MOST_POSITIONS = 20;
 const MOST_ARTICLES = 10;
 
-/** Each row's first cell is its heading. One that is too wide scrolls, by keyboard too. */
-export function table(name, heads, rows) {
-  if (!rows.length) return h("p", { class: "empty" }, "Nothing was reported in these days.");
-  const line = ([first, ...cells]) => h("tr", {}, h("th", { scope: "row" }, first), cells.map((cell) => h("td", {}, cell)));
-  return h(
-    "div",
-    { class: "table", tabindex: 0, role: "group", "aria-label": name },
-    h("table", {}, h("thead", {}, h("tr", {}, heads.map((head) => h("th", { scope: "col" }, head)))), h("tbody", {}, rows.map(line))),
-  );
-}
+export const rate = (share) => (share === null ? "–" : `${(100 * share).toFixed(2)}%`);
+const lift = (share) => (share === null ? "–" : `${signed(100 * share, 1)}%`);
+export const hueAt = (index) => HUES[index % HUES.length];
+export const variantName = ({ name }, index) => h("span", { class: "variant", "--hue": hueAt(index) }, h("bdi", {}, name));
 
 export function variantsTable({ variants, leader }) {
   const goals = [...new Set(variants.flatMap((variant) => Object.keys(variant.goals)))].sort();
-  const ends = variants.flatMap((variant) => Object.values(variant.lift ?? {}));
-  const reach = 1.15 * Math.max(0.05, ...ends.map(Math.abs));
-  const tested = variants.length > 1;
   const isTimed = variants.some(({ dwells }) => dwells);
   const cells = (variant, index) => [
-    [variantName(variant, index), variant.name === leader && h("span", { class: "badge" }, "leads")],
+    [variantName(variant, index), " ", variant.name === leader && badge("leads")],
     h("b", {}, rate(variant.click_rate)),
-    ...(tested ? liftCells(variant.lift, reach, index) : []),
     percent(variant.share),
     ...["readers", "views", "impressions", "clicks"].map((name) => whole(variant[name])),
     ...(isTimed ? [whole(variant.seconds), whole(Math.round(variant.seconds / (variant.dwells || 1)))] : []),
     ...goals.map((name) => whole(Object.hasOwn(variant.goals, name) ? variant.goals[name] : 0)),
   ];
-  const heads = ["Variant", "Click rate", ...(tested ? ["Lift", "95% interval"] : []), "Share", "Readers", "Views", "Impressions", "Clicks"];
-  if (isTimed) heads.push("Seconds read", "Per reading");
-  return table("By variant", [...heads, ...goals.map((name) => ["Goal: ", h("bdi", {}, name)])], variants.map(cells));
+  const heads = ["Variant", "Click rate", "Share", "Readers", "Views", "Impressions", "Clicks", ...(isTimed ? ["Seconds read", "Per reading"] : [])];
+  return table("By variant", [...heads, ...goals.map((name) => measureName(`goal:${name}`))], variants.map(cells));
 }
 
-function liftCells(found, reach, index) {
-  if (!found) return [h("span", { class: "faint" }, "baseline"), ""];
-  const { value, low, high } = found;
-  if (low === null && high === null) return [h("b", {}, lift(value)), h("span", { class: "faint" }, "too little data")];
-  const at = (share) => 0.5 + share / reach / 2;
-  const range = h("span", { class: "range", "--hue": hueAt(index), "--low": at(low ?? -reach), "--high": at(high ?? reach) });
-  const text = high === null ? `${lift(low)} or more` : low === null ? `${lift(high)} or less` : `${lift(low)} to ${lift(high)}`;
-  return [h("b", {}, lift(value)), [h("span", { class: "interval" }, text), range]];
+/** Each measure of each variant against the control's, with the one that decides first. */
+export function liftsTable({ variants, measure: deciding }) {
+  const measures = [...new Set([deciding, ...variants.flatMap(({ lifts }) => Object.keys(lifts))])];
+  const ends = variants.flatMap(({ lifts }) => Object.values(lifts).flatMap(Object.values));
+  const reach = 1.15 * Math.min(Math.max(0.05, ...ends.map(Math.abs)), 2); // so that one wide interval does not flatten the rest
+  const at = (share) => 0.5 + Math.min(share / reach, 1) / 2;
+  const cells = (measure, variant, index) => {
+    const { value = null, low = null, high = null } = variant.lifts[measure] ?? {};
+    const range = h("span", { class: "range", "--hue": hueAt(index), "--low": at(low ?? -reach), "--high": at(high ?? reach) });
+    const text = high === null ? `${lift(low)} or more` : low === null ? `${lift(high)} or less` : `${lift(low)} to ${lift(high)}`;
+    const interval = low === null && high === null ? h("span", { class: "faint" }, "too little data") : [text, range];
+    return [[measureName(measure), " ", measure === deciding && badge("decides")], variantName(variant, index), h("b", {}, lift(value)), interval];
+  };
+  const rows = measures.flatMap((measure) => variants.map((variant, index) => cells(measure, variant, index)).slice(1));
+  return table("Lifts", ["Measure", "Variant", `Lift over “${variants[0].name}”`, "95% interval"], rows);
 }
 
 export function positionsTable({ positions, variants }) {
