@@ -159,7 +159,7 @@ def test_a_name_in_a_reason_can_be_muted(visit, service):
 
 
 def test_an_added_article_is_scored_as_the_feed_would_though_it_is_not_in_it(visit):
-    page = settled(visit("ranker=most_read"))
+    page = settled(visit("ranker=most_read", refusals=True))
     submit(page, "Add an article", title="Night ferry returns")
     expect(page.locator("#arrival")).to_contain_text("not in this reader’s top 10")
     page.locator("#arrival summary").click()
