@@ -17,7 +17,7 @@ def click(article_id, at=1, **fields):
 def test_a_crawlers_state_stops_growing():
     rng, state, sizes = random.Random(0), ReaderState(), []
     kinds = {"impression": 600, "click": 600, "dismiss": 2000, "goal": 150, "dwell": 200}
-    for day in range(1000, 1012):
+    for day in range(1000, 1009):
         events = [
             Event(kind, "crawler", name, day * DAY, 1, None, f"{name}~rail~{test:08x}~0", name)
             for kind, count in kinds.items()

@@ -108,9 +108,9 @@ def test_no_field_of_a_public_request_shows_what_the_rail_would_not(paper):
     assert shown > 1000
 
 
-@pytest.mark.parametrize("field", ["history", "candidates", "all_tags", "k", "variant", "boosts"])
-def test_a_browser_cannot_send_a_backends_fields(paper, field):
-    assert Browser(paper).send("recommend", rail="home", **{field: []}).status_code == 422
+def test_a_browser_cannot_send_a_backends_fields(paper):
+    for field in ["history", "candidates", "all_tags", "k", "variant", "boosts"]:
+        assert Browser(paper).send("recommend", rail="home", **{field: []}).status_code == 422
 
 
 def test_all_editions_are_in_one_test(paper):
@@ -142,19 +142,16 @@ def test_the_first_case_that_fits_applies_below_the_requests_own_fields(paper):
     assert len(Browser(paper).rail(current="a1")["items"]) == 4  # it is embargoed
 
 
-@pytest.mark.parametrize(
-    ("case", "fault"),
-    [
+def test_a_case_that_could_not_be_served_is_refused(paper):
+    for case, fault in [
         ({"current_tags": []}, "at least 1"),
         ({"query": {"k": 0}}, "when.0.query"),
         ({"query": {"follow": {}}}, "only a request can give follow"),
         ({"query": {"recall": "sparse"}}, "cannot depend on the open article"),
-    ],
-)
-def test_a_case_that_could_not_be_served_is_refused(paper, case, fault):
-    when = [{"current_tags": ["north"], "query": {}} | case]
-    response = paper.put("/rails/home", json={"when": when})
-    assert (response.status_code, fault in response.text) == (422, True)
+    ]:
+        when = [{"current_tags": ["north"], "query": {}} | case]
+        response = paper.put("/rails/home", json={"when": when})
+        assert (response.status_code, fault in response.text) == (422, True)
 
 
 def test_the_manuals_recipe_keeps_sensitive_stories_and_light_ones_apart(paper):

@@ -276,25 +276,24 @@ def test_goals_that_a_release_counted_without_their_readers_get_no_interval(clie
     assert report_of(client, **{"from": str(moment(clock.now).date())})["leader"] == "control"
 
 
-@pytest.mark.parametrize(
-    ("measure", "warning"), [("reading", "Only some clicks"), ("goal:subscribe", "passers-by")]
-)
-def test_a_report_says_what_its_measure_misses_of_passers_by(client, measure, warning):
-    put(client, variants=HALVES, measure=measure)
-    send(client, "control", readers=3, click=1, dwell=1, seconds=9)
-    assert warning not in " ".join(report_of(client)["warnings"])
-    visit(client, None, [1])
-    assert warning in " ".join(report_of(client)["warnings"])
+def test_a_report_says_what_its_measure_misses_of_passers_by(client):
+    for measure, warning in [("reading", "Only some clicks"), ("goal:subscribe", "passers-by")]:
+        put(client)
+        put(client, variants=HALVES, measure=measure)
+        send(client, "control", readers=3, click=1, dwell=1, seconds=9)
+        assert warning not in " ".join(report_of(client)["warnings"])
+        visit(client, None, [1])
+        assert warning in " ".join(report_of(client)["warnings"])
 
 
-@pytest.mark.parametrize("preview", [{"variant": "feed"}, {"draft": {"variants": HALVES}}])
-def test_the_events_of_a_preview_count_in_no_report(client, preview):
-    put(client, variants=HALVES)
-    before = report_of(client)
-    visit(client, "editor", [1], **preview)
-    assert report_of(client) == before
-    visit(client, "editor", [1])
-    assert report_of(client) != before
+def test_the_events_of_a_preview_count_in_no_report(client):
+    for preview in [{"variant": "feed"}, {"draft": {"variants": HALVES}}]:
+        put(client, variants=HALVES)
+        before = report_of(client)
+        visit(client, "editor", [1], **preview)
+        assert report_of(client) == before
+        visit(client, "editor", [1])
+        assert report_of(client) != before
 
 
 def test_no_text_in_a_csv_becomes_a_formula(client):
@@ -321,10 +320,11 @@ def test_no_text_in_a_csv_becomes_a_formula(client):
             assert float(cell) < 0
 
 
-@pytest.mark.parametrize(
-    ("options", "status"),
-    [("from=2027-01-02&to=2027-01-01", 422), ("from=soon", 422), ("test=none", 404)],
-)
-def test_a_bad_range_or_test_is_refused(client, options, status):
-    put(client)
-    assert client.get(f"/rails/home/report?{options}").status_code == status
+def test_a_bad_range_or_test_is_refused(client):
+    for options, status in [
+        ("from=2027-01-02&to=2027-01-01", 422),
+        ("from=soon", 422),
+        ("test=none", 404),
+    ]:
+        put(client)
+        assert client.get(f"/rails/home/report?{options}").status_code == status

@@ -133,9 +133,8 @@ def test_an_unknown_rail_is_a_404_that_lists_the_known_ones(client):
         assert response.json()["detail"].endswith("there are after-article, home")
 
 
-@pytest.mark.parametrize(
-    ("name", "rail", "fault"),
-    [
+def test_a_rail_that_could_not_be_served_is_refused_by_its_fault(client):
+    for name, rail, fault in [
         ("a~b", {}, "a rail's name"),
         ("home", {"query": {"k": 0}}, "query.k"),
         ("home", {"query": {"user_id": "ada"}}, "only a request can give user_id"),
@@ -152,12 +151,10 @@ def test_an_unknown_rail_is_a_404_that_lists_the_known_ones(client):
             },
             "needs keywords",
         ),
-    ],
-)
-def test_a_rail_that_could_not_be_served_is_refused_by_its_fault(client, name, rail, fault):
-    response = client.put(f"/rails/{name}", json=rail)
-    assert (response.status_code, fault in response.json()["detail"]) == (422, True)
-    assert client.get("/rails").json() == {"rails": []}
+    ]:
+        response = client.put(f"/rails/{name}", json=rail)
+        assert (response.status_code, fault in response.json()["detail"]) == (422, True)
+        assert client.get("/rails").json() == {"rails": []}
 
 
 def test_a_request_that_clashes_with_its_rail_is_refused(client):
