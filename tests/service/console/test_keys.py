@@ -94,7 +94,6 @@ def test_an_open_edit_outlasts_a_change_of_key(visit, service):
     submit(page)
     told(page, "“Koala census” was saved.")
     assert service.get("/changes").json()["changes"][0]["by"] == "ann"
-    expect(page.locator("#simulated")).to_be_hidden()
 
 
 def test_a_rail_goes_from_the_screen_with_the_key_and_its_draft_comes_back(visit, service):

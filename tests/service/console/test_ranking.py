@@ -27,16 +27,13 @@ def figures(rows):
     return [float(text.replace("−", "-")) for text in rows.locator("data").all_text_contents()]
 
 
-def test_each_item_gives_the_services_reason_and_the_demo_is_marked(visit):
-    page = settled(visit(READ))
-    answer = answered(page, page.reload)
+def test_the_reasons_and_the_demos_two_readings_of_a_headline_are_the_services(visit, service):
+    page = settled(visit("encoder=pooled"))
+    answer = answered(page, lambda: page.evaluate(f"location.hash = '{READ}'"))
     expect(page.locator("#feed .reason")).to_have_text([item["reason"] for item in answer["items"]])
     expect(page.locator("#feed time")).to_have_count(10)
     expect(page.get_by_text("its traffic are simulated")).to_be_visible()
 
-
-def test_the_demo_lights_one_headline_for_two_readers_as_the_service_does(visit, service):
-    page = settled(visit(READ))
     page.get_by_text("See one headline as two readers get it").click()
     readers = page.locator("#two-readers li")
     expect(readers).to_have_count(2)
@@ -49,7 +46,7 @@ def test_the_demo_lights_one_headline_for_two_readers_as_the_service_does(visit,
         assert sorted(lit) == sorted(k["word"] for k in answer["history"][-1]["keywords"])
 
 
-def test_each_ranker_can_be_chosen_and_back_undoes_it(visit):
+def test_each_ranker_can_be_chosen_beside_the_most_read_box_and_back_undoes_it(visit):
     page = settled(visit(f"{READ}&encoder=pooled"))
     terms = {}
     for name in ("Relevance", "Newest", "Most read"):
@@ -61,16 +58,12 @@ def test_each_ranker_can_be_chosen_and_back_undoes_it(visit):
     expect(page.locator("#headline")).to_have_text("What everyone is reading.")
     expect(page.get_by_label("Pooled")).to_be_disabled()
     expect(page.locator("#feed .reason").first).to_contain_text("widely read in the last")
+    expect(page.locator("#box li")).to_have_text([item["title"] for item in answer["items"][:5]])
     page.go_back()
     expect(page.get_by_role("radio", name="Newest")).to_be_checked()
-
-
-def test_the_most_read_box_stands_beside_the_feed(visit):
-    page = settled(visit("encoder=gateformer"))
-    expect_feed(page, answer := answered(page, page.get_by_role("radio", name="Most read").check))
-    expect(page.locator("#box li")).to_have_text([item["title"] for item in answer["items"][:5]])
+    title = page.locator("#box button").first.text_content()
     page.locator("#box button").first.click()
-    expect(page.locator("#history h3")).to_have_text(answer["items"][0]["title"])
+    expect(page.locator("#history h3").first).to_have_text(title)
 
 
 @pytest.mark.parametrize("encoder", ["gateformer", "pooled"])
@@ -117,7 +110,7 @@ def test_rounded_parts_always_add_up_and_none_is_a_hundredth_off(visit):
     ]
     # A group's own figure may have been rounded either way.
     cases = [[s, seeded.choice([math.floor, math.ceil])(round(100 * sum(s), 6))] for s in sums]
-    shown = visit().evaluate(
+    shown = visit("page=learning").evaluate(
         """async (cases) => {
             const { apportioned } = await import("./console/feed/rounding.js");
             return JSON.parse(cases).map(([values, whole]) => apportioned(values, whole));
@@ -144,15 +137,15 @@ def test_a_word_that_was_read_many_times_is_named_once_and_can_be_muted(visit, s
 def test_a_name_in_a_reason_can_be_muted(visit, service):
     titles = {"e": "The header of Saltgate Rovers", "f": "A header is a record of Saltgate Rovers"}
     upload(service, *({"id": id_, "title": title} for id_, title in titles.items()))
-    page = settled(visit("read=e&ranker=relevance"))
+    page = settled(visit("ranker=newest"))
 
     def only_f(route):
         route.continue_(post_data=route.request.post_data_json | {"candidates": ["f"]})
 
     page.route("**/explain", only_f)
-    page.reload()
+    page.evaluate("location.hash = 'read=e&ranker=relevance'")
     expect(reason := page.locator("#feed .reason")).to_have_text(
-        "because you read about Saltgate Rovers"
+        ["because you read about Saltgate Rovers"]
     )
     reason.locator(".keyword").click()
     expect(page.locator("#muted")).to_contain_text("Saltgate Rovers", ignore_case=True)

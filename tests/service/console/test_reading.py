@@ -59,22 +59,19 @@ def test_it_opens_on_keywords_and_reading_and_muting_change_the_feed(visit, serv
     expect(page.locator("#muted")).to_contain_text(word)
 
 
-def test_the_encoders_are_compared_side_by_side(visit, service):
-    page = visit("read=wine-1&read=tennis-1&encoder=both")
-    for encoder in ("GateFormer", "Pooled"):
-        answer = post(service, "/explain", history=["wine-1", "tennis-1"], encoder=encoder.lower())
-        expect_feed(page, answer, f"[aria-label={encoder}]")
-    expect(page.locator("#simulated")).to_be_hidden()
-
-
-def test_whole_articles_are_shown_beside_keywords(visit):
+def test_the_encoders_are_compared_and_whole_articles_are_shown_beside_keywords(visit, service):
     def add_a_whole_article(route):
         answer = route.fetch().json()
         for item in answer["items"]:
             item["contributions"].insert(0, {"word": None, "article_id": "wine-1", "value": 100})
         route.fulfill(json=answer)
 
-    page = settled(visit())
+    page = visit("read=wine-1&read=tennis-1&encoder=both")
+    for encoder in ("GateFormer", "Pooled"):
+        answer = post(service, "/explain", history=["wine-1", "tennis-1"], encoder=encoder.lower())
+        expect_feed(page, answer, f"[aria-label={encoder}]")
+    expect(page.locator("#simulated")).to_be_hidden()
+
     page.route("**/explain", add_a_whole_article)
     page.evaluate("location.hash = 'read=wine-1'")
     expect(page.locator("#history li")).to_have_count(1)
@@ -104,16 +101,17 @@ def test_an_added_article_arrives_with_its_markup_shown_as_text(visit, service):
     assert page.locator("main :is(img, script, u, h3 b, a)").count() == 0
 
 
-@pytest.mark.parametrize("article_id", ["..", "https://example.org/a b?c=d&e#f"])
-def test_keywords_stand_in_place_after_emoji_whatever_the_id(visit, service, article_id):
-    text = {"title": "🚀🚀 Postman", "abstract": "🚀🚀 comet 🚀 derby"}
+def test_keywords_stand_in_place_after_emoji_whatever_the_id(visit, service):
     old = {"url": "https://example.org/a", "published_at": "1960-01-01T00:00:00Z"}
-    upload(service, {"id": article_id, **text, **old})
-    page = visit(urlencode({"read": article_id}))
-    expect(page.locator("#history .abstract")).to_have_text(text["abstract"])
-    in_place = page.locator("#history :is(h3, .abstract) .keyword").all_text_contents()
-    assert sorted(in_place) == words(post(service, "/explain", history=[article_id])) != []
-    expect(page.locator("#history a")).to_have_attribute("href", old["url"])
+    page = settled(visit("ranker=newest"))
+    for article_id, end in [("..", "derby"), ("https://example.org/a b?c=d&e#f", "final")]:
+        text = {"title": "🚀🚀 Postman", "abstract": f"🚀🚀 comet 🚀 {end}"}
+        upload(service, {"id": article_id, **text, **old})
+        page.evaluate("view => location.hash = view", urlencode({"read": article_id}))
+        expect(page.locator("#history .abstract")).to_have_text(text["abstract"])
+        in_place = page.locator("#history :is(h3, .abstract) .keyword").all_text_contents()
+        assert sorted(in_place) == words(post(service, "/explain", history=[article_id])) != []
+        expect(page.locator("#history a")).to_have_attribute("href", old["url"])
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
