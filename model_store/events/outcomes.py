@@ -4,6 +4,8 @@ A key says which page it may have been, and a name is `TYPE POSITION ARTICLE`. T
 a click that was none of ours, and its key says whose last page it followed.
 """
 
+from functools import lru_cache
+
 from model_store.events.kinds import Event, Increment
 from model_store.events.state import Recent, digest
 from model_store.feed.counts import BUCKET, DAY
@@ -13,6 +15,7 @@ DAILY_SAY, SAY_OF_CLICK = 600, 10
 """One reader teaches so much in a day, of which an impression takes 1."""
 
 
+@lru_cache(64)
 def key_of_page(request_id: str) -> str:
     """Without what follows a rail's mark."""
     return digest("~".join(request_id.split("~")[:4]))

@@ -23,6 +23,7 @@ import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Iterator
+from functools import lru_cache
 from itertools import combinations_with_replacement, groupby
 from operator import add
 from typing import Any, NamedTuple
@@ -59,6 +60,7 @@ class Arm(NamedTuple):
         return f"{request_id}~{self.test}~{self.variant}" + (f"~{view}" if view else "")
 
 
+@lru_cache(64)  # a page's events come together
 def arm_of(request_id: str | None) -> Arm | None:
     found = request_id and _REQUEST_ID.fullmatch(request_id)
     return Arm(found[1], found[2]) if found else None

@@ -57,8 +57,9 @@ class ReaderState:
     def __init__(self, lasting: bytes = b"", recent: bytes = b"") -> None:
         """From what `packed` gave. A later release's fields are kept as they are."""
         self.lasting, self.recent = Lasting(), Recent()
-        vars(self.lasting).update(orjson.loads(lasting or b"{}"))
-        vars(self.recent).update(orjson.loads(recent or b"{}"))
+        if lasting or recent:
+            vars(self.lasting).update(orjson.loads(lasting or b"{}"))
+            vars(self.recent).update(orjson.loads(recent or b"{}"))
 
     def packed(self) -> tuple[bytes, bytes]:
         """A half that holds nothing is empty."""

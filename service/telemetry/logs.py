@@ -25,8 +25,13 @@ def log_as_json() -> None:
         root.addHandler(JsonLines())
     logging.getLogger("gateformer").setLevel(logging.INFO)
     logging.captureWarnings(True)
-    # No line has these, and finding them takes half of a record's time.
-    logging._srcfile, logging.logThreads, logging.logMultiprocessing = None, False, False
+
+
+def log_request(facts: dict[str, Any]) -> None:
+    """Straight to the lines, since `logging` takes longer over a record than a shared page does."""
+    for handler in (*logging.getLogger("gateformer").handlers, *logging.root.handlers):
+        if isinstance(handler, JsonLines):
+            handler.add("info", "request", facts)
 
 
 def flush_log() -> None:
@@ -39,28 +44,28 @@ class JsonLines(logging.Handler):
 
     def __init__(self, descriptor: int = 2) -> None:
         super().__init__()
-        self._descriptor, self._dropped = descriptor, 0
+        self._descriptor, self._dropped, self._pid = descriptor, 0, os.getpid()
         self._waiting: deque[dict[str, Any]] = deque()
         self._writing = threading.Lock()
         threading.Thread(target=self._write_for_ever, name="log", daemon=True).start()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if len(self._waiting) >= MOST_WAITING:
-            self._dropped += 1
-            return
-        line = {
-            "time": datetime.fromtimestamp(record.created, UTC),
-            "level": record.levelname.lower(),
-            "message": record.getMessage().encode(errors="replace").decode(),
-            "pid": record.process,
-            "request_id": REQUEST_ID.get(),
-            **getattr(record, "facts", {}),
-        }
+        facts = dict(getattr(record, "facts", {}))
         if record.exc_info and (error := record.exc_info[1]):
             # Not the error's own text, which may quote a history.
             frames = traceback.extract_tb(error.__traceback__)
-            line["error"] = type(error).__name__
-            line["stack"] = [f"{f.filename}:{f.lineno} in {f.name}" for f in frames]
+            facts["error"] = type(error).__name__
+            facts["stack"] = [f"{f.filename}:{f.lineno} in {f.name}" for f in frames]
+        self.add(
+            record.levelname.lower(), record.getMessage().encode(errors="replace").decode(), facts
+        )
+
+    def add(self, level: str, message: str, facts: dict[str, Any]) -> None:
+        if len(self._waiting) >= MOST_WAITING:
+            self._dropped += 1
+            return
+        line = {"time": datetime.now(UTC), "level": level, "message": message, "pid": self._pid}
+        line |= {"request_id": REQUEST_ID.get(), **facts}
         if self._dropped:
             line["lines_dropped"], self._dropped = self._dropped, 0
         self._waiting.append(line)

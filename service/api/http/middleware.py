@@ -14,7 +14,7 @@ from service.api.http.problems import problem
 from service.api.http.transport import Route
 from service.api.queues.admission import CLIENT_GONE, RETRY, Admission, no_room
 from service.engine.engine import new_request_id
-from service.telemetry.logs import REQUEST_ID
+from service.telemetry.logs import REQUEST_ID, log_request
 from service.telemetry.metrics import Metrics
 
 HEADER = b"x-request-id"
@@ -90,8 +90,7 @@ class RequestMiddleware:
         self._seconds(route).observe(seconds)
         if self._access_log and (status != 200 or route not in UNLOGGED):
             ms = round(1000 * seconds, 2)
-            facts = {"method": method, "route": route, "status": status, "ms": ms}
-            log.info("request", extra={"facts": facts})
+            log_request({"method": method, "route": route, "status": status, "ms": ms})
 
 
 class Shortcut:
