@@ -8,7 +8,6 @@ from typing import Self
 
 import numpy as np
 
-from model_store.compiled import compiled
 from model_store.feed.counts import CLICKS, IMPRESSIONS, READINGS, Array, Counts
 
 FEW_READERS = 20
@@ -86,7 +85,8 @@ class Signals:
     @cached_property
     def counts(self) -> Array:
         """[kinds, half-lives, rows], of the kinds that the click model reads."""
-        return _faded(self.state.counts.values, self.state.slots[self.rows], self.fading)
+        values = self.state.counts.values[self.state.slots[self.rows], :READINGS]
+        return (values * self.fading[:READINGS]).transpose(1, 2, 0)
 
     @cached_property
     def totals(self) -> Array:
@@ -105,7 +105,11 @@ class Signals:
         A share is padded with a few readers in the proportions of the next slower one. So a quiet
         site leans on its slow counts and a busy one on its fast ones, with the same weights.
         """
-        return self.trust * _readership(self.counts[CLICKS], self.totals[CLICKS])
+        own = 1 / (self.totals[CLICKS] + FEW_READERS)
+        # The share at one half-life is thus a weighted sum of the counts at it and all slower.
+        kept = np.append(1, (FEW_READERS * own[:-1]).cumprod())
+        shares = (self.counts[CLICKS] * (own * kept)[:, None])[::-1].cumsum(0)[::-1]
+        return self.trust * np.log1p(shares * (1000 / kept)[:, None])
 
     @cached_property
     def directions(self) -> Array:
@@ -114,7 +118,13 @@ class Signals:
     @cached_property
     def pairs(self) -> Array:
         """[2, rows]: won and due, over all the reader's pairs."""
-        return _summed(self.reader.pairs, self.rows, self.rows.argsort())
+        partners, *counts = self.reader.pairs.T
+        if not len(partners) or not len(self.rows):
+            return np.zeros((2, len(self.rows)))
+        order = self.rows.argsort()
+        places = order[self.rows[order[:-1]].searchsorted(partners)]
+        found = self.rows[places] == partners
+        return np.array([np.bincount(places, found * each, len(order)) for each in counts])
 
     def without_impressions(self) -> Self:
         """For the terms of a site that reports only the clicks on its other pages."""
@@ -125,36 +135,3 @@ class Signals:
         if not by_row:
             return np.zeros(len(self.rows))
         return np.fromiter(map(by_row.get, self.rows.tolist(), repeat(0)), float, len(self.rows))
-
-
-@compiled
-def _faded(values: Array, slots: Array, fading: Array) -> Array:
-    counts = np.empty((READINGS, fading.shape[1], len(slots)))
-    for n, slot in enumerate(slots):
-        for kind in range(READINGS):
-            for pace in range(fading.shape[1]):
-                counts[kind, pace, n] = values[slot, kind, pace] * fading[kind, pace]
-    return counts
-
-
-@compiled
-def _readership(clicks: Array, totals: Array) -> Array:
-    logs = np.empty(clicks.shape)
-    for n in range(clicks.shape[1]):
-        share = 0.0
-        for pace in range(len(totals) - 1, -1, -1):
-            share = (clicks[pace, n] + FEW_READERS * share) / (totals[pace] + FEW_READERS)
-            logs[pace, n] = np.log1p(1000 * share)
-    return logs
-
-
-@compiled
-def _summed(pairs: Array, rows: Array, order: Array) -> Array:
-    """`order` sorts the rows."""
-    sums, ordered = np.zeros((2, len(rows))), rows[order]
-    for n in range(len(pairs)):
-        place = np.searchsorted(ordered, int(pairs[n, 0]))
-        if place < len(rows) and ordered[place] == pairs[n, 0]:
-            sums[0, order[place]] += pairs[n, 1]
-            sums[1, order[place]] += pairs[n, 2]
-    return sums

@@ -27,7 +27,7 @@ def rows_near(paths: Keys, queries: Keys, text: str) -> Rows:
         given = query.split("&")[:MOST_PARAMETERS]
         subsets = (some for size in range(len(given) + 1) for some in combinations(given, size))
         wanted = np.array([key_of(query), *(key_of("&".join(s)) for s in subsets)], np.uint64)
-        fitting = places[np.isin(queries.ravel()[places], wanted)]
+        fitting = places[np.isin(queries.ravel()[places], wanted, kind="sort")]
         places = np.append(places[:FEW], fitting[: FEW * FEW])
     return np.unique(places // 2)
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from functools import cache
 from typing import NamedTuple
 
 import orjson
@@ -42,7 +43,8 @@ def take(
 ) -> list[tuple[EventsStored, bool]]:
     """Each step is taken for all the calls. Also returns whether each met its address's bound."""
     now, histories = callers.clock(), dict[str, list[Click]]()
-    proven = [[] if call.is_ignored else [*_believed(call, callers, now)] for call in calls]
+    check = cache(callers.proofs.check)
+    proven = [[] if c.is_ignored else [*_believed(c, callers, check, now)] for c in calls]
     known = _published([event for events in proven for event in events], now, store)
     taken = [[event for event in events if event.article_id in known] for events in proven]
     for user_id in {call.user_id for call in calls if not call.is_ignored} - {""}:
@@ -66,29 +68,25 @@ def take(
     return results
 
 
-def _believed(call: Call, callers: Callers, now: float) -> Iterator[Event]:
+def _believed(
+    call: Call, callers: Callers, check: Callable[..., Served | None], now: float
+) -> Iterator[Event]:
     """Those that a proof bears out, or that need none. The caller cannot set their time."""
-    user_id, pages = call.user_id, dict[tuple[str, str | None], Served | None]()
-    for event in call.body.events:
+    body, user_id = call.body, call.user_id
+    for event in body.events:
         request_id = position = None
         is_choice = event.type in ("dismiss", "undismiss")
         if is_choice and not user_id:
             continue
         if event.request_id is not None:
-            for identity in _identities(event, user_id):
-                if (asked := (event.request_id, identity)) not in pages:
-                    pages[asked] = callers.proofs.check(*asked)
-                if page := pages[asked]:
-                    break
-            if not page or (
-                event.article_id and not (position := page.position_of(event.article_id))
-            ):
+            proofs = (check(event.request_id, each) for each in _identities(event, user_id))
+            if not (page := next(filter(None, proofs), None)):
+                continue
+            if event.article_id and not (position := page.position_of(event.article_id)):
                 continue
             request_id, what = page.request_id, (event.type, event.article_id, event.name)
-            if not user_id and (call.body.view or identity is EVERYONE):
-                view = call.body.view or callers.bounds.view_of_shared(
-                    call.address, request_id, *what
-                )
+            if not user_id and (body.view or page.user_id is EVERYONE):
+                view = body.view or callers.bounds.view_of_shared(call.address, request_id, *what)
                 request_id += f"~{view}"
         elif event.type == "impression":  # no page but ours can show that one was made
             continue

@@ -27,6 +27,7 @@ TAG_BYTES, SIGNATURE_BYTES = 4, 12
 class Served(NamedTuple):
     request_id: str
     """The service's own, without the proof."""
+    user_id: str | None
     positions: dict[bytes, int]
     key: bytes
 
@@ -64,7 +65,8 @@ class Proofs:
                     facts[at : at + TAG_BYTES] for at in range(HEAD.size, len(facts), TAG_BYTES)
                 ]
                 positions = {tag: position for position, tag in enumerate(tags, first)}
-                return Served(request_id, positions, key) if self._clock() < expiry else None
+                served = Served(request_id, user_id, positions, key)
+                return served if self._clock() < expiry else None
         return None
 
 

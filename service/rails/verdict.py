@@ -45,8 +45,8 @@ def _standing(variants: Variants, measure: str) -> tuple[VariantFigures | None, 
     if _ends(lift)[0] > 0:
         return best, f"{best.name} leads: its {subject} is {change}."
     if all(_ends(each)[1] < 0 for each, _ in lifts):
-        return control, f"{control.name} leads: the {subject} of {best.name} is {change}."
-    return None, f"It is too early to say: the {subject} of {best.name} is {change}."
+        return control, f"{control.name} leads: {best.name}'s {subject} is {change}."
+    return None, f"It is too early to say: {best.name}'s {subject} is {change}."
 
 
 def _objections(variants: Variants, contenders: Variants, decisive: str) -> Iterator[str]:

@@ -59,7 +59,7 @@ class PageBuilder:
         allowed, dropped = (rules.over_all(), {}) if callable(source) else rules.over(source)
         served, seen, stories = read_cursor(query.cursor), np.zeros(0, np.intp), self.read
         if len(served):
-            earlier = np.isin(catalogue.keys[: catalogue.size], served)
+            earlier = np.isin(catalogue.keys[: catalogue.size], served, kind="sort")
             seen = np.flatnonzero(earlier & catalogue.present[: catalogue.size])
             stories = stories.joined_by(seen)
         pins = self._pins_in_force(allowed)

@@ -117,7 +117,7 @@ class Metrics:
         for labelled, values in [
             (self.switches, ("done", "refused")),
             (self.left_out, ("crawler", "prefetch", "address")),
-            (self._degraded, FALLBACKS),
+            (self._degraded, (*FALLBACKS, "lost_click")),
         ]:
             for value in values:
                 labelled.labels(value)

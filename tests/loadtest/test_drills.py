@@ -96,7 +96,7 @@ def test_enough_addresses_lift_an_article_and_bury_another(site, unfitted, monke
 @pytest.mark.parametrize("store", ["redis", "sqlite"])
 def test_sizing_finds_what_the_store_spends_on_each_kind_of_page_view(site, store, monkeypatch):
     monkeypatch.setattr("loadtest.visitors.OPENED", 10)
-    figures = sizing.sizing(dataclasses.replace(site, store=store), readers=20, views=60)
+    figures = sizing.sizing(dataclasses.replace(site, store=store), readers=20, views=300)
     assert figures["kept"]["every reader is answered"]
     for kind in ("passer_by", "passer_by_behind_a_cdn", "reader"):
         cost = figures[f"page_view_of_a_{kind}"]

@@ -110,6 +110,13 @@ class Admission:
             )
         return self._groups[add].join(call, size)
 
+    async def after_events(self, work: Callable[[], Result]) -> Result:
+        """An erasure must not overtake events that came before it, or they would undo it."""
+        lasts = (groups.last for groups in self._groups.values())
+        if unfinished := [last for last in lasts if last and not last.done()]:
+            await asyncio.wait(unfinished)
+        return await self.use_store("edits", work)
+
     async def use_store(self, line: str, work: Callable[[], Result]) -> Result:
         self._check(line)
         return await self._in_pool(line, work)

@@ -58,12 +58,15 @@ class Groups(Generic[Call, Result]):
         self._commit, self._most, self._pause = commit, most, pause
         self._waiting: deque[tuple[Call, int, asyncio.Future[Result]]] = deque()
         self._running: asyncio.Task[None] | None = None
+        self.last: asyncio.Future[Result] | None = None
+        """Once it is done, so are all that joined before it."""
 
     def __len__(self) -> int:
         return len(self._waiting)
 
     def join(self, call: Call, size: int) -> asyncio.Future[Result]:
-        self._waiting.append((call, size, done := asyncio.get_running_loop().create_future()))
+        self.last = done = asyncio.get_running_loop().create_future()
+        self._waiting.append((call, size, done))
         if not self._running or self._running.done():
             self._running = asyncio.create_task(self._run())
         return done

@@ -148,7 +148,7 @@ async def get_reader(request: Request, id: ReaderId, cursor: Cursor = "0") -> Re
 @router.delete("/users/{id:any}", status_code=204)
 async def delete_reader(request: Request, id: ReaderId) -> None:
     """Erase all that names a reader. It succeeds also when nothing is held."""
-    await edit(request, partial(engine_of(request).delete_reader, id))
+    await admission_of(request).after_events(partial(engine_of(request).delete_reader, id))
 
 
 def _unknown(article_id: str) -> HTTPException:

@@ -106,9 +106,8 @@ async def public_events(request: Request, body: PublicEvents) -> Response:
         await admission_of(request).caught_up()
         match = partial(_match, body, engine_of(request).clock())
         await admission_of(request).queued(request, lambda: engine_of(request).inspect(match))
-    call = Call(
-        body, user_id, callers.address_of(request), callers.people.why_nobody(request.headers)
-    )
+    why_nobody = callers.people.why_nobody(request.headers)
+    call = Call(body, user_id, callers.address_of(request), why_nobody)
     added, met_bound = await admission_of(request).store_events(
         request.app.state.take_events, call, len(body.events), GATHER_SECONDS
     )
@@ -117,7 +116,7 @@ async def public_events(request: Request, body: PublicEvents) -> Response:
     if not call.address:
         engine_of(request).metrics.note_no_address()
     # Whether an address is at its bound is not said: it would tell what others there have read.
-    marks = ", ".join(filter(None, [NO_ADDRESS * (not call.address), call.why_nobody]))
+    marks = ", ".join(filter(None, [NO_ADDRESS * (not call.address), why_nobody]))
     return as_json(dict(added), {"X-Degraded": marks} if marks else None)
 
 
@@ -159,10 +158,9 @@ async def _page(request: Request, body: RailRequest, user_id: str | None) -> dic
             engine.kept.note_page(request_id, page.served, engine.clock())
     else:
         asked = {"contributions": False, "narrowing": body, "is_shared": bool(key)}
+        query = _query(body, user_id)
         try:
-            answer = await ranked(
-                request, _query(body, user_id), trusted=False, explain=True, **asked
-            )
+            answer = await ranked(request, query, trusted=False, explain=True, **asked)
         finally:
             rail = _public_rail(request, body.rail)  # if it has gone, the error would list others
         page = Page.of(answer, rail.stored.metadata)
@@ -194,7 +192,9 @@ def take_events(engine: Engine, callers: Callers, *calls: Call) -> list[tuple[Ev
 
 async def _erase(request: Request, user_id: str, erase: Callable[[], None]) -> None:
     _callers(request).admit_erasure(request)
-    await edit(request, partial(_callers(request).bounds.note_erasure, user_id))
+    await admission_of(request).after_events(
+        partial(_callers(request).bounds.note_erasure, user_id)
+    )
     await edit(request, erase)
 
 

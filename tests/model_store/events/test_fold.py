@@ -59,6 +59,6 @@ def test_a_later_releases_fields_need_no_migration():
     fold(state, [click("a")], 0)
     assert b'"minutes":3' in state.packed()[0]
     assert b'"mood":"calm"' in state.packed()[1]
-    later = b'[["scroll"],["a"],[1],[null],[null],[null],[null],[null],[null],[null],[40]]'
+    later = b'[["scroll"],["a"],[1],[null],[null],[null],[null],[null],[null],[null],[null],[40]]'
     assert batches.unpacked("ada", later) == [Event("scroll", "ada", "a", 1)]
     assert fold(state, batches.unpacked("ada", later), 0) == []

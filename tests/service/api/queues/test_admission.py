@@ -45,8 +45,8 @@ def test_a_long_queue_goes_to_the_pooled_encoder_and_a_full_one_refuses(start):
 
 def test_waiting_uploads_hold_up_no_reader_or_event_and_are_bounded(client, monkeypatch):
     engine, release = client.engine, threading.Event()
-    put = engine.put_articles
-    monkeypatch.setattr(engine, "put_articles", lambda *a, **k: release.wait(120) and put(*a, **k))
+    put = engine.edit
+    monkeypatch.setattr(engine, "edit", lambda *a, **k: release.wait(120) and put(*a, **k))
     with ThreadPoolExecutor(33) as callers:
         puts = [callers.submit(client.put, "/articles", json={"articles": []}) for _ in range(33)]
         try:

@@ -83,3 +83,28 @@ def test_a_group_has_a_bound_and_a_larger_call_goes_alone():
         return await asyncio.gather(*(groups.join(size, size) for size in sizes))
 
     assert asyncio.run(groups_of(4, 6, 1, 11, 2)) == [[4, 6], [4, 6], [1], [11], [2]]
+
+
+@pytest.mark.parametrize("by", ["browser", "backend"])
+def test_an_erasure_does_not_overtake_the_events_that_came_before_it(site, monkeypatch, by):
+    ada = Browser(backend := site())
+    token, admission = ada.anonymous(), backend.app.state.admission
+    add, after = backend.engine.add_events, admission.after_events
+    began, erasing = threading.Event(), threading.Event()
+
+    def slow(*calls, **options):
+        began.set()
+        assert erasing.wait(120)
+        backend.get("/pins")  # by the threads that erase, so an erasure would be done by now
+        return add(*calls, **options)
+
+    monkeypatch.setattr(backend.engine, "add_events", slow)
+    monkeypatch.setattr(admission, "after_events", lambda work: erasing.set() or after(work))
+    with ThreadPoolExecutor() as pool:
+        reported = pool.submit(ada.report, token, view("wine-1"))
+        assert began.wait(120)
+        if by == "browser":
+            ada.ask("readers/erase", token=token)
+        else:
+            backend.delete(f"/users/{reader_of(token)}").raise_for_status()
+    assert (reported.result(), ada.held(reader_of(token))) == ((1, 0, 0), None)
