@@ -12,7 +12,7 @@ from typing import Any
 import redis
 
 from loadtest.drills.site import Findings, Site
-from loadtest.processes import apart
+from loadtest.processes import apart, eventually
 from loadtest.traffic import Load, offer
 from loadtest.visitors import Visitors, report_histories
 from service.stores import open_store
@@ -42,8 +42,17 @@ def sizing(site: Site, readers: int = 5000, views: int = 5000) -> Findings:
             for position, id_ in enumerate(rng.sample(ids, 10), 1)
         )
 
+    def cost(act: Callable[[], int]) -> dict[str, float]:
+        """Emptying the change log may make the worker reload, so this waits until it follows."""
+        figures, path = _cost(site, store, act), f"/rails/mark-{rng.getrandbits(32)}"
+        server.call("PUT", path, public=False)
+        eventually(
+            lambda: (a := server.client.get(path)).is_success and "x-degraded" not in a.headers
+        )
+        return figures
+
     with site.served() as server, closing(open_store(*site.address)) as store, apart(server):
-        seeded, cost = _spent(site)[0], partial(_cost, site, store)
+        seeded = _spent(site)[0]
         histories = [rng.sample(ids, CLICKS) for _ in range(readers)]
         costs = {"reader": cost(lambda: report_histories(server, histories) // CLICKS)}
         visitors = Visitors(server, site.ids, readers)
