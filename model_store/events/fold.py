@@ -6,7 +6,6 @@ from operator import attrgetter, itemgetter
 
 from model_store.events import reports, traffic
 from model_store.events.kinds import Event, Increment
-from model_store.events.outcomes import outcome
 from model_store.events.reports import arm_of
 from model_store.events.state import (
     DISMISSED_LIMIT,
@@ -15,7 +14,6 @@ from model_store.events.state import (
     SHOWN_LIMIT,
     Lasting,
     ReaderState,
-    Recent,
 )
 from model_store.feed.counts import DAY
 
@@ -34,10 +32,6 @@ def fold(
     events, today = sorted(events, key=attrgetter("at")), int(now // DAY)
     increments = reports.count(state, (e for e in events if not e.unreported), unknown)
     for event in events:
-        if event.type == "impression" and event.request_id is not None and not event.user_id:
-            # The commonest event of all. It leaves nothing to remember, and nothing can limit it.
-            increments += () if event.uncounted else outcome(Recent(), event)
-            continue
         is_of_view = event.type == "dwell" and arm_of(event.request_id)
         reader = state if event.user_id or is_of_view else ReaderState()
         if not event.uncounted:

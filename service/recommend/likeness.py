@@ -13,6 +13,7 @@ from model_store.compiled import compiled
 from model_store.feed.counts import Array
 from model_store.tokens import SELECTABLE, Floats, GateInput, Ints
 from service.catalogue.catalogue import Catalogue
+from service.runtimes.cascade import products
 from service.runtimes.index import Rows
 
 SIZE, PAIRED = 4096, 256
@@ -80,7 +81,8 @@ class Sample:
 
     def traits(self, direction: Floats, tokens: Ints) -> Traits:
         """`tokens` are those of the article that may be keywords."""
-        cosines = _products(self._codes, direction) * self._steps + self._mean @ direction
+        cosines = products(self._codes, np.arange(len(self.rows)), direction) * self._steps
+        cosines += self._mean @ direction
         neighbours = (cosines > self._near).nonzero()[0].astype(np.int16)
         nearness = self.nearness(cosines[neighbours])
         rarity = self._rarity.take(tokens, mode="clip")
@@ -100,17 +102,6 @@ class Sample:
 def _selectable(articles: GateInput) -> Ints:
     """Their tokens that may be keywords, with -1 for the others."""
     return np.where(articles.roles == SELECTABLE, articles.tokens, -1)
-
-
-@compiled
-def _products(codes: Array, direction: Floats) -> Floats:
-    products = np.empty(len(codes), np.float32)
-    for row in range(len(codes)):
-        total = np.float32(0)
-        for axis in range(len(direction)):
-            total += np.float32(codes[row, axis]) * direction[axis]
-        products[row] = total
-    return products
 
 
 @compiled

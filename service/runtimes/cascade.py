@@ -74,7 +74,7 @@ class Cascade(Index):
             _write((vectors[some] - self._mean) @ self._to_steps, some, self._codes, self._columns)
 
     def scores(self, query: Floats, rows: Rows) -> Floats:
-        return _products(self._vectors, np.asarray(rows, np.intp), query)
+        return products(self._vectors, np.asarray(rows, np.intp), query)
 
     def search(self, query: Floats, bias: Floats, count: int, allowed: Mask | None = None) -> Rows:
         allowed = np.ones(len(bias), bool) if allowed is None else allowed
@@ -83,7 +83,7 @@ class Cascade(Index):
             return best(np.where(allowed, values, -np.inf), count)
         count = max(min(count, len(bias)), 1)
         rows = _shortlist(self._columns, self._codes, self._plan(query), bias, allowed, count)
-        return rows[best(_products(self._vectors, rows, query) + bias[rows], count)]
+        return rows[best(products(self._vectors, rows, query) + bias[rows], count)]
 
     def scan_flops(self, rows: int) -> int:
         """Of the first estimate, which is most of it."""
@@ -159,7 +159,7 @@ def _shortlist(
                 part, least = slice(first, first + PART), highest[0] - gain - plan.first_margin
                 _mark(sums[first % BLOCK :], plan.unit, bias[part], allowed[part], least, marks)
                 marked = rows[: _marked(marks, words, first, rows)]
-                for n, product in enumerate(_products(codes, marked, plan.weights)):
+                for n, product in enumerate(products(codes, marked, plan.weights)):
                     estimate = np.float64(product + bias[marked[n]])
                     if estimate > highest[0]:
                         heapq.heapreplace(highest, estimate)
@@ -210,11 +210,11 @@ def _marked(passed: Mask, words: Rows, first_row: int, rows: Rows) -> int:
 
 
 @compiled
-def _products(table: Floats | Codes, rows: Rows, weights: Floats) -> Floats:
-    products = np.empty(len(rows), np.float32)
+def products(table: Floats | Codes, rows: Rows, weights: Floats) -> Floats:
+    found = np.empty(len(rows), np.float32)
     for n, row in enumerate(rows):
         total = np.float32(0)
         for d in range(len(weights)):
             total += weights[d] * table[row, d]
-        products[n] = total
-    return products
+        found[n] = total
+    return found

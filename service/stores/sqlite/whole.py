@@ -9,12 +9,11 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from gateformer.scratch import scratch_folder
 from model_store.files import publish
 from service.stores.base import CHUNK, FORMAT, TABLES, StoreError, TableRows
 from service.stores.batches import event_ids
+from service.stores.locks import locked
 from service.stores.older import OLDER_TABLES
 from service.stores.sqlite.database import Damaged, Database, format_of
 
@@ -28,7 +27,7 @@ def create(
 
     Returns where the file that it replaces was put.
     """
-    with FileLock(path.with_suffix(".lock"), mode=0o600), scratch_folder(path.parent) as folder:
+    with locked(path.with_suffix(".lock")), scratch_folder(path.parent) as folder:
         if path.exists() and not replace:
             if contents is None:  # another worker was quicker
                 return None
