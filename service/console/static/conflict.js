@@ -8,6 +8,7 @@ import { merged } from "./merge.js";
 import { inWords, nameOf } from "./words.js";
 
 const SIDES = { mine: "Yours", theirs: "Theirs" };
+const UNCHOSEN = "Someone else changed it too. Save again to choose.";
 
 /** A function that gives the editor's change from `base` to `mine`, laid over the latest version. */
 export function merger(base, mine) {
@@ -50,6 +51,6 @@ function choose(clashes, chosen) {
       action: "Save choices",
       act: async () => resolve(),
     });
-    element.addEventListener("close", () => reject(new Failure("Someone else changed it too. Save again to choose.")));
+    element.addEventListener("closed", () => reject(new Failure(UNCHOSEN)));
   });
 }

@@ -21,11 +21,16 @@ export function newestOnly(task, done, failed) {
       for (const reason of answer.degraded) degraded.add(reason);
       return answer;
     };
-    await task(ask, ...given).then(
+    await task(ask, ...given).finally(released).then(
       (result) => signal.aborted || done(result, [...degraded]),
       (error) => signal.aborted || failed(error, ...given),
     );
   };
+}
+
+/** A control that is drawn again between a press and its release gets no click. */
+async function released() {
+  while (document.querySelector(":is(a, button, summary):active")) await new Promise(requestAnimationFrame);
 }
 
 /** As `newestOnly`, and it tells of fallbacks and failures. `refused` may show a 422 beside its fields. */

@@ -8,6 +8,7 @@
 import { address, encoded } from "./address.js";
 import { addArticle } from "./articles/publish.js";
 import * as changes from "./changes.js";
+import { closeDialog } from "./dialog.js";
 import { byId, fill } from "./dom.js";
 import * as feed from "./feed/screen.js";
 import { lookUpReader } from "./feed/reader.js";
@@ -63,6 +64,6 @@ addEventListener("keylost", () => {
   clearNotices({ all: true });
   byId("pages").firstElementChild.href = "#";
   for (const [part, blank] of BLANKS) fill(part, blank);
-  for (const element of document.querySelectorAll("dialog:not(:has(.primary))")) element.close();
+  document.querySelectorAll("dialog:not(:has(.primary))").forEach(closeDialog);
 });
 route({ reload: true });

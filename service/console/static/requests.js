@@ -1,7 +1,7 @@
 // The requests that the page has made, each as a curl command.
 
 import { requests } from "./api.js";
-import { openDialog } from "./dialog.js";
+import { closeDialog, openDialog } from "./dialog.js";
 import { announce, button, byId, h } from "./dom.js";
 
 const NO_CLIPBOARD = "The browser keeps the clipboard to itself here. Copy the selection.";
@@ -46,7 +46,7 @@ export const copy = (request, pressed) => copyText(curl(request), pressed, () =>
 
 export function showRequests(chosen) {
   const listed = chosen && !requests.includes(chosen) ? [chosen, ...requests] : requests;
-  byId("requests")?.closest("dialog").close();
+  closeDialog(byId("requests")?.closest("dialog"));
   return openDialog("Requests", [
     h("p", { tabindex: -1, autofocus: true }, "What this page has asked of the API, newest first. A copy names the key’s variable, never its value."),
     h("ol", { id: "requests" }, listed.map((request) => row(request, request === chosen))),

@@ -76,6 +76,7 @@ export async function submit(form, { subject, verb, act, back, isShown = () => f
     else showOutcome(form, text);
     return true;
   } catch (error) {
+    if (error.name === "AbortError") return false; // the editor called it off, and nothing was being written
     const isBesideFields = isShown() && error.findings?.length;
     tell([subject && `${opening(subject())} was not ${verb}.`, !isBesideFields && error.message].filter(Boolean).join(" "), back);
     if (isBesideFields) point(error.findings);

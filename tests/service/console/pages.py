@@ -1,5 +1,7 @@
 """Reading the console, and using its dialogs."""
 
+import time
+
 from playwright.sync_api import expect
 
 from tests.servers import eventually
@@ -48,14 +50,27 @@ def submit(page, tool=None, **fields):
 
 def sign_in(page, role):
     page.locator("[data-tool=key]").click()
+    give_key(page, role)
+
+
+def give_key(page, role):
+    """Returns once its dialog has gone, since nothing behind that can be typed in."""
+    dialog = page.get_by_role("dialog", name="Key").element_handle()
     submit(page, key=KEYS.get(role, ""))
+    dialog.wait_for_element_state("hidden")
+
+
+def stop_clock(page):
+    """So that the console tries nothing again by itself."""
+    page.clock.install(time=0)
+    page.clock.pause_at(time.time())
 
 
 def told(page, text):
     expect(page.locator("#toast")).to_have_text(text)
 
 
-def held(page, method, action):
+def held(page, method, action, url="**"):
     """The first request with this method that the action makes. It is not sent on."""
     routes = []
 
@@ -64,7 +79,7 @@ def held(page, method, action):
             return route.fallback()
         return routes.append(route)
 
-    page.route("**", hold)
+    page.route(url, hold)
     action()
     eventually(lambda: page.title() and routes)
     return routes[0]
@@ -115,6 +130,7 @@ def fault_of(scope, label):
 
 
 def copied(page, button):
+    page.locator("#toast").evaluate("toast => toast.replaceChildren()")  # of an earlier copy
     button.click()
     expect(page.locator("#toast")).to_contain_text("Copied")
     return page.evaluate("navigator.clipboard.readText()")

@@ -152,6 +152,36 @@ def test_an_article_is_edited_field_by_field_expired_and_deleted_for_good(page, 
     assert service.get("/articles/a%2Fb%3Fc").status_code == 404
 
 
+def test_a_list_that_is_drawn_again_costs_neither_a_press_nor_the_place_of_the_focus(page, service):
+    upload(service, {"id": "quoll", "title": "Quoll"})
+    page.get_by_role("searchbox").fill("Quoll")
+    expect(page.locator("#catalogue .title")).to_have_text(["Quoll"])
+    search = held(page, "GET", lambda: page.get_by_role("searchbox").fill("quoll"), "**/articles?*")
+    page.locator("#catalogue .manage").hover()
+    page.mouse.down()
+    with page.expect_event("requestfinished", lambda sent: sent.url == search.request.url):
+        search.continue_()
+    page.evaluate(
+        "async () => { for (const _ of [1, 2]) await new Promise(requestAnimationFrame) }"
+    )
+    page.mouse.up()
+    expect(top_dialog(page)).to_contain_text("Id quoll")
+    page.keyboard.press("Escape")
+
+    # The browser's own event comes late on a busy machine, and here never.
+    page.evaluate("addEventListener('close', (event) => event.stopPropagation(), true)")
+    for tool, end, place in [
+        (None, lambda: page.keyboard.press("Escape"), "#catalogue .manage"),
+        ("Expire", lambda: submit(page), "#catalogue .manage"),
+        ("Delete", lambda: submit(page), "#catalogue-title"),
+    ]:
+        manage(page, "Quoll", tool)
+        page.evaluate("dispatchEvent(new Event('outdated'))")  # the button that opened it goes
+        end()
+        expect(page.locator("dialog")).to_have_count(0)
+        expect(page.locator(place)).to_be_focused()
+
+
 def test_typed_text_and_large_numbers_outlast_escape_and_a_rivals_save(page, service):
     big = 1234567890123456789
     upload(service, {"id": "dingo", "title": "Dingo", "metadata": {"cms": big, "image": "a.jpg"}})

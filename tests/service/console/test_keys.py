@@ -15,6 +15,7 @@ from tests.service.console.pages import (
     copied,
     expect_feed,
     fill_in,
+    give_key,
     manage,
     put_rail,
     settled,
@@ -73,7 +74,7 @@ def test_what_only_the_write_key_shows_goes_with_it(visit, service):
         if next_role:
             sign_in(page, "write")
         else:
-            submit(page, key=KEYS["write"])
+            give_key(page, "write")
 
     look_at_secrets(page, service)
     refuse(page, KEYS["write"])

@@ -9,8 +9,17 @@ import pytest
 from playwright.sync_api import expect
 
 from service.telemetry.metrics import FALLBACKS
-from tests.servers import eventually, free_port, post, report, upload
-from tests.service.console.pages import PHONE, assert_fits, copied, expect_feed, settled, submit
+from tests.servers import free_port, post, report, upload
+from tests.service.console.pages import (
+    PHONE,
+    assert_fits,
+    copied,
+    expect_feed,
+    held,
+    settled,
+    stop_clock,
+    submit,
+)
 from tests.service.console.proxy import proxy
 
 OWN_SERVICE = {}
@@ -119,6 +128,10 @@ def test_a_reader_is_looked_up_and_their_request_copied_as_curl(visit, service, 
     reader = '../o\'neill $(touch made) `touch made` \\ "é"'
     report(service, "click", "tennis-1", user_id=reader)
     page = settled(visit("read=wine-1"))
+    held(page, "POST", lambda: submit(page, "Look up a reader", user_id="slow"), "**/explain")
+    with page.expect_event("requestfailed"):
+        page.keyboard.press("Escape")
+    expect(page.locator("#notices")).to_be_empty()  # it was called off, and did not fail
     submit(page, "Look up a reader", user_id="nobody")
     expect(page.get_by_role("dialog")).to_contain_text("no stored click")
     submit(page, user_id=reader)
@@ -137,15 +150,13 @@ def test_a_reader_is_looked_up_and_their_request_copied_as_curl(visit, service, 
 
 
 def test_a_slow_answer_is_soon_mentioned_and_cannot_overwrite_a_newer_one(visit, service):
-    page, held = settled(visit("read=wine-1", clock=True)), []
-    page.route("**/explain", lambda route: held.append(route), times=1)
-    page.get_by_label("Pooled").check()
-    eventually(lambda: page.title() and held)
+    page = settled(visit("read=wine-1", clock=True))
+    slow = held(page, "POST", page.get_by_label("Pooled").check, "**/explain")
     page.clock.fast_forward(3000)
     expect(page.locator("#messages")).to_contain_text("The service is slow to answer")
     with page.expect_event("requestfailed"):
         page.get_by_label("GateFormer").check()
-    held[0].continue_()
+    slow.continue_()
     assert shown_words(page) == words(post(service, "/explain", history=["wine-1"]))
     expect(page.locator("#messages")).to_have_text("")
 
@@ -153,6 +164,7 @@ def test_a_slow_answer_is_soon_mentioned_and_cannot_overwrite_a_newer_one(visit,
 def test_refusals_and_fallbacks_are_shown_and_can_be_tried_again(visit):
     page = settled(visit("read=wine-1&read=gone", refusals=True))
     expect(page.locator("#history")).to_contain_text("1 unknown id: gone")
+    stop_clock(page)
 
     def degrade(route):
         route.fulfill(json=route.fetch().json() | {"degraded": [*FALLBACKS, "something_new"]})
@@ -246,6 +258,7 @@ def test_it_works_by_keyboard_and_keeps_the_focus(visit):
     press("#history .remove", then="#history .remove")
     press("#history .remove", then="#history-title")
 
+    stop_clock(page)
     page.route("**/explain", lambda route: route.fulfill(status=502), times=1)
     press("#shuffle", then="#shuffle")
     press("#notices button", then="h1")

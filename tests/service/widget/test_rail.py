@@ -124,6 +124,7 @@ def test_nothing_moves_when_the_script_and_the_rail_arrive(visit, body, css):
     visit.page.route("**/widget.js", lambda route: held.append(route))
     visit.open(f"<h1>Before</h1>{body}<p>After</p>", css, wait=False)
     visit.page.wait_for_function("() => performance.getEntriesByType('paint').length")
+    eventually(lambda: visit.page.evaluate("true") and held)
     held[0].continue_()
     expect(visit.items).to_have_count(4)
     visit.page.screenshot()  # it waits for a frame, in which a shift would be recorded

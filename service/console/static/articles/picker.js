@@ -1,6 +1,6 @@
 // The dialog that finds one article, by its words or its id.
 
-import { openDialog } from "../dialog.js";
+import { closeDialog, openDialog } from "../dialog.js";
 import { button, count, delayed, fill, h } from "../dom.js";
 import { newestOnly } from "../loading.js";
 import { findArticle, hasPath, listArticles } from "./lookup.js";
@@ -13,7 +13,7 @@ export function pickArticle(title, picked) {
   const element = openDialog(title, [input, list, status]);
   const entry = (article) => {
     const pick = () => {
-      element.close();
+      closeDialog(element);
       picked(article);
     };
     return h("li", {}, button(h("span", { class: "title", dir: "auto" }, article.title), pick, { class: "pick" }));

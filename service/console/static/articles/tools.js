@@ -1,6 +1,6 @@
 // What an editor can do to one article, behind the button that stands beside it.
 
-import { openDialog } from "../dialog.js";
+import { closeDialog, openDialog } from "../dialog.js";
 import { button, fill, h } from "../dom.js";
 import { newestOnly } from "../loading.js";
 import { inWords, labelOf } from "../words.js";
@@ -43,9 +43,8 @@ function showTools(id, title) {
       const tool = ([label, open]) => {
         const lack = open === boostArticle && !rails.length && "A boost belongs to a rail, and there is none yet.";
         const next = () => {
-          // Only once the focus is back in the list, which may have been drawn again meanwhile.
-          element.addEventListener("close", () => open(article, rails));
-          element.close();
+          closeDialog(element);
+          open(article, rails);
         };
         return button(label, next, { class: "button", disabled: Boolean(lack), title: lack });
       };
