@@ -16,6 +16,7 @@ def written_whole(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
         with path.open("wb") as file:
             yield file
         return
+    path = Path(os.path.realpath(path))  # or a link, even /dev/stdout, would itself be replaced
     path.parent.mkdir(parents=True, exist_ok=True)
     with scratch_folder(path.parent) as folder:
         (aside := folder / path.name).touch(0o600 if private else 0o666)
