@@ -10,7 +10,6 @@ import numpy as np
 from gateformer.errors import InputError, one_line_errors
 from model_store.bundle import ENCODINGS, Bundle
 from training import metrics
-from training.data.dataset import Dataset
 from training.data.flags import add_data_flags, read_data
 
 MOST_PAGES = 10_000
@@ -30,51 +29,45 @@ def main(argv: Sequence[str] | None = None, prog: str = "python -m training.eval
     args = parser.parse_args(argv)
 
     with one_line_errors():
-        bundle, data = Bundle.open(args.model).verify(), read_data(args)
-        if args.feed:
-            _feed(bundle, data, args)
-            return
-        if not data.rankable().any():
-            raise InputError("no impression has both a clicked and an unclicked article")
-        from training.baseline import baselines
-        from training.corpus import encoded_corpus
-        from training.runner.run import choose_device
-
-        corpus = encoded_corpus(bundle, data, choose_device(args.device))
-        encoder, rows = getattr(corpus, args.encoder, None), np.arange(len(data))
-        figures = corpus.report(encoder, rows) if encoder else baselines(corpus, rows)[args.encoder]
-    if args.json:
-        print(json.dumps(figures | {"encoder": args.encoder, "data": data.summary()}))
-    else:
-        print(f"Read {json.dumps(data.summary())}")
-        print(f"{args.encoder}  {metrics.as_line(figures)}  (95% intervals)")
-        print(
-            f"{figures['impressions']} impressions, and {figures['skipped']} skipped with one class"
-        )
+        _evaluate(args)
 
 
-def _feed(bundle: Bundle, data: Dataset, args: argparse.Namespace) -> None:
-    if data.negatives in ("none", "batch"):
+def _evaluate(args: argparse.Namespace) -> None:
+    bundle, data = Bundle.open(args.model).verify(), read_data(args)
+    if args.feed and data.negatives in ("none", "batch"):
         raise InputError("--feed replays clicks in time: give --clicks, without --negatives batch")
+    if not args.feed and not data.rankable().any():
+        raise InputError("no impression has both a clicked and an unclicked article")
+
+    from training.baseline import baselines
     from training.corpus import encoded_corpus
     from training.feed import pages
     from training.feed.replay import Replay, page_views, spread
     from training.runner.run import choose_device
 
     corpus = encoded_corpus(bundle, data, choose_device(args.device))
-    replay = Replay(corpus, bundle.array(ENCODINGS)["vector"])
-    impressions = spread(np.flatnonzero(page_views(data)), MOST_PAGES)
-    if not (figures := pages.judge(replay, impressions, bundle.manifest.weights)):
-        raise InputError(
-            "no click can be scored: that takes one with no request_id, on an article that was"
-            " already published and new to its reader"
-        )
+    if args.feed:
+        replay = Replay(corpus, bundle.array(ENCODINGS)["vector"])
+        impressions = spread(np.flatnonzero(page_views(data)), MOST_PAGES)
+        if not (figures := pages.judge(replay, impressions, bundle.manifest.weights)):
+            raise InputError(
+                "no click can be scored: that takes one with no request_id, on an article that was"
+                " already published and new to its reader"
+            )
+        title = f"{figures['impressions']} pages of ten, with 95% intervals:"
+        lines = [title, *pages.table(figures), pages.verdict(figures)]
+    else:
+        encoder, rows = getattr(corpus, args.encoder, None), np.arange(len(data))
+        figures = corpus.report(encoder, rows) if encoder else baselines(corpus, rows)[args.encoder]
+        lines = [
+            f"{args.encoder}  {metrics.as_line(figures)}  (95% intervals)",
+            "{impressions} impressions, and {skipped} skipped with one class".format(**figures),
+        ]
+        figures["encoder"] = args.encoder
     if args.json:
         print(json.dumps(figures | {"data": data.summary()}))
-        return
-    print(f"Read {json.dumps(data.summary())}")
-    print(f"{figures['impressions']} pages of ten, with 95% intervals:")
-    print(*pages.table(figures), pages.verdict(figures), sep="\n")
+    else:
+        print(f"Read {json.dumps(data.summary())}", *lines, sep="\n")
 
 
 if __name__ == "__main__":
