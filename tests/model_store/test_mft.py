@@ -11,6 +11,7 @@ from training.data.mind import read_split
 
 
 def test_padding_reaches_no_article_vector(bundle):
+    torch.manual_seed(0)
     mft, tokens = (
         Networks.load(bundle.config, bundle.path / WEIGHTS).mft,
         torch.randint(5, 99, (1, 9)),
