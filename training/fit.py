@@ -94,8 +94,12 @@ def summary(bundle: Bundle, given_validation: bool) -> Iterator[str]:
         yield from (f"  {name:<11}{metrics.as_line(row)}" for name, row in validation.items())
     else:
         yield "There were no clicks, so accuracy is not measured. Fit again once there are some."
-    chosen = {stage: max(by, key=by.get) for stage, by in record["checkpoints"].items() if by}
-    yield "Steps kept: " + ", ".join(f"{stage} {step}" for stage, step in chosen.items())
+    kept = (  # of steps that tie, training keeps the last
+        f"{stage} {max(reversed(scores), key=scores.get)}"
+        for stage, scores in record["checkpoints"].items()
+        if scores
+    )
+    yield f"Steps kept: {', '.join(kept)}"
     weights = bundle.manifest.weights.of("feed")
     yield "The feed's weights: " + ", ".join(f"{name} {w:.2f}" for name, w in weights.items())
     yield "Time: " + ", ".join(f"{stage} {time:.0f} s" for stage, time in record["seconds"].items())

@@ -23,7 +23,6 @@ from training.feed.pages import Comparison, is_behind, judge
 from training.feed.replay import Replay, page_views, spread
 from training.feed.weights import fit_weights
 from training.recipe import Recipe
-from training.runner.carbon import Meter
 from training.runner.loop import Trainer
 from training.runner.run import Run, new_accelerator
 from training.stages.appeal import add_appeal, catch_up
@@ -60,11 +59,11 @@ class Plan:
 def fit(plan: Plan, models: Path, device: torch.device) -> Bundle | None:
     """Of several processes, only the first writes and returns the bundle."""
     data, recipe, accelerator = plan.data, plan.recipe, new_accelerator(device)
-    knew_clicks = plan.previous and plan.previous.manifest.training.get("validation")
+    learned = plan.previous.manifest.training.get("data", {}) if plan.previous else {}
+    knew_clicks = learned.get("negatives", "none") != "none"
     if data.negatives == "none" and (recipe.model.end_to_end or knew_clicks):
         raise InputError("give --clicks for the paper preset, or with --from a model of clicks")
-    meter = Meter(recipe, accelerator.device.type)
-    run = Run(accelerator, models / ".resume", plan.seed, recipe.save_seconds)
+    run = Run(accelerator, models / ".resume", plan.seed, recipe)
     with run.stage("prepare"):
         (backbone, reason, kept), model, tokenizer = starting_model(recipe, data, plan.previous)
         run.say(f"Backbone: {backbone}, since {reason}.")
@@ -96,7 +95,7 @@ def fit(plan: Plan, models: Path, device: torch.device) -> Bundle | None:
             "validation": validation,
             "feed": feed,
             "seconds": run.seconds,
-            "carbon": meter.read(accelerator.num_processes)._asdict(),
+            "carbon": run.footprint()._asdict(),
             "held_back": held_back,
             "backbone_warning": warning,
             "late_appeal": late_appeal,

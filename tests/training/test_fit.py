@@ -8,14 +8,18 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 from safetensors.numpy import load_file
 
 from gateformer import cli
+from gateformer.errors import InputError, TooFewClicks
 from model_store.bundle import WEIGHTS, Bundle
 from tests.servers import free_port, post
 from training import evaluate, fit, metrics, pipeline
 from training.corpus import Corpus, encoded_corpus
 from training.data.mind import read_split
+from training.data.negatives import simulated
+from training.recipe import Recipe
 
 
 def run(command, capsys, *argv):
@@ -55,6 +59,28 @@ def test_the_kept_checkpoints_are_those_that_validate_best(either_bundle):
         assert record["validation"][stage]["auc"] == pytest.approx(best, abs=0.01)
     assert ("0" in record["checkpoints"]["mft"]) != either_bundle.config.end_to_end
     assert {"mean", "simple", "sections"} < record["validation"].keys()
+
+
+def with_record(bundle, **changes):
+    training = bundle.manifest.training | changes
+    return Bundle(bundle.path, bundle.manifest.model_copy(update={"training": training}))
+
+
+def test_the_summary_names_the_last_of_steps_that_tie_as_training_keeps_it(bundle):
+    tied = with_record(bundle, checkpoints={"mft": {"0": 60, "17": 60, "34": 59}, "gate": {}})
+    assert "Steps kept: mft 17" in fit.summary(tied, given_validation=False)
+
+
+def test_only_a_model_that_learned_from_clicks_needs_them_again(bundle, tmp_path):
+    def refit(previous):
+        data = simulated([*bundle.articles()])
+        recipe = Recipe(validation_share=0.9999)  # which stops it before it trains
+        pipeline.fit(pipeline.Plan(data, recipe, previous=previous), tmp_path, torch.device("cpu"))
+
+    with pytest.raises(InputError, match="give --clicks"):
+        refit(bundle)
+    with pytest.raises(TooFewClicks):  # it was validated on a split, and learned from none
+        refit(with_record(bundle, data={"negatives": "none"}))
 
 
 def test_training_learns_more_than_chance(bundle, split, capsys):

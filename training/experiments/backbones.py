@@ -32,6 +32,7 @@ class TunedBackbone:
             if source is None:
                 raise Unavailable("none are published")
             network, tokenizer = from_hub(source, **self.options)
+            study.claim_weights(self.name, source)
         except Unavailable as error:
             if self.name in study.weights:
                 raise

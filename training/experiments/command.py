@@ -21,7 +21,7 @@ def main(argv: Sequence[str], prog: str) -> None:
         return dblp.main(argv[1:], f"{prog} dblp")
     parser = argparse.ArgumentParser(prog, description=__doc__)
     add = parser.add_argument
-    add("paper", choices=("gateformer", "oleo", "dblp"))
+    add("paper", choices=("gateformer", "oleo"))
     add_data_flags(parser, several=False)
     add(
         "--test",

@@ -9,7 +9,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.profiler import ProfilerActivity, profile
 from torch.utils.flop_counter import FlopCounterMode
 
-from training.runner.carbon import clock_for
+from training.runner.carbon import busy_clock
 
 REPEATS = 3
 
@@ -45,10 +45,10 @@ def _peak(work: Callable[[], object], device: torch.device) -> int:
 
 
 def _ms(work: Callable[[], object], device: torch.device) -> float:
-    clock, times = clock_for(device.type), []
+    times = []
     for _ in range(REPEATS):
-        began = clock()
+        began = busy_clock(device.type)
         work()
         torch.get_device_module(device).synchronize()
-        times.append(1000 * (clock() - began))
+        times.append(1000 * (busy_clock(device.type) - began))
     return statistics.median(times)

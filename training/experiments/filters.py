@@ -65,7 +65,9 @@ def entity(study: Study, corpus: Corpus) -> NDArray[Any]:
     if any(names.values()):
         entities = [[*_named(article, names.get(article.id, []))] for article in articles]
     else:
-        entities = _tagged(articles, study.weights.get("entity", TAGGER), corpus.device)
+        tagger = study.weights.get("entity", TAGGER)
+        entities = _tagged(articles, tagger, corpus.device)
+        study.claim_weights("entity", tagger)
     scores = np.zeros(corpus.gate_input.tokens.shape)
     for row, article, spans in zip(scores, articles, entities, strict=True):
         for place, (field, start, end) in enumerate(corpus.tokenizer.spans(article)):

@@ -19,7 +19,6 @@ from training.corpus import Corpus
 from training.data.dataset import Dataset, Rows
 from training.pipeline import split
 from training.recipe import ReaderSchedule, Recipe
-from training.runner.carbon import Meter
 from training.runner.loop import Trainer
 from training.runner.run import Run, new_accelerator
 from training.stages.backbone import new_model, pretrained
@@ -70,13 +69,22 @@ class Study:
         if self.accelerator.num_processes > 1:
             raise InputError("run each process on its own --rows, not under accelerate launch")
         both = reduce(Dataset.followed_by, tests.values(), data)
-        self._claim_folder(both)
         self.backbone = choose_backbone(recipe.backbone, data.articles).name
         model, tokenizer = pretrained(self.backbone, recipe.model, data.categories())
         self._backbone = model.mft.state_dict()
         self._plain = Corpora(Corpus(data, model, tokenizer), Corpus(both, model, tokenizer))
         self.fitted, self.valid = split(self._plain.known, recipe, len(data))
         self.tests = self._test_rows(tests) if tests else self._hold_out()
+        settings = {"data": both.checksum(), "--test": [*tests], "device": device.type}
+        settings["precision"] = self.accelerator.mixed_precision
+        self._claim("settings", settings | asdict(recipe))
+        for name, source in weights.items():
+            if self.saved(f"weights/{name}"):
+                self.claim_weights(name, source)
+
+    def claim_weights(self, name: str, source: str) -> None:
+        """Once they have loaded, the row's cost and all its seeds must come from these."""
+        self._claim(f"weights/{name}", {f"--weights {name}": source})
 
     def save(self, name: str, value: object) -> None:
         with written_whole(self.folder / f"{name}.json") as file:
@@ -93,7 +101,7 @@ class Study:
 
     def run(self, name: str, seed: int) -> Run:
         (folder := self.folder / "progress" / name).mkdir(parents=True, exist_ok=True)
-        return Run(self.accelerator, folder, seed, self.recipe.save_seconds)
+        return Run(self.accelerator, folder, seed, self.recipe)
 
     def trainer(self, run: Run, corpus: Corpus) -> Trainer:
         return Trainer(run, self.recipe, corpus, self.fitted, self.valid)
@@ -137,7 +145,8 @@ class Study:
 
     def _pretrain(self, kind: Vectors, architecture: Architecture, run: Run) -> dict[str, Any]:
         known, whole = self.fresh(architecture)
-        meter, own = Meter(self.recipe, known.device.type), np.arange(len(known.vectors))
+        own = np.arange(len(known.vectors))
+        run.start_meter()
         if kind != "plm":
             run.reseed("mft")
             task = mft_task(known, own, self.valid, alignment=kind == "mft")
@@ -146,7 +155,7 @@ class Study:
             self.trainer(run, known).learn("mft", task)
         known.encode(own, recentre=True, progress=True)
         whole.encode(np.arange(len(own), len(whole.vectors)), progress=True)
-        self.save(f"pretraining/{kind}", meter.read()._asdict())
+        self.save(f"pretraining/{kind}", run.footprint()._asdict())
         saved = {"mft": whole.model.mft.state_dict(), "vectors": whole.vectors}
         run.save("vectors", saved)
         return saved
@@ -167,12 +176,10 @@ class Study:
         self.fitted, self.valid = self.fitted[:cut], self.fitted[cut:]
         return {"latest": test}
 
-    def _claim_folder(self, data: Dataset) -> None:
+    def _claim(self, file: str, settings: dict[str, Any]) -> None:
         """Rows are compared only with rows of the same data and settings."""
-        settings = {"data": data.checksum(), "precision": self.accelerator.mixed_precision}
-        settings |= {"device": self.accelerator.device.type} | asdict(self.recipe)
-        if not (stored := self.saved("settings")):
-            self.save("settings", settings)
+        if not (stored := self.saved(file)):
+            self.save(file, settings)
         elif changed := [name for name, value in settings.items() if stored.get(name) != value]:
             raise InputError(
                 f"{self.folder} holds results for another {', '.join(changed)}; give a new --out"

@@ -13,7 +13,6 @@ from training.data.dataset import Rows
 from training.experiments.cost import cost
 from training.experiments.measures import Measures
 from training.experiments.study import Study
-from training.runner.carbon import Meter
 from training.runner.run import Run
 
 COST = "cost"
@@ -51,7 +50,8 @@ def run_trial(study: Study, name: str, row: Row, seed: int | None) -> None:
     title = f"Row {name}, {COST if seed is None else f'seed {seed}'}"
     try:
         with FileLock(study.folder / "progress" / f"{name}-{seed}.lock", timeout=0):
-            if not study.saved(f"rows/{name}/{COST if seed is None else seed}"):
+            done = study.saved(f"rows/{name}/{COST if seed is None else seed}")
+            if not done or done.get("obstacle"):
                 print(title, flush=True)
                 _measure(study, name, row, seed)
     except Timeout:
@@ -62,14 +62,15 @@ def _measure(study: Study, name: str, row: Row, seed: int | None) -> None:
     run = study.run(f"{name}-{seed}", seed or 0)
     run.reseed("build")
     contender, device = row(study, run), study.accelerator.device
-    if not study.saved(f"rows/{name}/{COST}"):
+    known = study.saved(f"rows/{name}/{COST}")
+    if not known or (known["obstacle"] and not contender.obstacle):  # that was a stand-in's
         history = study.longest_history()
         figures = cost(lambda: contender.infer(history), device)
         study.save(f"rows/{name}/{COST}", figures | {"obstacle": contender.obstacle})
     if seed is not None and not contender.obstacle:
-        meter = Meter(study.recipe, device.type)
+        run.start_meter()
         contender.train()
-        result: dict[str, Any] = {"grams": meter.read().grams}
+        result: dict[str, Any] = {"grams": run.footprint().grams}
         with torch.no_grad():
             result["tests"] = {test: contender.score(rows) for test, rows in study.tests.items()}
             result |= contender.illustrate(next(iter(study.tests.values())))

@@ -1,10 +1,7 @@
 """The OLEO paper's estimate of emissions (eq. 3 and 4). Power is stated, not measured."""
 
 import time
-from collections.abc import Callable
 from typing import NamedTuple
-
-from training.recipe import Recipe
 
 CORE_WATTS = 10.0
 GPU_WATTS = 350.0
@@ -28,18 +25,6 @@ class Footprint(NamedTuple):
         )
 
 
-class Meter:
-    """Counts from when it is made."""
-
-    def __init__(self, recipe: Recipe, device: str) -> None:
-        watts = recipe.watts or (CORE_WATTS if device == "cpu" else GPU_WATTS)
-        self._clock, self._rates = clock_for(device), (watts, recipe.carbon_intensity)
-        self._began = self._clock()
-
-    def read(self, processes: int = 1) -> Footprint:
-        return Footprint(processes * (self._clock() - self._began), *self._rates)
-
-
-def clock_for(device: str) -> Callable[[], float]:
+def busy_clock(device: str) -> float:
     """On a CPU, the time of this process's busy cores, to which other programs add nothing."""
-    return time.process_time if device == "cpu" else time.perf_counter
+    return time.process_time() if device == "cpu" else time.perf_counter()

@@ -127,7 +127,7 @@ def train(task: Task, schedule: Schedule, run: Run) -> dict[int, float]:
             if step == steps or (stalled and task.stops_early):
                 run.save(task.name, state | {"step": steps})
                 break
-            if time.monotonic() - last_saved >= run.save_seconds:
+            if time.monotonic() - last_saved >= run.recipe.save_seconds:
                 latest = {"parameters": trained.state_dict(), "optimiser": optimiser.state_dict()}
                 run.save(task.name, state | latest)
                 last_saved = time.monotonic()

@@ -16,6 +16,8 @@ from filelock import FileLock, Timeout
 
 from gateformer.errors import InputError
 from model_store.files import written_whole
+from training.recipe import Recipe
+from training.runner.carbon import CORE_WATTS, GPU_WATTS, Footprint, busy_clock
 
 
 @dataclass
@@ -23,8 +25,21 @@ class Run:
     accelerator: Accelerator
     folder: Path
     seed: int
-    save_seconds: float
+    recipe: Recipe
     seconds: dict[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.start_meter()
+
+    def start_meter(self) -> None:
+        self._began, self._spent_before = busy_clock(self.accelerator.device.type), 0.0
+
+    def footprint(self) -> Footprint:
+        """Of all processes, with what went into the progress that this run resumed from."""
+        device, recipe = self.accelerator.device.type, self.recipe
+        seconds = self.accelerator.num_processes * (busy_clock(device) - self._began)
+        watts = recipe.watts or (CORE_WATTS if device == "cpu" else GPU_WATTS)
+        return Footprint(self._spent_before + seconds, watts, recipe.carbon_intensity)
 
     @contextmanager
     def stage(self, name: str) -> Iterator[None]:
@@ -48,11 +63,13 @@ class Run:
     def save(self, name: str, state: dict[str, Any]) -> None:
         if self.accelerator.is_main_process:
             with written_whole(self.folder / name) as file:
-                torch.save(state, file)
+                torch.save(state | {"spent": self.footprint().seconds}, file)
 
-    def saved(self, name: str) -> dict[str, Any] | None:
+    def saved(self, name: str) -> dict[str, Any]:
+        """Empty if there is none."""
         path, device = self.folder / name, self.accelerator.device
-        state = torch.load(path, device, weights_only=True) if path.exists() else None
+        state = torch.load(path, device, weights_only=True) if path.exists() else {}
+        self._spent_before = max(self._spent_before, state.pop("spent", 0))
         self.accelerator.wait_for_everyone()  # so that none reads what this run has just written
         return state
 

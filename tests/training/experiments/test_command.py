@@ -77,12 +77,29 @@ def test_a_row_that_another_process_is_running_is_left_to_it(experiment, tmp_pat
     assert results(tmp_path, "gateformer")[0]["rows"]["mean"]["seeds"] == [1]
 
 
-def test_a_row_with_no_weights_gives_its_cost_and_says_so(experiment, tmp_path):
+def test_a_row_with_no_weights_gives_its_cost_until_it_has_some_and_then_keeps_those(
+    experiment, backbone, tmp_path
+):
     experiment("gateformer", tmp_path, "--rows", "synthesizer")
     summary, text = results(tmp_path, "gateformer")
     assert summary["rows"]["synthesizer"]["seeds"] == []
     assert summary["rows"]["synthesizer"]["gflops"] > 1
     assert "`synthesizer` | cost alone: no pretrained weights" in text
+
+    flags = "gateformer", tmp_path, "--rows=synthesizer", "--seeds=0"
+    experiment(*flags, f"--weights=synthesizer={backbone}")
+    row = results(tmp_path, "gateformer")[0]["rows"]["synthesizer"]
+    assert (row["obstacle"], row["gflops"] < 1) == (None, True)
+    with pytest.raises(SystemExit, match="holds results for another --weights synthesizer"):
+        experiment(*flags, "--weights=synthesizer=other")
+
+
+def test_a_run_that_cannot_start_leaves_its_folder_free(splits, tmp_path):
+    (tmp_path / "typo.toml").write_text("backbone = '/no/such/folder'")
+    flags = ["experiment", "oleo", "--data", splits[0], "--config", tmp_path / "typo.toml"]
+    with pytest.raises(SystemExit, match="cannot load"):
+        cli.main([*map(str, flags), f"--out={tmp_path}"])
+    assert not (tmp_path / "settings.json").exists()
 
 
 def test_the_paper_preset_trains_each_gated_row_end_to_end(experiment, tmp_path):
@@ -157,3 +174,9 @@ def test_bad_input_is_refused_by_name(experiment, claimed, tmp_path, flags, mess
     shutil.copytree(claimed, tmp_path, dirs_exist_ok=True)
     with pytest.raises(SystemExit, match=message):
         experiment("gateformer", tmp_path, *flags)
+
+
+def test_a_test_split_keeps_the_name_that_its_results_go_by(experiment, claimed, splits, tmp_path):
+    renamed = shutil.copytree(splits[1], tmp_path / "renamed")
+    with pytest.raises(SystemExit, match="holds results for another --test;"):
+        experiment("gateformer", claimed, data=("--data", splits[0], "--test", renamed))

@@ -57,7 +57,7 @@ def test_the_gate_learns_to_choose_what_is_worth_most_to_this_reader(corpus, tmp
     # The tiny backbone's word vectors are random. A pretrained one's carry meaning, as these do.
     reader.words.weight.copy_(torch.nn.functional.normalize(reader.skip.words))
     recipe = Recipe(gate=Schedule(epochs=1, min_steps=200, batch=128, learning_rate=6e-3))
-    run = Run(new_accelerator(corpus.device), tmp_path, 0, recipe.save_seconds)
+    run = Run(new_accelerator(corpus.device), tmp_path, 0, recipe)
     trainer = Trainer(run, recipe, corpus, IMPRESSIONS[:200], IMPRESSIONS[200:])
     worth = fit_gate(trainer, learn_metric(corpus, IMPRESSIONS))
 

@@ -68,7 +68,7 @@ def test_a_stage_that_does_not_help_stops_and_stays_stopped(tmp_path, scores, ch
 
     task = Task("t", np.arange(9), lambda _: -weight, validate, {1.0: [weight]}, stops_early=True)
     schedule = Schedule(epochs=1, batch=1, learning_rate=1, checks=3)
-    run = Run(new_accelerator(torch.device("cpu")), tmp_path, 0, 30)
+    run = Run(new_accelerator(torch.device("cpu")), tmp_path, 0, Recipe())
     for _ in range(2):
         assert train(task, schedule, run) == dict(zip((0, 3, 6, 9), scores[:checked], strict=False))
         assert (len(seen), weight.item()) == (checked, seen[kept])
