@@ -14,6 +14,7 @@ from typing import NamedTuple
 from urllib.parse import urljoin
 
 import httpx
+from w3lib.encoding import html_to_unicode
 
 from gateformer.errors import InputError, warn
 from gateformer.files.feeds.entries import Channel, Entry, is_url, listing_of, origin
@@ -21,7 +22,7 @@ from gateformer.files.feeds.json_feed import as_atom, is_json_feed
 from gateformer.files.feeds.sitemaps import Find, Pages, changed_at, read_sitemap
 from gateformer.files.feeds.web import MAX_FEED_BYTES, USER_AGENT, Fetched, Missing, Web
 from gateformer.files.feeds.xml_feed import read_xml
-from gateformer.files.feeds.xml_tree import decoded, tree_of
+from gateformer.files.feeds.xml_tree import tree_of
 from gateformer.files.formats import READERS
 from gateformer.files.listing import RECENT, Listing
 from gateformer.wire.article import Article
@@ -164,7 +165,8 @@ def _parsed(name: str, fetched: Fetched) -> Channel:
     try:
         if is_json_feed(content):
             return read_xml(as_atom(json.loads(content)))
-        tree = tree_of(text := decoded(content, fetched.content_type))
+        _, text = html_to_unicode(None, content)  # it knows its encoding better than its server
+        tree = tree_of(text)
     except (ValueError, SyntaxError, RecursionError) as error:
         raise InputError(f"cannot read {name}: {error}") from None
     if not tree:

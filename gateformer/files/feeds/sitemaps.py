@@ -8,12 +8,13 @@ from typing import Any
 
 import orjson
 from selectolax.lexbor import LexborHTMLParser
+from w3lib.encoding import html_to_unicode
 
 from gateformer.errors import InputError
 from gateformer.files.addresses import address
 from gateformer.files.feeds.entries import Channel, Entry, origin, time_of
 from gateformer.files.feeds.web import Fetched, Missing, Web
-from gateformer.files.feeds.xml_tree import Element, decoded, text_of
+from gateformer.files.feeds.xml_tree import Element, text_of
 from gateformer.files.markup import plain_text
 from gateformer.wire.article import Article
 from gateformer.wire.times import EPOCH
@@ -81,8 +82,7 @@ class Pages:
             if (asked := asked + 1) > PAGES_AT_ONCE or len(errors) == MOST_ERRORS:
                 break
             try:
-                page = self._web.fetch(url) or Fetched(b"")
-                known[url] = entry, *_read_page(entry, decoded(page.content, page.content_type))
+                known[url] = entry, *_read_page(entry, self._web.fetch(url) or Fetched(b""))
             except Missing:
                 known[url] = entry, None, False
             except InputError as error:
@@ -91,8 +91,9 @@ class Pages:
         return [e for _, e, is_article in known.values() if e and is_article >= are_marked], errors
 
 
-def _read_page(listed: Entry, html: str) -> tuple[Entry, bool]:
+def _read_page(listed: Entry, page: Fetched) -> tuple[Entry, bool]:
     """What a page tells search engines of itself, and whether it says that it is an article."""
+    _, html = html_to_unicode(page.content_type, page.content)
     tree, tags = LexborHTMLParser(html), dict[str, list[str]]()
     for meta in tree.css("meta[content]"):
         given = meta.attributes

@@ -7,8 +7,6 @@ import re
 from contextlib import suppress
 from urllib.parse import urljoin
 
-from ftfy import fix_encoding
-
 from gateformer.files.feeds.entries import TOMBSTONE, Channel, Entry, is_url
 from gateformer.files.feeds.xml_tree import Element, text_of
 from gateformer.files.markup import plain_text
@@ -80,12 +78,7 @@ def _words(element: Element, atom: bool) -> str:
     kind, text = element.get("type") or ("text" if atom else "html"), text_of(element)
     if not re.search("text|html", kind):
         return ""
-    return _plain(text.replace("<", "&lt;") if kind in ("text", "text/plain") else text)
-
-
-def _plain(text: str) -> str:
-    """Some sites encode their text twice, or name another encoding than they use."""
-    return plain_text(fix_encoding(text))
+    return plain_text(text.replace("<", "&lt;") if kind in ("text", "text/plain") else text)
 
 
 def _id(item: Element) -> tuple[str, str]:
@@ -130,8 +123,8 @@ def _terms(item: Element) -> list[str]:
     for term in item.iterchildren("category", "atom_category", "dc_subject"):
         if not NO_TOPIC.search(scheme := term.get("domain") or term.get("scheme") or ""):
             label = term.get("label") or (term.text or "").strip() or term.get("term") or ""
-            terms.append((scheme == "post_tag", _plain(label)))
-    terms += [(True, _plain(tag)) for tag in text_of(item, "tags").split(",")]
+            terms.append((scheme == "post_tag", plain_text(label)))
+    terms += [(True, plain_text(tag)) for tag in text_of(item, "tags").split(",")]
     return [label for _, label in sorted(terms, key=lambda term: term[0])]
 
 
@@ -139,7 +132,7 @@ def _authors(parent: Element) -> list[str]:
     for names in (["dc_creator"], ["author", "atom_author"], ["itunes_author"]):
         found = [*parent.iterchildren(*names)]
         if texts := [text_of(one, "name", "atom_name") or one.text or "" for one in found]:
-            return [_plain(text) for text in texts]
+            return [plain_text(text) for text in texts]
     return []
 
 

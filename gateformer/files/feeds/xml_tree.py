@@ -5,7 +5,6 @@ import re
 from contextlib import suppress
 
 from lxml import etree
-from w3lib.encoding import html_body_declared_encoding, html_to_unicode
 
 Element = etree._Element
 ROOT = re.compile(r"<(\w+:)?(rss|feed|RDF|urlset|sitemapindex)[\s/>]", re.I)
@@ -32,12 +31,6 @@ FAULTS = re.compile(
     re.S,
 )
 ILLEGAL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-
-
-def decoded(content: bytes, content_type: str) -> str:
-    """As a browser does it, except that a document knows its encoding better than its server."""
-    header = None if html_body_declared_encoding(content) else content_type
-    return html_to_unicode(header, content)[1]
 
 
 def tree_of(text: str) -> tuple[Element, int | None] | None:

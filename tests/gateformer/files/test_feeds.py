@@ -16,8 +16,6 @@ from hypothesis import strategies as st
 from gateformer import Client, ServiceError, cli
 from gateformer.errors import InputError
 from gateformer.files.feeds.feed import Feed
-from gateformer.files.feeds.xml_feed import read_xml
-from gateformer.files.feeds.xml_tree import decoded, tree_of
 from gateformer.wire.article import Article
 
 FERRY = """<item><guid isPermaLink="false">17</guid><title>Ferry &amp; café</title>
@@ -404,8 +402,7 @@ def test_what_an_entry_says_of_something_else_is_not_the_storys(read, aside):
             datetime(2024, 7, 13, 13, tzinfo=UTC),
         ),
         ("<description>R&D&nbsp;1 < 2<br>in<p>May</description>", "abstract", "R&D 1 < 2 in May"),
-        ("<description>It&#146;s cafÃ©</description>", "abstract", "It’s café"),
-        ("<description>cafÃ©</description>", "abstract", "café"),
+        ("<description>It&#146;s café</description>", "abstract", "It’s café"),
         ("<category>cafe\u0301</category>", "category", "café"),
     ],
 )
@@ -432,14 +429,10 @@ def test_a_packed_feed_in_another_encoding_is_read(read, encoding, title):
     assert read(gzip.compress(rss(item("", title), encoding=encoding)))[0].title == title
 
 
-@pytest.mark.parametrize(
-    ("claimed", "used", "served_as"),
-    [("iso-8859-1", "utf-8", ""), ("utf-16", "utf-8", ""), ("iso-8859-1", "cp1252", "utf-8")],
-)
-def test_text_survives_the_usual_wrong_claims_of_an_encoding(claimed, used, served_as):
-    page = rss(item("<category>Færge’s</category>")).decode().replace("utf-8", claimed)
-    root, _ = tree_of(decoded(page.encode(used), f"text/xml; charset={served_as}"))
-    assert read_xml(root).entries[0].terms[0] == "Færge’s"
+@pytest.mark.parametrize(("claimed", "used"), [("utf-16", "utf-8"), ("iso-8859-1", "cp1252")])
+def test_the_name_of_an_encoding_means_what_it_does_to_a_browser(read, claimed, used):
+    page = rss(item("", "Færge’s")).decode().replace("utf-8", claimed)
+    assert read(page.encode(used))[0].title == "Færge’s"
 
 
 def test_characters_that_are_not_in_the_claimed_encoding_are_reported(read, capsys):
