@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -22,6 +23,7 @@ from gateformer.wire.article import MAX_ABSTRACT, MAX_LABEL, MAX_METADATA_BYTES,
 
 TOMBSTONE = "deleted entry"
 LONGEST_IMAGE = MAX_METADATA_BYTES - 100
+PASSWORD_OR_QUERY = re.compile(r"(?<=//)[^/?#]*@|\?.*")
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,12 @@ class Channel:
 
 def is_url(source: str) -> bool:
     return source.lower().startswith(("http://", "https://"))
+
+
+def name_of(source: str) -> str:
+    """For messages, which must show no password and no token."""
+    plain = PASSWORD_OR_QUERY.sub("", source) if is_url(source) else source
+    return source if plain == source else f"{plain}#{digest(source)[:6]}"
 
 
 def listing_of(name: str, channel: Channel, fetched_from: str) -> Listing:

@@ -17,7 +17,7 @@ import httpx
 from w3lib.encoding import html_to_unicode
 
 from gateformer.errors import InputError, warn
-from gateformer.files.feeds.entries import Channel, Entry, is_url, listing_of, origin
+from gateformer.files.feeds.entries import Channel, Entry, is_url, listing_of, name_of, origin
 from gateformer.files.feeds.json_feed import as_atom, is_json_feed
 from gateformer.files.feeds.sitemaps import Find, Pages, changed_at, read_sitemap
 from gateformer.files.feeds.web import MAX_FEED_BYTES, USER_AGENT, Fetched, Missing, Web
@@ -58,7 +58,7 @@ def is_feed(name: str) -> bool:
 
 class Feed:
     def __init__(self, source: str, user_agent: str = USER_AGENT) -> None:
-        self.source, self.web = source, Web(source, user_agent)
+        self.source, self.name, self.web = source, name_of(source), Web(source, user_agent)
         self.site = ""
         """The origin that it names as its home."""
         self.is_sitemap = False
@@ -72,14 +72,14 @@ class Feed:
         return [listing.dated(article) for article in listing.articles.values()]
 
     def listing(self, find: Find = lambda _: None) -> Listing:
-        first, listing = self._document(self.source), Listing(self.source)
+        first, listing = self._document(self.source), Listing(self.name)
         self.site = origin(first.channel.link or first.url)
         self.is_sitemap = first.channel.is_sitemap
         listing.add(first.listing)
         if self.is_sitemap:
             untitled = self._add_sitemaps(listing, first)
             entries, errors = self._pages.read(untitled, find)
-            listing.add(listing_of(self.source, Channel("", self.site, entries), self.site))
+            listing.add(listing_of(self.name, Channel("", self.site, entries), self.site))
             self._report(errors, bool(listing.articles), "page that it names")
         elif first.url:
             self._add_older(listing, first, find)
@@ -97,7 +97,7 @@ class Feed:
             if not (url := waiting.pop()) or url in read:
                 continue
             if len(read) == MOST_DOCUMENTS:
-                warn(f"{self.source}: only {MOST_DOCUMENTS} further pages are read, and not {url}")
+                warn(f"{self.name}: only {MOST_DOCUMENTS} further pages are read")
                 break
             read.add(url)
             try:
@@ -105,7 +105,7 @@ class Feed:
             except InputError as error:
                 self._missed = "" if isinstance(error, Missing) else url
                 if self._missed or first.channel.older:
-                    warn(f"{self.source}: older stories may be missing, since {error}")
+                    warn(f"{self.name}: older stories may be missing, since {error}")
                 continue
             if page.listing.articles.keys() - listing.articles.keys():
                 waiting.append(after(page))
@@ -116,7 +116,7 @@ class Feed:
         waiting, untitled = [*first.channel.sitemaps], [*first.channel.untitled]
         if (waiting or (untitled and not listing.articles)) and not first.url:
             kind = "a sitemap index" if waiting else "a sitemap with no titles"
-            raise InputError(f"{self.source} is {kind}; give its URL, so that its site can be read")
+            raise InputError(f"{self.name} is {kind}; give its URL, so that its site can be read")
         read, errors = {self.source: first}, list[InputError]()
         while waiting and len(read) + len(errors) <= MOST_DOCUMENTS:
             named = waiting.pop(0)
@@ -136,9 +136,9 @@ class Feed:
 
     def _report(self, errors: list[InputError], has_others: bool, what: str) -> None:
         if errors and not has_others:
-            raise InputError(f"{self.source}: no {what} could be read: {errors[0]}")
+            raise InputError(f"{self.name}: no {what} could be read: {errors[0]}")
         for error in errors:
-            warn(f"{self.source}: a {what} was left out: {error}")
+            warn(f"{self.name}: a {what} was left out: {error}")
 
     def _document(self, name: str, keep: bool = True) -> Document:
         """One that has not changed is neither parsed nor reported on again."""
@@ -150,17 +150,17 @@ class Feed:
             fetched = self.web.fetch(name, kept.conditions if kept else {})
         if fetched is None:
             return self._documents[name]
-        channel = _parsed(name, fetched)
-        listing = listing_of(name, channel, fetched.url)
+        channel = _parsed(name_of(name), fetched.content)
+        listing = listing_of(name_of(name), channel, fetched.url)
         document = Document(replace(channel, entries=[]), listing, fetched.url, fetched.conditions)
         if keep:
             self._documents[name] = document
         return document
 
 
-def _parsed(name: str, fetched: Fetched) -> Channel:
-    content = _unpacked(name, fetched.content, MAX_FEED_BYTES + 1)
-    if len(content) > MAX_FEED_BYTES and content is not fetched.content:
+def _parsed(name: str, given: bytes) -> Channel:
+    content = _unpacked(name, given, MAX_FEED_BYTES + 1)
+    if len(content) > MAX_FEED_BYTES and content is not given:
         raise InputError(f"{name} is over the limit of {MAX_FEED_BYTES} bytes when unpacked")
     try:
         if is_json_feed(content):

@@ -14,7 +14,7 @@ import socksio
 from gateformer.client import naming_the_proxy, proxy_options
 from gateformer.errors import InputError
 from gateformer.files.addresses import address
-from gateformer.files.feeds.entries import origin
+from gateformer.files.feeds.entries import name_of, origin
 from gateformer.wire.times import DAY, in_utc
 
 MAX_FEED_BYTES, MAX_FETCH_SECONDS = 50 * 2**20, 120
@@ -65,14 +65,14 @@ class Web:
             if not response.is_success:
                 advice = "; it may want another --user-agent" * (status in (403, 406))
                 fault = Missing if status in GONE else InputError
-                raise fault(f"{url} answered {status}{advice}")
+                raise fault(f"{name_of(url)} answered {status}{advice}")
             content, deadline = bytearray(), time.monotonic() + MAX_FETCH_SECONDS
             for chunk in response.iter_bytes():
                 content += chunk
                 if len(content) > MAX_FEED_BYTES:
-                    raise InputError(f"{url} is over the limit of {MAX_FEED_BYTES} bytes")
+                    raise InputError(f"{name_of(url)} is over the limit of {MAX_FEED_BYTES} bytes")
                 if time.monotonic() > deadline:
-                    raise InputError(f"{url} took over {MAX_FETCH_SECONDS} seconds")
+                    raise InputError(f"{name_of(url)} took over {MAX_FETCH_SECONDS} seconds")
         final = str(response.url.copy_with(userinfo=b""))
         if url == self._source:
             self._sites.add(_site(final))
@@ -94,7 +94,7 @@ class Web:
     def _asking(self, url: str, conditions: Mapping[str, str]) -> Iterator[httpx.Response]:
         def stay(request: httpx.Request) -> None:
             if url != self._source and not self.owns(str(request.url)):
-                raise Elsewhere(f"{request.url} is not on the source's own site")
+                raise Elsewhere(f"{name_of(str(request.url))} is not on the source's own site")
 
         self._wait_as_told()
         time.sleep(PAUSE * (url != self._source))
@@ -109,14 +109,15 @@ class Web:
                     self._wait_as_told()
                 yield response
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError, socksio.SOCKSError) as error:
-            raise InputError(f"cannot read {url}: {error}") from None
+            raise InputError(f"cannot read {name_of(url)}: {error}") from None
 
     def _wait_as_told(self) -> None:
+        name = name_of(self._source)
         if self.not_before == math.inf:
-            raise InputError(f"{self._source} answered 410: it is gone, so give its new address")
+            raise InputError(f"{name} answered 410: it is gone, so give its new address")
         if (wait := self.not_before - time.time()) > 0:
             raise InputError(
-                f"{self._source}: the server's Retry-After asks for {math.ceil(wait)} more seconds"
+                f"{name}: the server's Retry-After asks for {math.ceil(wait)} more seconds"
             )
 
 

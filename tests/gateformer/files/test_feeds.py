@@ -494,3 +494,13 @@ def test_a_further_page_is_found_for_wordpress_and_never_on_another_site(site):
     site.pages["/feed?paged=2"] = paged(1, f"http://localhost:{site.server_port}/next")
     assert len(Feed(f"{site.url}/feed").read()) == 2
     assert site.asked == ["/feed", "/feed?paged=2"]
+
+
+def test_no_warning_shows_the_password_or_the_token_of_a_feeds_address(site, capsys):
+    site.pages["/feed?key=secret"] = rss("<generator>wordpress</generator>", FERRY, "<item/>")
+    site.pages["/feed?key=secret&paged=2"] = 500, {}
+    assert Feed(f"{site.url}/feed?key=secret".replace("//", "//desk:secret@")).read()
+    skipped, missing = capsys.readouterr().err.splitlines()
+    assert "entry 2 skipped" in skipped
+    assert "answered 500" in missing
+    assert "secret" not in skipped + missing
