@@ -63,8 +63,8 @@ class Feed:
         """The origin that it names as its home."""
         self.is_sitemap = False
         self._documents: dict[str, Document] = {}
-        self._missed = ""
-        """A further page that could not be read, and is still owed."""
+        self._missed: list[str] = []
+        """Further pages that could not be read, and are still owed."""
         self._pages = Pages(self.web)
 
     def read(self) -> list[Article]:
@@ -92,7 +92,7 @@ class Feed:
             last = next(reversed(page.listing.articles.values()), None)
             return _older(page) if last and not (find(last.id) or find(last.url or last.id)) else ""
 
-        waiting, read, self._missed = [self._missed, after(first)], set[str](), ""
+        waiting, read, self._missed = [*self._missed, after(first)], set[str](), []
         while waiting:
             if not (url := waiting.pop()) or url in read:
                 continue
@@ -103,8 +103,9 @@ class Feed:
             try:
                 page = self._document(url, keep=False)
             except InputError as error:
-                self._missed = "" if isinstance(error, Missing) else url
-                if self._missed or first.channel.older:
+                if is_owed := not isinstance(error, Missing):
+                    self._missed.append(url)
+                if is_owed or first.channel.older:
                     warn(f"{self.name}: older stories may be missing, since {error}")
                 continue
             if page.listing.articles.keys() - listing.articles.keys():

@@ -1,6 +1,7 @@
 """Sitemaps, their indexes, and the pages of which a sitemap gives only the address."""
 
 import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -27,7 +28,7 @@ NO_STORIES = re.compile(
 """In the name of a sitemap."""
 LISTS = re.compile(r"/(tags?|category|authors?|page)/[^/]+$|/$")
 STORY_TYPE = re.compile("Article|BlogPost")
-MOST_PAGES, PAGES_AT_ONCE, MOST_ERRORS = 1000, 50, 3
+MOST_PAGES, PAGES_AT_ONCE, ERRORS_IN_A_ROW = 1000, 50, 3
 
 Find = Callable[[str], Article | None]
 """The story that is stored under an id or an address."""
@@ -65,13 +66,16 @@ class Pages:
         """By address: what the sitemap said, what the page did, and whether it is an article."""
         self._has_sample = False
         """One stored story's page is read again, to see whether the site marks its articles."""
+        self._failed_at: dict[str, float] = {}
+        """A page that has failed waits behind the others, so that it keeps none from being read."""
 
     def read(self, untitled: list[Entry], find: Find) -> tuple[list[Entry], list[InputError]]:
         """Where some pages say that they are articles, the others are not."""
         wanted = {entry.link: entry for entry in _newest_first(untitled)}
         known = self._known = {url: page for url, page in self._known.items() if url in wanted}
-        asked, errors = 0, list[InputError]()
-        for url, entry in wanted.items():
+        failed_at = self._failed_at = {url: self._failed_at.get(url, 0) for url in wanted}
+        asked, in_a_row, errors = 0, 0, list[InputError]()
+        for url, entry in sorted(wanted.items(), key=lambda pair: failed_at[pair[0]]):
             if url in known and known[url][0] == entry:
                 continue
             if (stored := find(url)) and (stored.updated_at or EPOCH) >= changed_at(entry):
@@ -79,14 +83,16 @@ class Pages:
                     known[url] = entry, None, False
                     continue
                 self._has_sample = True
-            if (asked := asked + 1) > PAGES_AT_ONCE or len(errors) == MOST_ERRORS:
+            if (asked := asked + 1) > PAGES_AT_ONCE or in_a_row == ERRORS_IN_A_ROW:
                 break
             try:
                 known[url] = entry, *_read_page(entry, self._web.fetch(url) or Fetched(b""))
+                failed_at[url] = in_a_row = 0
             except Missing:
                 known[url] = entry, None, False
             except InputError as error:
                 errors.append(error)
+                failed_at[url], in_a_row = time.time(), in_a_row + 1
         are_marked = any(is_article for *_, is_article in known.values())
         return [e for _, e, is_article in known.values() if e and is_article >= are_marked], errors
 

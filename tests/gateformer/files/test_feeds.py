@@ -489,6 +489,16 @@ def test_further_pages_are_read_back_to_a_known_story_and_within_a_bound(site, c
     assert "only 10 further pages" in capsys.readouterr().err
 
 
+def test_each_further_page_that_failed_is_read_later(site):
+    feed = Feed(f"{site.url}/feed")
+    for number in (1, 2):
+        site.pages |= {"/feed": paged(f"new{number}", number), f"/{number}": (500, {})}
+        feed.read()
+    site.pages |= {f"/{number}": rss(item(f"<guid>urn:{number}</guid>")) for number in (1, 2)}
+    known = {"urn:new2": Article(id="urn:new2", title="t")}
+    assert feed.listing(known.get).articles.keys() == {"urn:new2", "urn:1", "urn:2"}
+
+
 def test_a_further_page_is_found_for_wordpress_and_never_on_another_site(site):
     site.pages["/feed"] = rss("<generator>https://wordpress.org/?v=6</generator>", item("", "A"))
     site.pages["/feed?paged=2"] = paged(1, f"http://localhost:{site.server_port}/next")

@@ -63,3 +63,11 @@ def test_fit_reads_a_saved_sitemap_unless_that_needs_its_site(tmp_path):
     path.write_bytes(gzip.compress(sitemap("https://c.example", {"/a": ""})))
     with pytest.raises(InputError, match="no titles; give its URL"):
         read_articles(path, FileOptions())
+
+
+def test_pages_that_always_fail_keep_no_other_from_being_read(site):
+    site.pages |= {f"/{name}": (403, {}) for name in "acefg"}
+    site.pages |= {f"/{name}": f"<h1>{name}</h1>".encode() for name in "bdh"}
+    site.pages["/map"] = sitemap(site.url, {f"/{name}": "" for name in "abcdefgh"})
+    feed = Feed(f"{site.url}/map")
+    assert [[article.title for article in feed.read()] for _ in range(2)] == [[*"bd"], [*"bdh"]]
