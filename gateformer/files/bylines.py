@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from gateformer.wire.article import MAX_LABEL, MAX_TAGS
 
-NO_NAME = re.compile(r"<?[^\s@]+@\S+|https?://\S+|^by:?\s|^\d+$", re.I)
+NO_NAME = re.compile(r"<?[^\s@]+@\S+|https?://\S+|^by:?\s|^[\d.]+$", re.I)
 BETWEEN = re.compile(r",? (?:and|&|und|et|og|och) |, ")
 
 

@@ -12,15 +12,17 @@ import orjson
 IDS = {"id", "user_id", "article_id", "impression_id", "request_id"}
 TIMES = {"timestamp", "published_at", "updated_at", "expires_at"}
 TEXTS = {"title", "abstract", "category", "tags", "authors"}
-NUMBERS = IDS | TIMES | {"clicked", "position"}
 SINGLE = {"id", "user_id", "title", "abstract", "url", *TIMES}
 """The columns in which a list or an object has no meaning."""
 UNSEEN = "\0\x1a\u200b\u200e\u200f\ufeff" + "".join(filter(str.isspace, map(chr, range(0x3001))))
 NULLS = {"", "NULL", "null", r"\N", "NaN", "nan", "NaT", "<NA>", "#N/A", "[]", "{}"}
 NULLS |= {"(null)", "(NULL)", "<null>", "<NULL>"}
 BLANKS = {"-", "NA", "N/A", "n/a", "None", "Null", "nil", "undefined", "(not set)"}
-MAY_BE_BLANK = IDS | TIMES | {"abstract", "url", "metadata"}
-"""Elsewhere one of those could be a headline, a section or a tag."""
+NEVER_BLANK = {"title", "category", "tags", "event_type"}
+"""Here one of those could be meant."""
+YES = "true|t|yes|y|1|wahr|vrai|verdadero|verdadeiro|vero|waar|sant|sann|sand|prawda"
+NO = "false|f|no|n|0|falsch|faux|falso|onwaar|falskt|falsk|usann|fałsz"
+"""Patterns. A spreadsheet saves true and false in its own language."""
 WRAPPERS = {"rendered", "$oid", "$numberInt", "$numberLong", "$date", "value"}
 """Where WordPress's API, MongoDB and BigQuery's clients put a single value."""
 # A spreadsheet's way to keep leading zeros, or a float. That holds no longer id exactly.
@@ -49,14 +51,15 @@ def cleaned(name: str, keys: Sequence[str], cell: str) -> str | None:
     if cell.startswith(("{", "[")) and (name in SINGLE or name == "article_id"):
         cell = _unwrapped(cell)
     cell = cell.strip(UNSEEN)
-    if cell in NULLS or (cell in BLANKS and name in MAY_BE_BLANK):
+    if cell.startswith("<![CDATA[") and cell.endswith("]]>"):
+        cell = cell.removeprefix("<![CDATA[").removesuffix("]]>").strip(UNSEEN)
+    if cell in NULLS or (cell in BLANKS and name not in NEVER_BLANK):
         return None
-    if name in NUMBERS:
-        return plain[plain.lastindex or 0] if (plain := DISGUISED.fullmatch(cell)) else cell
-    cell = re.sub(r"(?s)^<!\[CDATA\[(.+)\]\]>$", r"\1", cell) if cell[0] == "<" else cell
+    if name in TEXTS:
+        return unicodedata.normalize("NFC", cell).replace("\xa0", " ")
     if name == "url":
         return re.sub("&(amp|#0?38);", "&", cell)
-    return unicodedata.normalize("NFC", cell).replace("\xa0", " ") if name in TEXTS else cell
+    return plain[plain.lastindex or 0] if (plain := DISGUISED.fullmatch(cell)) else cell
 
 
 def parsed(cell: str) -> Any:

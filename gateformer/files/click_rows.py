@@ -112,7 +112,7 @@ def click_rows(
 def _settle_reading_times(table: Table) -> None:
     """An odd one does not cost its click. One in a row of its own goes to that reader's others."""
     ((odd,),) = table.run(
-        """UPDATE rows SET read_time = NULL WHERE read_time NOTNULL
+        """UPDATE rows SET read_time = NULL WHERE read_time NOTNULL AND skipped IS NULL
         AND (TRY_CAST(read_time AS DOUBLE) BETWEEN 0 AND 86400) IS NOT TRUE"""
     )
     table.options.skipped["reading times that are not seconds, up to a day"] += odd

@@ -2,6 +2,7 @@
 
 from gateformer.errors import warn
 from gateformer.files.agents import Crawlers
+from gateformer.files.cleaners import YES
 from gateformer.files.tables import Table, like
 
 BOTS, ANONYMOUS = "rows of bots", "rows of anonymous visitors"
@@ -15,7 +16,7 @@ FAR_BUSIER, FEW_ROWS = 5, 20
 def skip_bots(table: Table) -> None:
     """Where every row's agent is a program, it is that of the site's own server, which logs."""
     table.skip("failed requests", like("http_status", r"30[1278]|[45]\d\d"))
-    table.skip_like(BOTS, "bot", r"true|t|yes|y|[1-9]\d*|\w*(bot|spider|crawler)")
+    table.skip_like(BOTS, "bot", rf"{YES}|[1-9]\d*|\w*(bot|spider|crawler)")
     table.skip_like(BOTS, "device_type", "(ro)?bot|spider|crawler|robot/spider")
     if "user_agent" in table.headers:
         agents, crawlers = table.run("SELECT DISTINCT user_agent FROM kept"), Crawlers()

@@ -1,5 +1,6 @@
 """The ways in which an export says that a row is no published story."""
 
+from gateformer.files.cleaners import NO, YES
 from gateformer.files.tables import Table, like
 
 UNPUBLISHED, NO_STORY = "unpublished articles", "rows that are no stories"
@@ -8,11 +9,12 @@ STATUS = (
     "|(un|not.?)published|withdrawn|retracted|spiked|killed|archived|expired|hidden|inactive"
     "|disabled|rejected|spam|(in|needs)?.?review|password.*"
 )
-YES, NO = "true|t|yes|y|1", "false|f|no|n|0"
+REAL_TIME = r"(.*\D)?20\d\d.*|1\d{9,}.*|\d\d?[./-]\d\d?[./-][1-5]\d\b.*"
+"""In any layout. A stand-in for "never" has another year."""
 PATTERNS = {
     **dict.fromkeys(("status", "state", "visibility"), STATUS),
     **dict.fromkeys(("is_draft", "is_private"), YES),
-    "is_deleted": rf"{YES}|20\d\d-.*|1\d{{9,}}",
+    "is_deleted": f"{YES}|{REAL_TIME}",
     "is_published": NO,
 }
 OTHER_KINDS = r"page|attachment|revision|nav_menu_item|wp_\w+|custom_css|customize_changeset|acf-.*"
@@ -27,5 +29,5 @@ def skip_unpublished(table: Table) -> None:
         table.skip_like(UNPUBLISHED, "status", NO)
     for name, pattern in PATTERNS.items():
         table.skip_like(UNPUBLISHED, name, pattern)
-    is_locked = f"{like('protected', YES)} OR NOT {like('password', f'{NO}|none|-')}"
+    is_locked = f"{like('protected', YES)} OR NOT {like('password', f'{NO}|none')}"
     table.skip(UNPUBLISHED, is_locked, "its password is set")

@@ -68,7 +68,7 @@ CELLS = {
         "Ann Lee, Bo Ek": ["Ann Lee", "Bo Ek"],
         "Lee, Ann; Ek, Bo": ["Lee, Ann", "Ek, Bo"],
         '[{"name": "Bo"}, {"id": 3}]': ["Bo"],
-        "12": [],
+        **{nobody: [] for nobody in ("12", "12.0", "NA", "-")},
     },
     "url": {"https://a.example/?p=1&amp;q=2&#038;r=3": "https://a.example/?p=1&q=2&r=3", "-": None},
     "metadata": {'{"value": "NULL"}': {"value": "NULL"}, "\\N": {}},
@@ -130,6 +130,13 @@ def test_any_sign_that_a_row_is_no_story_takes_it_back(tmp_path):
         ("post_password", "", "x"),
         ("excerpt", '"{""protected"": false}"', '"{""protected"": true}"'),
         ("type", "post", "page"),
+        # As pandas, R and spreadsheets save them.
+        ("is_live", "1.0", "0.0"),
+        ("is_draft", "0.0", "1.0"),
+        ("password", "NA", "x"),
+        ("hidden", "FALSCH", "WAHR"),
+        ("deleted", "01.01.1970 00:00", "03.04.2024 09:30"),
+        ("trashed", "1/1/70", "4/3/24 9:30"),
     ]
     for header, out, withheld in signs:
         rows = f"id,title,{header}\n+{header},a,{out}\n-{header},b,{withheld}\n"

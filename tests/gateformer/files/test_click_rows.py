@@ -123,8 +123,9 @@ def test_an_edition_or_a_feeds_parameter_is_the_same_page(url, page, found):
         ),
         ("user_agent", ["python-requests/2.31"] * 2, [0, 1]),
         ("Bot", ["0", "5", "", "true", "false"], [0, 2, 4]),
+        ("is_bot", ["0.0", "1.0", "WAHR"], [0]),
         ("device", ["tablet", "Spider"], [0]),
-        ("status", ["200", "404", "304", "301"], [0, 2]),
+        ("status", ["200", "404", "304", "301.0"], [0, 2]),
     ],
 )
 def test_a_bot_or_a_failed_request_makes_no_click(tmp_path, header, values, expected):
