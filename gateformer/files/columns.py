@@ -77,7 +77,9 @@ class Columns:
     def _spellings(self, name: str) -> list[tuple[str, Sequence[str]]]:
         if name not in self.renamed:
             ways = (header.split(".") for header in (name, *ALSO_NAMED.get(name, ())))
-            return [(outer, way) for outer, *way in ways]
+            # The header `click` is no sign of anything once it is given as the article's id.
+            taken = {key_of(self.renamed[each]) for each in self.required if each in self.renamed}
+            return [(h, way) for h, *way in ways if not (name in ALSO_NAMED and key_of(h) in taken)]
         outer, *way = self.renamed[name].split(".")
         return [(self.renamed[name], ()), (outer, way)]
 

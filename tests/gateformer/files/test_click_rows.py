@@ -255,6 +255,13 @@ def test_unknown_events_are_named_in_a_warning(tmp_path, capsys):
     assert "line 3: neither a click nor an impression: 'share', 'like'" in capsys.readouterr().err
 
 
+def test_a_header_that_is_given_for_a_needed_column_is_no_sign_of_another(tmp_path):
+    path = write(tmp_path / "c.csv", "bot,click,seconds", ("7", "story", START))
+    options = FileOptions({"user_id": "bot", "article_id": "click", "timestamp": "seconds"})
+    assert clicks(path, options=options) == [("7", "story", START)]
+    assert not +options.skipped
+
+
 def test_a_shard_without_the_column_that_tells_clicks_apart_holds_clicks(tmp_path):
     write(tmp_path / "1.csv", HEADER, ("a", 1, START), ("a", 2, START + 1))
     write(tmp_path / "2.csv", f"{HEADER},clicked", ("a", 3, START + 2, 0), ("a", 4, START + 2, 1))
