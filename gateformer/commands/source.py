@@ -1,7 +1,6 @@
 """One source of articles, and the service kept in step with it."""
 
 import json
-import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -23,9 +22,9 @@ from gateformer.commands.takedowns import (
     restored,
     withdrawn,
 )
-from gateformer.errors import InputError, warn
+from gateformer.errors import warn
 from gateformer.files.articles import read_table
-from gateformer.files.feeds.entries import digest, is_url, origin
+from gateformer.files.feeds.entries import is_url, name_of, origin
 from gateformer.files.feeds.feed import Feed, is_feed
 from gateformer.files.feeds.sitemaps import Find
 from gateformer.files.feeds.web import USER_AGENT
@@ -34,7 +33,6 @@ from gateformer.files.tables import FileOptions
 from gateformer.wire.article import Article
 
 BATCH = 250
-PASSWORD_OR_QUERY = re.compile(r"(?<=//)[^/?#]*@|\?.*")
 DETAILS = ("abstract", "category", "tags", "authors", "metadata", "published_at")
 
 
@@ -64,8 +62,7 @@ class Source:
     ) -> None:
         self._address, self._options, self._agent = address, options or FileOptions(), user_agent
         self.is_remote = is_url(address)
-        plain = PASSWORD_OR_QUERY.sub("", address) if self.is_remote else address
-        self.name = address if plain == address else f"{plain}#{digest(address)[:6]}"
+        self.name = name_of(address)
         """For the log, the metrics and the console, which must show no password and no token."""
         self.last_run = 0
         """The number of the run of its job that last loaded it here."""
@@ -129,10 +126,7 @@ class Source:
 
     def _listing(self, find: Find) -> Listing:
         if is_feed(self._address):
-            try:
-                return self._feed.listing(find)
-            except InputError as error:
-                raise InputError(str(error).replace(self._address, self.name)) from None
+            return self._feed.listing(find)
         options = replace(self._options, skipped=Counter(), ignored_columns=[])
         listing = read_table(Path(self.name), options)
         tell_passed_over(self.name, options)
