@@ -11,7 +11,7 @@ from gateformer.files.addresses import Addresses, untracked
 from gateformer.files.event_types import click_test
 from gateformer.files.paths import Paths
 from gateformer.files.stand_ins import skip_anonymous, skip_bots
-from gateformer.files.tables import ODD, FileOptions, Table, table_of
+from gateformer.files.tables import ODD, FileOptions, Table, like, table_of
 from gateformer.files.times import parse_times
 
 CLICK_COLUMNS = [
@@ -20,6 +20,8 @@ CLICK_COLUMNS = [
     *("user_agent", "bot", "device_type", "http_status", "read_time"),
 ]
 SPAN = 250_000
+DECIMAL = r".*[{}](\d\d?|\d{{4,}})"
+"""A number in which this mark cannot stand between thousands."""
 FEEDS_ID = re.compile(r"(?:[\w.-]+\.\w+|[0-9a-f]{16}):([^:]+)")
 """A feed's id that is no URI has its site in front, which a log's has not."""
 
@@ -111,6 +113,16 @@ def click_rows(
 
 def _settle_reading_times(table: Table) -> None:
     """An odd one does not cost its click. One in a row of its own goes to that reader's others."""
+    for point, grouping in (".,", ",."):
+        # 1,300 and 1.300 are read as the file's other values show, such as 12,5 or 12.5.
+        table.run(
+            f"""UPDATE rows
+            SET read_time = translate(read_time, '{point}{grouping} \xa0\u202f', '.')
+            WHERE regexp_matches(read_time, '[^0-9]') AND sheet IN (
+                SELECT sheet FROM rows GROUP BY 1
+                HAVING bool_or({like("read_time", DECIMAL.format(point))})
+                    AND NOT bool_or({like("read_time", DECIMAL.format(grouping))}))"""
+        )
     ((odd,),) = table.run(
         """UPDATE rows SET read_time = NULL WHERE read_time NOTNULL AND skipped IS NULL
         AND (TRY_CAST(read_time AS DOUBLE) BETWEEN 0 AND 86400) IS NOT TRUE"""

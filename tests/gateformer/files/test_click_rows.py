@@ -140,6 +140,21 @@ def test_a_list_of_what_was_shown_makes_the_clicks_slate(tmp_path):
     assert log.impressions.labels[0].tolist() == [False, True, False]
 
 
+def test_a_reading_time_is_read_as_its_own_file_writes_numbers(tmp_path):
+    files = [
+        {"12,5": 12.5, "1.300": 1300, "1\xa0300,25": 1300.25, "2,125": 2.125},
+        {"12.5": 12.5, "1.300": 1.3, "1,300": 1300},
+        {"7": 7, "1,300": None},
+    ]
+    for number, cells in enumerate(files):
+        rows = ((f"r{number}", n, START + n, f'"{cell}"') for n, cell in enumerate(cells))
+        write(tmp_path / f"{number}.csv", f"{HEADER},read_time", *rows)
+    with clicks_in_order(tmp_path, options := FileOptions(), 100, None) as (_, batches):
+        found = [seconds for batch in batches for *_, seconds in batch]
+    assert found == [seconds for cells in files for seconds in cells.values()]
+    assert +options.skipped == {"reading times that are not seconds, up to a day": 1}
+
+
 def test_an_access_log_is_named_for_what_it_is(tmp_path):
     line = '192.0.2.1 - - [13/Apr/2024:09:00:00 +0000] "GET /a HTTP/1.1" 200 512'
     with pytest.raises(InputError, match="access log"):
