@@ -1,6 +1,7 @@
 // What only the demo has: a banner which says that it is simulated, and one headline as two readers get it.
 
 import { byId, fill, h } from "./dom.js";
+import { highlighted } from "./feed/history.js";
 import { newestOnly } from "./loading.js";
 
 const HEADLINE = "Cyclists will race past the vineyards, and the stage winner gets a barrel of wine";
@@ -19,19 +20,8 @@ async function reading({ topic, hue }, ask) {
   const earlier = Array.from({ length: HISTORY }, (_, index) => `${topic}-${index + 1}`);
   const body = { history: [...earlier, { title: HEADLINE }], k: 1 };
   const { history } = await ask("POST", "explain", { body });
-  return h("li", {}, `After ${HISTORY} stories on ${topic}`, h("q", {}, lit(history.at(-1), hue)));
-}
-
-function lit({ title, keywords }, hue) {
-  let done = 0;
-  const pieces = keywords
-    .toSorted((a, b) => a.start - b.start)
-    .map(({ word, start, end }) => {
-      const before = title.slice(done, start);
-      done = end;
-      return [before, h("mark", { "--hue": hue }, word)];
-    });
-  return [pieces, title.slice(done)];
+  const lit = highlighted(history.at(-1), "title", ({ word }) => h("mark", { "--hue": hue }, word));
+  return h("li", {}, `After ${HISTORY} stories on ${topic}`, h("q", {}, lit));
 }
 
 const compare = newestOnly(

@@ -67,7 +67,9 @@ def test_what_only_the_write_key_shows_goes_with_it(visit, service):
     for next_role in ("read", "editor", None):
         look_at_secrets(page, service)
         page.route("**/explain", lambda route: None)  # so that no new answer is what hides them
+        page.locator("#report").evaluate("box => box.checked = true")
         sign_in(page, next_role)
+        expect(page.locator("#report")).not_to_be_checked()
         secrets = SECRETS if next_role != "editor" else ["reader-x"]  # an editor sees all articles
         assert still_on(page, secrets) == []
         page.unroute("**/explain")

@@ -17,6 +17,7 @@ from tests.service.console.pages import (
     top_dialog,
 )
 
+PAST = "2021-01-01T00:00"
 SAVED = "No unsaved changes."
 VARIANTS = [
     {"name": "control", "share": 0.5, "query": {"ranker": "newest"}},
@@ -229,6 +230,17 @@ def test_discard_shows_what_is_stored_now_and_a_deleted_rail_is_not_remade_unask
     expect(page.locator("#rail")).to_be_hidden()
 
 
+def test_a_pin_from_a_preview_that_is_behind_goes_to_the_draft_in_the_form(visit, service):
+    put_rail(service, "behind")
+    page = visit("page=rails&rail=behind")
+    title = page.locator("#preview h3").first.text_content()
+    page.route("**/explain", lambda route: None)
+    fill_in(page, **{"query.k": "4"})
+    save(page)
+    page.get_by_label(f"Pin {title}", exact=True).click()
+    expect(page.locator("#rail .entry legend")).to_have_text([title])
+
+
 def test_on_a_phone_it_points_out_what_would_have_no_effect(visit, service):
     upload(service, {"id": "long", "title": "Platypus" * 20})
     boosts = [{"tags": ["x"], "weight": 1, "until": seconds} for seconds in (1.6e9, 4e9)]
@@ -242,12 +254,16 @@ def test_on_a_phone_it_points_out_what_would_have_no_effect(visit, service):
     expect(preview).to_contain_text("that list ends at position 3")
     assert_fits(page)
 
-    fill_in(form, **{"query.categories": "sport, sprot", "pins.0.until": "2021-01-01T00:00"})
+    fill_in(form, **{"query.categories": "sport, sprot"})
     expect(form.locator(".caution").filter(has_text="category")).to_have_text(
         "No live article has the category “sprot”."
     )
+    late = held(page, "POST", lambda: fill_in(form, **{"pins.0.until": PAST}), "**/explain")
     press_save(page)
     expect(form.get_by_text("This time has passed.")).to_be_in_viewport()
+    late.continue_()
+    expect(page.locator("#preview-panel")).to_have_attribute("aria-busy", "false")
+    expect(form.get_by_text("This time has passed.")).to_be_visible()
     assert service.get("/rails/idle").json() == rail
     fill_in(form, **{"pins.0.until": "", "pins.0.position": "1"})
     save(page)
@@ -256,6 +272,7 @@ def test_on_a_phone_it_points_out_what_would_have_no_effect(visit, service):
     page.get_by_role("button", name="Dismiss").tap()
 
     # The variant's own boosts replace the rail's, so that is where a new one goes.
+    expect(page.locator("#preview-panel")).to_have_attribute("aria-busy", "false")
     title = preview.locator("h3").last.text_content()
     preview.get_by_label(f"Boost {title}").tap()
     expect(page.locator("#toast")).to_contain_text("to the variant “a”")

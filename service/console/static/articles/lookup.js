@@ -9,7 +9,7 @@ const LONGEST_SEARCH = 256;
 /** Of the articles that one boost names, so many are shown by their titles. */
 export const MOST_NAMED = 3;
 
-/** By id, those that have been fetched, and null for one that is gone. */
+/** By id, those that have been fetched, and null for one that is gone. A ranked item has no `abstract`. */
 export const known = new Map();
 addEventListener("keylost", () => known.clear());
 

@@ -15,7 +15,8 @@ let next = null;
 
 /** Makes the articles of an answer's history `known`. One that cannot be fetched is shown by its title. */
 export function learnTexts(history, ask) {
-  const fits = ({ id, title, keywords }) => known.get(id)?.title === title && keywords.every((k) => known.get(id)[k.field]?.includes(k.word));
+  const fits = ({ id, title, keywords }, held = known.get(id)) =>
+    held?.title === title && "abstract" in held && keywords.every(({ field, word }) => held[field].includes(word));
   const wanted = new Map(history.filter((entry) => !fits(entry)).map(({ id, title }) => [id, title]));
   const fetchOne = (id, title) => (hasPath(id) ? findArticle(id, ask) : listArticles({ q: title }, ask));
   return forEachInTurn(wanted, ([id, title]) => fetchOne(id, title).catch(() => known.delete(id)));

@@ -21,7 +21,10 @@ choice.addEventListener("change", () => {
   if (choice.checked) for (const card of unseen.keys()) onScreen.observe(card);
 });
 
-addEventListener("keylost", forgetCards);
+addEventListener("keylost", () => {
+  choice.checked = false; // the next key may neither report, nor see the box to untick it
+  forgetCards();
+});
 
 export function forgetCards() {
   onScreen.disconnect();

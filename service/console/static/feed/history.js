@@ -27,10 +27,12 @@ export function showHistory({ history, unknown_ids: unknown }, view) {
 }
 
 function card(article, hue, removable) {
-  const loose = new Set(article.keywords);
-  const [category, title, abstract] = ["category", "title", "abstract"].map((field) =>
-    highlighted(article, field, hue, loose),
-  );
+  const loose = new Set(article.keywords); // those that are not found in the text are listed below it
+  const mark = (found) => {
+    loose.delete(found);
+    return keyword(found.word, hue, found);
+  };
+  const [category, title, abstract] = ["category", "title", "abstract"].map((name) => highlighted(article, name, mark));
   return h(
     "li",
     { class: "read", "--hue": hue },
@@ -49,8 +51,8 @@ const merged = (keywords) =>
     weight: same.reduce((sum, { weight }) => sum + weight, 0),
   }));
 
-/** One field's text. Keywords that are found in it leave `loose`; the rest are listed below. */
-function highlighted(article, field, hue, loose) {
+/** One field's text, in which each keyword that stands in its place is what `mark` makes of it. */
+export function highlighted(article, field, mark) {
   const points = [...(article[field] ?? "")]; // offsets count code points, not UTF-16 units
   const text = (start, end) => points.slice(start, end).join("");
   const here = article.keywords.filter((found) => found.field === field);
@@ -58,8 +60,7 @@ function highlighted(article, field, hue, loose) {
   let done = 0;
   for (const found of here.sort((a, b) => a.start - b.start)) {
     if (found.start < done || text(found.start, found.end) !== found.word) continue;
-    pieces.push(text(done, found.start), keyword(found.word, hue, found));
-    loose.delete(found);
+    pieces.push(text(done, found.start), mark(found));
     done = found.end;
   }
   const end = field === "abstract" ? Math.max(SHOWN_OF_ABSTRACT, done + 30) : points.length;

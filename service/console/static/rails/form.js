@@ -4,6 +4,7 @@ import { hasPassed } from "../api.js";
 import { MOST_NAMED, titleOf } from "../articles/lookup.js";
 import { pickArticle } from "../articles/picker.js";
 import { badge, button, h } from "../dom.js";
+import { PASSED } from "../faults.js";
 import { field, row } from "../fields.js";
 import { MEASURES } from "../words.js";
 import { queryFields } from "./query.js";
@@ -38,10 +39,17 @@ function shareEqually(variants) {
 }
 
 /** Every pin and boost, as the name of its control "Until" and that time. */
-export function endsOf({ pins, query, variants, when }) {
+function endsOf({ pins, query, variants, when }) {
   const inner = (list, name) => list.map((each, index) => [`${name}.${index}.query.boosts`, each.query.boosts]);
   const lists = [["pins", pins], ["query.boosts", query.boosts], ...inner(variants, "variants"), ...inner(when, "when")];
   return lists.flatMap(([name, list]) => (list ?? []).map(({ until }, index) => [`${name}.${index}.until`, until]));
+}
+
+/** A finding for each end that the editor has given, and that has passed. */
+export function passedEnds({ saved, draft }) {
+  const isNew = (until) => !endsOf(saved).some(([, before]) => before === until);
+  const passed = endsOf(draft).filter(([, until]) => hasPassed(until) && isNew(until));
+  return passed.map(([name]) => ({ field: name, message: PASSED }));
 }
 
 /** `redraw` may name a control to focus. */

@@ -2,7 +2,7 @@
 
 import { access, Failure } from "../api.js";
 import { card, rankedList } from "../articles/card.js";
-import { findArticle, quoted } from "../articles/lookup.js";
+import { findArticle, known, quoted } from "../articles/lookup.js";
 import { sampleHistory } from "../articles/sample.js";
 import { markIfSimulated } from "../demo.js";
 import { announce, badge, button, byId, count, delayed, fill, h, warnings } from "../dom.js";
@@ -10,7 +10,7 @@ import { findingsIn, showFaults } from "../faults.js";
 import { field, row } from "../fields.js";
 import { loader } from "../loading.js";
 import { isBusy } from "../writing.js";
-import { addBoost, addPin } from "./form.js";
+import { addBoost, addPin, passedEnds } from "./form.js";
 import { startsTest } from "./stored.js";
 import { hintAtLabels, unseenPins } from "./unseen.js";
 
@@ -47,10 +47,10 @@ async function fetchPreview(ask) {
   const history = sample ? await sampleHistory(JSON.parse(sample), ask) : [];
   const answer = await ask("POST", "explain", { body: { draft, variant: variant?.name, history, user_id, current } });
   const open = answer.current && draft.when.length && (await findArticle(answer.current, ask));
-  const fits = ({ current_tags: tags }) => open && tags.some((tag) => open.tags.some((held) => held.toLowerCase() === tag.toLowerCase()));
+  const tags = open ? open.tags.map((tag) => tag.toLowerCase()) : [];
   await hintAtLabels(form, usedLabels, ask);
   const unseen = await unseenPins(saved.name, draft, draft.pins, ask);
-  return { answer, unseen, variant, specialCase: draft.when.find(fits), isOwn: variant?.name === own };
+  return { answer, unseen, variant, tags, isOwn: variant?.name === own };
 }
 
 function show(found) {
@@ -59,11 +59,14 @@ function show(found) {
   const entry = (item) => {
     const boost = item.terms.boost ? badge(item.terms.boost > 0 ? "boosted" : "lowered", "plain") : null;
     const badges = [item.source === "pinned" && badge("pinned"), boost];
-    return card(item, badges, item.title, h("p", { class: "reason", dir: "auto" }, item.reason), h("p", { class: "tools" }, tools(item, found)));
+    const tools = h("p", { class: "tools" }, tool("Pin", item, found), tool("Boost", item, found));
+    return card(item, badges, item.title, h("p", { class: "reason", dir: "auto" }, item.reason), tools);
   };
-  for (const each of [form, options]) showFaults(each);
+  showFaults(options);
+  showFaults(form, passedEnds(edit)); // or a late answer would wipe the reason why Save refused
   markIfSimulated(answer.items);
-  fill(byId("preview"), warnings(unseen.map(({ text }) => text)), rankedList(answer.items.map(entry), "No article passes all of this rail’s filters."));
+  const list = rankedList(answer.items.map(entry), "No article passes all of this rail’s filters.");
+  fill(byId("preview"), warnings(unseen.map(({ text }) => text)), list);
   fill(byId("preview-note"), variant && `This ${isOwn ? "reader is in" : "is"} the variant “${variant.name}”. `, whose(answer));
 }
 
@@ -73,25 +76,33 @@ function whose({ history, unknown_ids: unknown }) {
   return history.length > 0 && `From ${count(history.length, "article")} read.`;
 }
 
-/** A boost joins the list that is in force here, since a special case's or a variant's replaces the rail's. */
-function tools(item, { variant, specialCase }) {
-  const { draft } = edit;
-  const nearer = [[specialCase, "this special case"], [variant, `the variant “${variant?.name}”`]];
-  const [booster, place] = nearer.find(([each]) => each?.query.boosts) ?? [draft, "the rail"];
-  const tool = (label, where, has, add) => {
-    const onclick = () => {
-      if (isBusy(form)) return announce("The rail is still being saved.");
-      const [what, isNew] = [`a ${label.toLowerCase()} for ${quoted(item)}`, !has()];
-      if (isNew) add();
-      redraw();
-      announce(isNew ? `Added ${what} to ${where}. It is not saved yet.` : `There is already ${what} in ${where}.`);
-    };
-    return button(label, onclick, { class: "quiet", "data-key": `${label} ${item.id}`, "aria-label": `${label} ${item.title}` });
+/** Each tool's place in the draft, whether that has the article already, and how to add it. */
+const TOOLS = {
+  Pin: (draft, id) => ["the rail", draft.pins.some((pin) => pin.article_id === id), () => addPin(draft, id)],
+  /** It joins the list that is in force here, since a special case's or a variant's replaces the rail's. */
+  Boost(draft, id, { variant, tags }) {
+    const special = draft.when.find((each) => each.current_tags.some((tag) => tags.includes(tag.toLowerCase())));
+    const own = draft.variants.find(({ name }) => name === variant?.name);
+    const nearer = [[special, "this special case"], [own, `the variant “${own?.name}”`]];
+    const [{ query }, place] = nearer.find(([each]) => each?.query.boosts) ?? [draft, "the rail"];
+    return [place, query.boosts?.some(({ ids }) => ids?.includes(id)), () => addBoost(query, "", { ids: [id] })];
+  },
+};
+
+/** It acts on the draft that the form has when it is pressed, which may be newer than the list. */
+function tool(label, item, found) {
+  const press = () => {
+    if (isBusy(form)) return announce("The rail is still being saved.");
+    const [where, isThere, add] = TOOLS[label](edit.draft, item.id, found);
+    const what = `a ${label.toLowerCase()} for ${quoted(item)}`;
+    if (isThere) return announce(`There is already ${what} in ${where}.`);
+    if (!known.get(item.id)) known.set(item.id, item); // so that the form names it by its title
+    add();
+    redraw();
+    announce(`Added ${what} to ${where}. It is not saved yet.`);
   };
-  return [
-    tool("Pin", "the rail", () => draft.pins.some((pin) => pin.article_id === item.id), () => addPin(draft, item.id)),
-    tool("Boost", place, () => booster.query.boosts?.some(({ ids }) => ids?.includes(item.id)), () => addBoost(booster.query, "", { ids: [item.id] })),
-  ];
+  const names = { "data-key": `${label} ${item.id}`, "aria-label": `${label} ${item.title}` };
+  return button(label, press, { class: "quiet", ...names });
 }
 
 function showOptions() {

@@ -1,7 +1,7 @@
 // The page that edits a rail. A draft lasts until it is saved or discarded, whatever is visited.
 
 import { go } from "../address.js";
-import { Failure, hasPassed } from "../api.js";
+import { Failure } from "../api.js";
 import { learnTitles, listCategories } from "../articles/lookup.js";
 import { merger } from "../conflict.js";
 import { openForm } from "../dialog.js";
@@ -13,7 +13,7 @@ import { loader } from "../loading.js";
 import { copyText } from "../requests.js";
 import { isBusy, submit } from "../writing.js";
 import { absence, loadRails, showChooser } from "./chooser.js";
-import { endsOf, railFields } from "./form.js";
+import { passedEnds, railFields } from "./form.js";
 import { preview } from "./preview.js";
 import { pathOf, settingsOf, startsTest } from "./stored.js";
 import { unseenPins } from "./unseen.js";
@@ -84,8 +84,7 @@ function snippet({ name }) {
 
 async function save(edit, write) {
   const { saved, draft } = edit;
-  const isNew = (until) => !endsOf(saved).some(([, before]) => before === until);
-  const findings = endsOf(draft).filter(([, until]) => hasPassed(until) && isNew(until)).map(([field]) => ({ field, message: PASSED }));
+  const findings = passedEnds(edit);
   if (findings.length) throw new Failure(PASSED, { findings });
   const merge = merger(settingsOf(saved), copyOf(draft));
   const stored = await write(pathOf(saved.name), async (latest) => {
