@@ -13,7 +13,7 @@ from gateformer.commands.connection import URL_HELP, WRITE_KEY, advising, connec
 from gateformer.commands.held import Held
 from gateformer.commands.past_clicks import load_clicks
 from gateformer.commands.source import Source
-from gateformer.errors import InputError
+from gateformer.errors import InputError, harmless
 from gateformer.files.feeds.web import USER_AGENT
 from gateformer.files.flags import add_file_flags, file_options
 from gateformer.wire.article import Article, moment
@@ -76,7 +76,7 @@ def _load(source: Source, args: argparse.Namespace, client: Client) -> bool:
             _mark_seen(source.read(), args.seen_until, client)
         outcome = source.load(client, polled=bool(args.every or args.seen_until))
     except (InputError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr, flush=True)
+        print(f"error: {harmless(str(error))}", file=sys.stderr, flush=True)
         return False
     print(f"{source.name}: {outcome}", flush=True)
     return True

@@ -11,6 +11,7 @@ from gateformer.files.tables import FileOptions
 from gateformer.wire.article import moment
 from model_store.feed.counts import DAY, HOUR
 from service.stores.jobs import JobRecord
+from tests.gateformer.files.test_feeds import item, rss
 
 NOW = 1_800_000_000
 HOURLY = [HOUR * n for n in range(30)]
@@ -49,7 +50,7 @@ def test_without_dates_the_pace_is_that_of_new_texts(is_remote, new_stories, sta
     assert record.status("", NOW + 6 * DAY).state == state
 
 
-def test_a_password_or_a_token_in_an_address_is_in_no_name_and_no_error(site):
+def test_a_password_or_a_token_in_an_address_is_in_no_name_error_or_warning(site, capsys):
     addresses = [site.url.replace("//", "//ada:sesame@") + f"/rss?key=sesame{n}" for n in (1, 2)]
     first, second = (Source(address, FileOptions(), "test") for address in addresses)
     with pytest.raises(InputError, match="answered 404") as raised:
@@ -57,6 +58,13 @@ def test_a_password_or_a_token_in_an_address_is_in_no_name_and_no_error(site):
     assert "sesame" not in f"{first.name} {raised.value}"
     assert first.name.startswith(f"{site.url}/rss")
     assert first.name != second.name
+
+    older = '<link xmlns="http://www.w3.org/2005/Atom" rel="next" href="?key=sesame1&amp;p=2"/>'
+    site.pages["/rss?key=sesame1"] = rss(older, item("<guid>1</guid>"), "<item/>")
+    first.read()
+    warned = capsys.readouterr().err
+    assert ("skipped" in warned, "answered 404" in warned) == (True, True)
+    assert "sesame" not in warned
 
 
 def test_an_instance_that_reads_a_source_after_another_sends_all_of_it(client, tmp_path):
