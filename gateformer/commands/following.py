@@ -1,5 +1,6 @@
 """A source as a job: it is read again and again, and its silence is noticed."""
 
+import math
 import time
 from itertools import pairwise
 
@@ -20,7 +21,8 @@ def follow(source: Source, client: Client, record: JobRecord) -> str:
     try:
         outcome = source.load(client)
     finally:
-        record.not_before = min(source.not_before, time.time() + DAY)
+        # A 410 holds for ever, but only in this process, so that a restart asks again.
+        record.not_before = source.not_before if source.not_before < math.inf else 0
     note_stories(record, outcome, source.is_remote, time.time())
     return str(outcome)
 

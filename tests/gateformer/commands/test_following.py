@@ -81,3 +81,12 @@ def test_an_instance_that_reads_a_source_after_another_sends_all_of_it(client, t
         follow(source, ours, JobRecord(runs=runs))
         assert client.get("/articles/1").json()["title"] == title
     assert follow(first, ours, JobRecord(runs=4)).startswith("0 stored")
+
+
+@pytest.mark.parametrize(("status", "headers"), [(429, {"Retry-After": "3600"}), (410, {})])
+def test_a_retry_after_outlasts_a_restart_and_a_410_does_not(site, status, headers):
+    site.pages["/rss"], record, source = (status, headers), JobRecord(), Source(f"{site.url}/rss")
+    for record.runs in (1, 2):
+        with Client(site.url) as unused, pytest.raises(InputError):
+            follow(source, unused, record)
+    assert (site.answered, bool(record.not_before)) == ([status], status == 429)
