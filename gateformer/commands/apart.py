@@ -18,11 +18,14 @@ Result = TypeVar("Result")
 EXIT_SECONDS = 30
 
 
-def apart(name: str, work: Callable[[], Result], scratch: Path | None = None) -> Result:
+def apart(
+    name: str, work: Callable[[], Result], scratch: Path | None = None, *, gently: bool = True
+) -> Result:
     """The process never outlives this one. Its `TMPDIR` is `scratch`, for the caller to remove."""
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe(duplex=False)
-    process = context.Process(target=_work, args=(work, scratch, theirs), name=name, daemon=True)
+    given = work, scratch, gently, sys.stderr is sys.stdout, theirs
+    process = context.Process(target=_work, args=given, name=name, daemon=True)
     with theirs:
         process.start()
     try:
@@ -43,18 +46,23 @@ def apart(name: str, work: Callable[[], Result], scratch: Path | None = None) ->
     return outcome
 
 
-def command(name: str, flags: Mapping[str, Any]) -> None:
-    """Run a command here. A list repeats its flag, and what is empty or false is left out."""
-    argv = [name]
+def fit(flags: Mapping[str, Any]) -> None:
+    """Run that command here. A list repeats its flag, and what is empty is left out."""
+    argv = ["fit"]
     for flag, given in flags.items():
         for value in filter(None, given if isinstance(given, list) else [given]):
-            argv += [f"--{flag.replace('_', '-')}" + ("" if value is True else f"={value}")]
+            argv += [f"--{flag.replace('_', '-')}={value}"]
     cli.main(argv)
 
 
-def _work(work: Callable[[], object], scratch: Path | None, answers: Connection) -> None:
+def _work(
+    work: Callable[[], object], scratch: Path | None, gently: bool, merged: bool, ours: Connection
+) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
-    yield_to_readers()
+    if gently:
+        yield_to_readers()
+    if merged:  # as its parent does, whose standard error is a log of JSON
+        os.dup2(1, 2)
     if scratch:
         os.environ["TMPDIR"] = str(scratch)
     try:
@@ -66,7 +74,7 @@ def _work(work: Callable[[], object], scratch: Path | None, answers: Connection)
         kind = TooFewClicks if isinstance(stop.__context__, TooFewClicks) else InputError
         outcome = kind(stop.code.removeprefix("error: "))
     sys.stdout.flush()
-    answers.send(outcome)
+    ours.send(outcome)
 
 
 def _end_with_parent() -> None:

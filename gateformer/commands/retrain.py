@@ -14,7 +14,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from gateformer.commands.apart import apart, command
+from gateformer.commands.apart import apart, fit
 from gateformer.commands.export import ARTICLES, CLICKS, export_from
 from gateformer.commands.ingest import duration
 from gateformer.commands.schedule import Job, Schedule
@@ -123,7 +123,7 @@ class Retrain:
                     f"too few clicks yet, so the model stays: it takes {FEWEST_CLICKS} after"
                     f" readers' first, and the store has {exported.later_clicks}"
                 )
-            apart("fit", partial(command, "fit", {**flags, **self.flags}), folder)
+            apart("fit", partial(fit, {**flags, **self.flags}), folder)
         written = [name for name in pointer.versions(self.models) if name not in before][-1]
         record = Bundle.open(self.models / written).manifest.training
         return "held_back" if record["held_back"] else "promoted"

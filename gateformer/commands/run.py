@@ -14,10 +14,12 @@ from filelock import FileLock
 
 from gateformer.client import Client, ServiceError
 from gateformer.commands import site
-from gateformer.commands.apart import apart, command
+from gateformer.commands.apart import apart
 from gateformer.commands.backup import back_up_dated
+from gateformer.commands.connection import WRITE_KEY, advising
 from gateformer.commands.following import follow
 from gateformer.commands.ingest import add_source_flags, duration
+from gateformer.commands.past_clicks import load_clicks
 from gateformer.commands.retrain import Retrain
 from gateformer.commands.schedule import Job, Schedule
 from gateformer.commands.source import Source
@@ -60,13 +62,12 @@ def main(argv: Sequence[str], prog: str) -> None:
     options = file_options(args)
     sources = [Source(name, options, args.user_agent) for name in dict.fromkeys(args.sources)]
     settings = _prepare(args, sources)
-    url = _address(settings)
-    with Client(url, key=settings.keys["write"], timeout=300, retries=4, trust_env=False) as client:
+    with _client(settings) as client:
         jobs = _jobs(args, settings, sources, client)
         # The retrains' own record tells the alerts what to expect.
         update = {"jobs": tuple(job.name for job in jobs), "retrain_hours": 0}
         origins = settings.cors_origins.replace(",", ", ") or "nowhere"
-        greeting = READY.format(url=url, keys=args.dir / site.KEYS, origins=origins)
+        greeting = READY.format(url=_address(settings), keys=args.dir / site.KEYS, origins=origins)
         with redirect_stderr(sys.stdout):  # the sources' remarks would break up the JSON log
             server.serve(
                 settings.model_copy(update=update), _kept(jobs, settings, client, greeting)
@@ -91,7 +92,8 @@ def _prepare(args: argparse.Namespace, sources: list[Source]) -> Settings:
         is_new = not (
             pointer.current(models := settings.model) or (models / pointer.MANIFEST).exists()
         )
-        require("onnxruntime", *["torch"] * bool(is_new or settings.retrain_hours))
+        uses_torch = is_new or settings.retrain_hours or settings.runtime == "torch"
+        require(*["onnxruntime"] * (settings.runtime == "onnx"), *["torch"] * bool(uses_torch))
         server.bind(settings).close()
         listed = site.first_articles(sources) if is_new else {}
         if is_new:
@@ -106,16 +108,22 @@ def _jobs(
 ) -> list[Job]:
     jobs = [Job(source.name, args.every, partial(follow, source, client)) for source in sources]
     if args.clicks:
-        ingest = partial(command, "ingest", _click_flags(args) | {"url": _address(settings)})
+        ingest = partial(_load_clicks, args, settings)
         name, after = ", ".join(map(str, args.clicks)), [source.name for source in sources]
         # Once, since a reader who was erased meanwhile would come back.
-        jobs += [Job(name, 0, lambda _: apart("ingest", ingest) or "loaded", after)]
+        jobs += [Job(name, 0, lambda _: apart("ingest", ingest), after)]
     if (every := settings.retrain_hours * HOUR) and not pointer.current(settings.model):
         warn(f"--model {settings.model} is one version, so it is not retrained; give its folder")
     elif every:
         jobs += [Retrain(settings.model, settings, _fit_flags(args), every).job(at_once=False)]
     back_up = partial(back_up_dated, settings, args.dir / "backups")
     return [*jobs, Job("backup", DAY, lambda _: apart("backup", back_up))]
+
+
+def _load_clicks(args: argparse.Namespace, settings: Settings) -> str:
+    with _client(settings) as client, advising(WRITE_KEY):
+        load_clicks(args.clicks, file_options(args), client)
+    return "loaded"
 
 
 def _fit_flags(args: argparse.Namespace) -> dict[str, Any]:
@@ -128,6 +136,12 @@ def _click_flags(args: argparse.Namespace) -> dict[str, Any]:
     flags = {name: getattr(args, name) for name in ["clicks", *vars(parser.parse_args([]))]}
     renamed = file_options(args).renamed
     return flags | {"column": [f"{c}={renamed[c]}" for c in CLICK_COLUMNS if c in renamed]}
+
+
+def _client(settings: Settings) -> Client:
+    """The service is on this machine, so no proxy may stand between, and see the key."""
+    key = settings.keys["write"]
+    return Client(_address(settings), key=key, timeout=300, retries=4, trust_env=False)
 
 
 def _address(settings: Settings) -> str:

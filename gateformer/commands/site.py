@@ -12,7 +12,7 @@ from typing import Any
 
 from dotenv import dotenv_values
 
-from gateformer.commands.apart import apart, command
+from gateformer.commands.apart import apart, fit
 from gateformer.commands.source import Source
 from gateformer.errors import InputError, TooFewClicks, warn
 from gateformer.files.addresses import story_names
@@ -96,7 +96,7 @@ def train(models: Path, listed: Mapping[str, list[Article]], flags: Mapping[str,
             file.writelines(f"{json.dumps(json.loads(a.to_json()))}\n" for a in articles.values())
         flags = {"articles": path, "out": models, **flags}
         try:
-            apart("fit", partial(command, "fit", flags), folder)
+            apart("fit", partial(fit, flags), folder, gently=False)
         except TooFewClicks:
             warn("the clicks are too few to learn from, so it trains on the articles alone")
-            apart("fit", partial(command, "fit", flags | {"clicks": None}), folder)
+            apart("fit", partial(fit, flags | {"clicks": None}), folder, gently=False)

@@ -17,7 +17,7 @@ from pathlib import Path
 import xxhash
 
 from gateformer.client import Client, ServiceError
-from gateformer.commands.apart import apart, command
+from gateformer.commands.apart import apart, fit
 from gateformer.commands.site import train
 from gateformer.commands.source import Source
 from gateformer.demo.courier.website import Website
@@ -62,7 +62,7 @@ def main(argv: Sequence[str], prog: str) -> None:
         if args.feed:
             train(models, {args.feed: Source(args.feed).read()}, flags)
         else:
-            apart("fit", partial(command, "fit", _newspaper_data(folder) | flags))
+            apart("fit", partial(fit, _newspaper_data(folder) | flags), gently=False)
             print(ABOUT_THE_FIGURES, flush=True)
     bundle, url = Bundle.open(models), f"http://127.0.0.1:{args.port}"
     website = ""
