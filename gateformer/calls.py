@@ -19,8 +19,8 @@ from typing import (
 )
 from urllib.parse import quote, urlencode
 
-import orjson
 from pydantic import BaseModel
+from pydantic_core import from_json
 
 from gateformer.errors import InputError
 from gateformer.options import (
@@ -175,7 +175,7 @@ class Calls:
     def report(self, events: Iterable[Mapping[str, Any]]) -> Call[schemas.EventsStored]:
         """Report what readers did. Give each an `event_id`, and a retry cannot count twice."""
         body = as_json(events=events)
-        named = all(isinstance(e, dict) and e.get("event_id") for e in orjson.loads(body)["events"])
+        named = all(isinstance(e, dict) and e.get("event_id") for e in from_json(body)["events"])
         return Call("POST", "/events", schemas.EventsStored, body, repeatable=named)
 
     @route
@@ -293,6 +293,6 @@ def _report_path(name: str, form: str, options: ReportOptions) -> str:
 def _path(*segments: str | int, **parameters: Any) -> str:
     # Dots are escaped too, or the ids "." and ".." would be read as folders.
     path = "/".join(quote(str(segment), safe="").replace(".", "%2E") for segment in segments)
-    plain = orjson.loads(as_json(**parameters))
+    plain = from_json(as_json(**parameters))
     query = urlencode({name: value for name, value in plain.items() if value is not None}, True)
     return f"/{path}?{query}".removesuffix("?")

@@ -32,9 +32,6 @@ class ServiceError(Exception):
         self.detail, self.status = detail, status
         self.errors, self.retry_after = errors or {}, retry_after
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.detail, self.status, self.errors, self.retry_after)
-
 
 class _Connected(Calls):
     _kind: type[httpx.Client | httpx.AsyncClient]

@@ -1,8 +1,8 @@
 """The service's engine in the caller's own process, for notebooks and batch jobs."""
 
 import weakref
-from collections.abc import Iterable
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, Unpack
@@ -39,7 +39,7 @@ def load(
         raise InputError("give state or redis, not both")
     for package in ("model_store", "service"):
         HiddenPackages.find_spec(package)
-    with ExitStack() as resources, naming_the_extra():
+    with ExitStack() as resources, naming_the_extra(), _as_input_errors():
         from threadpoolctl import threadpool_limits
 
         from service.engine.engine import Engine
@@ -118,7 +118,13 @@ class Model:
 
 def _checked(body: type[Body], /, **fields: Any) -> Body:
     """By way of JSON, so that the service and this accept exactly the same."""
-    try:
+    with _as_input_errors():
         return body.model_validate_json(as_json(**fields))
+
+
+@contextmanager
+def _as_input_errors() -> Iterator[None]:
+    try:
+        yield
     except ValidationError as error:
         raise InputError(describe(error)) from None

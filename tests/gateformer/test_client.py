@@ -222,6 +222,15 @@ def test_a_refusal_names_its_status_and_fields(connect, url):
         connect(url, key=KEY).recommend("wine-1", kk=3)
     error = pickle.loads(pickle.dumps(refusal.value))  # as from a pool of processes
     assert (error.status, set(error.errors)) == (422, {"history", "kk"})
+    assert (str(error), error.detail) == (str(refusal.value), refusal.value.detail)
+
+
+def test_a_nan_as_from_a_data_frame_is_refused_like_any_bad_value(url):
+    with Client(url, key=KEY) as client:
+        with pytest.raises(ServiceError, match=r"422.*position"):
+            client.report([CLICK | {"position": np.nan}])
+        with pytest.raises(ServiceError, match=r"422.*max_age_hours"):
+            client.related("wine-1", max_age_hours=np.nan)
 
 
 REPEATABLE = {

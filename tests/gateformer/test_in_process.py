@@ -40,7 +40,11 @@ def test_it_leaves_no_trace_in_the_process_or_on_disk(bundle, tmp_path, monkeypa
             assert len(model.recommend(["wine-1"], candidates=["mine", "wine-2"]).items) == 2
         after = {pool["filepath"]: pool["num_threads"] for pool in threadpool_info()}
     assert after.items() >= before.items()
-    for wrong, message in [({}, "holds no bundle"), ({"state": tmp_path / "x"}, "holds no store")]:
+    for wrong, message in [
+        ({}, "holds no bundle"),
+        ({"state": tmp_path / "x"}, "holds no store"),
+        ({"device": "gpu"}, "device: Input should be"),
+    ]:
         with pytest.raises(gateformer.InputError, match=message):
             gateformer.load(tmp_path, **wrong)
     assert list(tmp_path.iterdir()) == []
