@@ -11,11 +11,11 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 MODULES = {
-    "serve": "cachetools cryptography fastapi numba prometheus_client psutil starlette"
-    " threadpoolctl tokenizers uvicorn",
+    "serve": "cachetools cryptography fastapi fastapi_offline jwt numba prometheus_client psutil"
+    " py3langid simplemma starlette Stemmer threadpoolctl tokenizers uvicorn",
     "cpu": "onnxruntime",
-    "train": "accelerate matplotlib onnx safetensors torch transformers",
-    "loadtest": "aiohttp litserve",
+    "train": "accelerate matplotlib onnx safetensors torch transformers wordfreq",
+    "loadtest": "aiohttp litserve locust",
 }
 EXTRA_OF = {module: extra for extra, modules in MODULES.items() for module in modules.split()}
 

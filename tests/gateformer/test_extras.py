@@ -16,6 +16,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from gateformer import cli
+from gateformer.extras import MODULES
 
 pytestmark = pytest.mark.slow
 
@@ -73,6 +74,15 @@ run("fit --check --articles export/articles.jsonl")
     helped = re.findall(r"^usage: gateformer (\w+)", done.stdout, re.M)
     assert set(cli.COMMANDS) - set(helped) <= {"predict"}  # which starts by importing torch
     assert done.stdout.count('"articles": 400') == 2
+
+
+def test_each_package_of_an_extra_is_known_by_a_module():
+    owners = metadata.packages_distributions()
+    modules = " ".join(MODULES.values()).split()
+    known = {canonicalize_name(owner) for module in modules for owner in owners.get(module, ())}
+    for extra in MODULES:
+        names = {Requirement(line).name for line in PROJECT["optional-dependencies"][extra]}
+        assert names - known <= {"gateformer"}
 
 
 def test_the_manuals_few_packages_are_enough_for_a_client(tmp_path):
