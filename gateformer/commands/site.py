@@ -29,7 +29,7 @@ SECRETS = [f"GATEFORMER_{name}" for name in ("READ_KEY", "EVENTS_KEY", "WRITE_KE
 def adopt_keys(folder: Path) -> None:
     """Put the file's lines in the environment, which wins, and make what neither has."""
     path = folder / KEYS
-    with suppress(FileNotFoundError, PermissionError):  # a volume may be another user's
+    with suppress(OSError):  # a volume may be another user's, or read-only
         path.chmod(path.stat().st_mode & 0o600)
     kept = dotenv_values(path, interpolate=False, encoding="utf-8-sig")
     os.environ |= {name: value for name, value in kept.items() if value and not os.getenv(name)}

@@ -1,5 +1,6 @@
 """What `run` keeps in a site's folder."""
 
+import errno
 import os
 
 import pytest
@@ -32,6 +33,17 @@ def test_keys_are_private_and_last_and_a_variable_wins_and_is_not_written(tmp_pa
         "GATEFORMER_WRITE_KEY",
     }
     assert started() == second | {"GATEFORMER_WRITE_KEY": first["GATEFORMER_WRITE_KEY"]}
+
+
+def test_keys_may_be_on_a_read_only_volume(tmp_path, monkeypatch):
+    def refuse(*_, **__):
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    (tmp_path / "keys.env").write_text("".join(f"{name}=kept\n" for name in site.SECRETS))
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(os, "chmod", refuse)
+    site.adopt_keys(tmp_path)
+    assert os.environ == dict.fromkeys(site.SECRETS, "kept")
 
 
 def test_a_feed_and_a_file_allow_their_own_sites_even_once_they_are_down(request, tmp_path):
