@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 import gateformer
 from gateformer.client import Client, ServiceError
 from gateformer.commands import tables
-from gateformer.commands.connection import READ_KEY, URL_HELP, WRITE_KEY, connection
+from gateformer.commands.connection import READ_KEY, URL_HELP, WRITE_KEY, connection, json_object
 from gateformer.errors import InputError, warn
 from gateformer.wire.schemas import Recommendations
 
@@ -88,12 +87,7 @@ def _parser(prog: str, description: str | None) -> argparse.ArgumentParser:
 
 
 def _query(args: argparse.Namespace) -> dict[str, Any]:
-    try:
-        query = json.loads(args.query)
-    except ValueError as error:
-        raise InputError(f"--query is not JSON: {error}") from None
-    if not isinstance(query, dict):
-        raise InputError("""--query must be an object, as in '{"max_age_hours": 24}'""")
+    query = json_object(args.query, "--query", """'{"max_age_hours": 24}'""")
     history = [*args.ids, *({"title": title} for title in args.title)]
     flags = vars(args) | {"history": history or None}
     return query | {name: flags[name] for name in FIELDS if flags[name] is not None}

@@ -1,5 +1,6 @@
 """The running service that a command asks, with its key, and its faults as advice."""
 
+import json
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -55,3 +56,14 @@ def calls_of(
             call, size = [], 0
     if call:
         yield call
+
+
+def json_object(text: str | bytes, where: str, example: str) -> dict[str, Any]:
+    """The fields that a user gives for a call."""
+    try:
+        given = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{where} is not JSON: {error}") from None
+    if not isinstance(given, dict):
+        raise InputError(f"{where} must hold an object, as in {example}")
+    return given

@@ -9,6 +9,7 @@ from pathlib import Path
 import httpx
 from tqdm import tqdm
 
+from gateformer.client import naming_the_proxy
 from gateformer.errors import InputError
 from model_store.files import written_whole
 
@@ -42,7 +43,10 @@ def main(argv: Sequence[str], prog: str) -> None:
 
 def _download(url: str, path: Path) -> None:
     try:
-        with httpx.stream("GET", url, follow_redirects=True, timeout=60) as response:
+        with (
+            naming_the_proxy(),
+            httpx.stream("GET", url, follow_redirects=True, timeout=60) as response,
+        ):
             if not response.is_success:
                 raise InputError(f"{url} answered {response.status_code}")
             size = int(response.headers.get("content-length", 0)) or None

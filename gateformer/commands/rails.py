@@ -6,11 +6,10 @@ import sys
 from collections.abc import Callable, Sequence
 from datetime import date
 from pathlib import Path
-from typing import Any
 
 from gateformer.client import Client, ServiceError
 from gateformer.commands import rail_tables, tables
-from gateformer.commands.connection import URL_HELP, WRITE_KEY, connection
+from gateformer.commands.connection import URL_HELP, WRITE_KEY, connection, json_object
 from gateformer.errors import InputError, harmless, warn
 from gateformer.options import ReportOptions
 from gateformer.wire.rails import Rail, RailBody
@@ -83,7 +82,9 @@ def _show(client: Client, args: argparse.Namespace) -> None:
 
 
 def _put(client: Client, args: argparse.Namespace) -> None:
-    given = _read_rail(args.file)
+    is_piped = args.file == "-"
+    text = sys.stdin.buffer.read() if is_piped else Path(args.file).read_bytes()
+    given = json_object(text, "standard input" if is_piped else args.file, '{"query": {"k": 6}}')
     body = RailBody.model_validate({k: v for k, v in given.items() if k not in ADDED_BY_SHOW})
     is_shown = given.get("etag") and given.get("name") == args.name and not args.new
     tag = str(given["etag"]) if is_shown else None
@@ -101,17 +102,6 @@ def _put(client: Client, args: argparse.Namespace) -> None:
         print(f"The test {rail.test} {state}: {', '.join(rail_tables.shares(rail))}.")
     for warning in rail.warnings:
         warn(warning)
-
-
-def _read_rail(file: str) -> dict[str, Any]:
-    source = "standard input" if file == "-" else file
-    try:
-        given = json.loads(sys.stdin.buffer.read() if file == "-" else Path(file).read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{source} is not JSON: {error}") from None
-    if not isinstance(given, dict):
-        raise InputError(f"""{source} must hold an object, as in {{"query": {{"k": 6}}}}""")
-    return given
 
 
 def _winner(client: Client, args: argparse.Namespace) -> None:

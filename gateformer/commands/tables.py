@@ -19,9 +19,9 @@ KEYWORD = "bold black on yellow"
 PIPED_WIDTH = 120
 
 
-def print_json(answer: BaseModel, indent: int | None = None) -> None:
+def print_json(answer: BaseModel) -> None:
     """As ASCII, so that it escapes all controls."""
-    print(json.dumps(answer.model_dump(mode="json"), indent=indent))
+    print(json.dumps(answer.model_dump(mode="json")))
 
 
 def print_feed(answer: Recommendations) -> None:

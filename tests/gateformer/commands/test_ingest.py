@@ -173,3 +173,7 @@ def test_fetch_shows_the_licence_and_keeps_only_whole_zips(site, tmp_path, capsy
     cli.main(flags)
     assert (tmp_path / "MINDsmall_dev.zip").read_bytes() == archive.getvalue()
     assert len(site.answered) == 3
+
+    monkeypatch.setenv("all_proxy", site.url.replace("http", "socks4"))
+    with pytest.raises(SystemExit, match="a proxy's address"):
+        cli.main(["fetch", "mind-demo", "--out", str(tmp_path)])
