@@ -107,7 +107,10 @@ def test_a_page_that_is_missing_for_a_moment_stays(site, paper):
     assert paper.live() == ["a", "b"]
 
 
-def test_only_the_sites_own_published_pages_are_asked_for_and_few_at_a_time(site, paper):
+def test_only_the_sites_own_published_pages_are_asked_for_and_few_at_a_time(
+    site, paper, monkeypatch
+):
+    monkeypatch.setattr("gateformer.commands.takedowns.SECONDS_EACH", 3600)
     other = f"http://localhost:{site.server_port}"
     site.pages["/moved"] = 302, {"Location": f"{other}/elsewhere"}
     soon = paper.story("soon", more="<pubDate>2999-01-01T00:00:00Z</pubDate>")
