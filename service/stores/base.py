@@ -224,9 +224,6 @@ class Store(Protocol):
     def adopt_encoder(self, encoder: str) -> None:
         """On a change, remove the encodings of all but this one and the one that it follows."""
 
-    def put_documents(self, documents: Sequence[Document], now: float) -> bool:
-        """False, with nothing changed, if one was to go `over` a body that is no longer there."""
-
     def documents(self, kind: str, names: Sequence[str] | None = None) -> dict[str, bytes]:
         """Those of these that exist, or all."""
 
@@ -313,6 +310,9 @@ class Store(Protocol):
     def risks(self) -> list[str]:
         """The settings of the store's own by which it could lose an acknowledged write."""
         return []
+
+    def put_documents(self, documents: Sequence[Document], now: float) -> bool:
+        return self.write_articles([], "", now, documents=documents)
 
     def put_document(
         self, kind: str, name: str, body: bytes, now: float, *, over: bytes | None = None

@@ -27,6 +27,8 @@ class RedisArticles(Store):
         documents: Sequence[Document] = (),
         over: Mapping[str, Record] = {},
     ) -> bool:
+        """A full Redis still takes a write that deletes, or begins by removing a document."""
+        removes = bool(deleting) or any(not first.body for first in documents[:1])
         last = {upload.id: upload for upload in uploads}
         steps = [*self._removing([*last, *deleting]), *chain(*starmap(filing, documents))]
         for id_, body, text, encoding in last.values():
@@ -38,7 +40,7 @@ class RedisArticles(Store):
             steps.append(("IF", "HGET", f"documents:{EDITS}", id_, record.edits))
             steps.append(("IF", "ZSCORE", "deleted", id_, record.deleted_at or ""))
         change = logged_names(documents, [*last, *deleting]), now
-        return self._redis.write(steps, change, removes=not uploads)
+        return self._redis.write(steps, change, removes=removes and not uploads)
 
     def articles(self, ids: Sequence[str], encoder: str) -> list[StoredArticle]:
         """An article that changes meanwhile may lack its encoding, and never has another's."""
@@ -66,11 +68,6 @@ class RedisArticles(Store):
             for other in others if previous else ():
                 steps += ("UNLINK", f"encodings:{other}"), ("SREM", "encoders", other)
             self._redis.write([*steps, ("HSET", "meta", "encoder", encoder)], removes=True)
-
-    def put_documents(self, documents: Sequence[Document], now: float) -> bool:
-        """A full Redis still takes one that begins with a removal."""
-        steps, change = chain(*starmap(filing, documents)), (logged_names(documents), now)
-        return self._redis.write(steps, change, removes=not documents[0].body)
 
     def documents(self, kind: str, names: Sequence[str] | None = None) -> dict[str, bytes]:
         if names is not None:

@@ -126,12 +126,6 @@ class SqliteStore(Store):
         with self._write() as db:
             db.execute("UPDATE head SET encoder = ?", [encoder])
 
-    def put_documents(self, documents: Sequence[Document], now: float) -> bool:
-        with self._write() as db:
-            if filed := _file(db, documents):
-                _append(db, logged_names(documents), now)
-            return filed
-
     def documents(self, kind: str, names: Sequence[str] | None = None) -> dict[str, bytes]:
         query = "SELECT name, body FROM documents WHERE kind = ?"
         if names is None:
