@@ -50,7 +50,7 @@ class StoreWatch:
         except Full as error:  # it can still be served from
             if not self.full:
                 log.error("the store is full: %s", error)
-            self.full = True
+            self.read_only, self.full = False, True
         else:
             self.read_only = self.full = False
         finally:

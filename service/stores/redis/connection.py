@@ -185,7 +185,7 @@ class Connection:
                 base.check_format(int(number), self.name)
             case _, ["FILLING", *_]:
                 return being_filled()
-            case redis.OutOfMemoryError(), _:
+            case (redis.OutOfMemoryError(), _) | (_, ["MISCONF", *_]):  # its memory, or its disk
                 return base.Full(f"Redis: {error}")
             case redis.ReadOnlyError(), _:
                 self.disconnect(in_use=False)  # after a failover the name leads elsewhere

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -61,17 +61,19 @@ class Database:
     def turn(self, seconds: float = WAIT_SECONDS) -> Iterator[sqlite3.Connection]:
         """A commit may checkpoint after SQLite's own lock is released. Up to 3.51.2, a write at
         that instant can corrupt the file ("the WAL-reset bug"). So writers take turns for both."""
-        with self._writing, self._explained():
-            if self._has_turn:  # this thread does
-                yield self._writer
-                return
-            self._follow_path()
-            with locked(self._turn, seconds):
-                self._has_turn = True
-                try:
+        with self._explained():
+            if not self._writing.acquire(timeout=min(seconds, threading.TIMEOUT_MAX)):
+                raise TimeoutError
+            had_turn = self._has_turn  # if so, this thread had
+            try:
+                if not had_turn:
+                    self._follow_path()
+                with nullcontext() if had_turn else locked(self._turn, seconds):
+                    self._has_turn = True
                     yield self._writer
-                finally:
-                    self._has_turn = False
+            finally:
+                self._has_turn = had_turn
+                self._writing.release()
 
     @contextmanager
     def write(self) -> Iterator[sqlite3.Connection]:
@@ -89,13 +91,14 @@ class Database:
             self._reader.close()
 
     def _open(self) -> None:
-        self._file = self.path.stat()
-        self._writer, self._reader = self._connect(), self._connect()
-        self._writer.execute(f"PRAGMA cache_size = -{WRITER_CACHE_KIB}")
-        check_format(format_of(self._reader), str(self.path))
+        """A file that fails to open must not be taken for the one that is open already."""
+        file, writer, reader = self.path.stat(), self._connect(), self._connect()
+        writer.execute(f"PRAGMA cache_size = -{WRITER_CACHE_KIB}")
+        check_format(format_of(reader), str(self.path))
+        self._writer, self._reader, self._file = writer, reader, file
 
     def _has_moved(self) -> bool:
-        with suppress(FileNotFoundError):
+        with suppress(OSError):
             return not os.path.samestat(self._file, self.path.stat())
         return True
 
@@ -132,7 +135,9 @@ class Database:
         try:
             yield
         except TimeoutError:
-            raise StoreError(f"{self.path}: another process has been writing for long") from None
+            raise StoreError(f"{self.path}: another write has gone on for long") from None
+        except OSError as error:
+            raise StoreError(str(error)) from error
         except sqlite3.DatabaseError as error:
             if (code := getattr(error, "sqlite_errorcode", 0)) in NO_ROOM:
                 self.was_full = True

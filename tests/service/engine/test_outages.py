@@ -1,5 +1,7 @@
 """A real Redis that hangs, fills up, or is emptied. `loadtest.drills` does the same under load."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 
@@ -70,9 +72,12 @@ def test_an_emptied_redis_gets_back_what_a_worker_holds_and_no_more(start, redis
 def test_a_redis_out_of_memory_refuses_whole_writes_and_still_removes(start, own_redis):
     client = start(redis=own_redis.url)
     report(client, "click", "wine-1", user_id="ada")
+    client.put("/rails/home", json={})
     redis.Redis.from_url(own_redis.url).config_set("maxmemory", 1)
     refused = client.put("/articles", json={"articles": [{"id": "ferry", "title": "Ferry"}]})
     assert (refused.status_code, "maxmemory" in refused.json()["detail"]) == (503, True)
+    assert client.put("/rails/other", json={}).status_code == 503
+    assert client.delete("/rails/home").status_code == 204
     assert client.delete("/articles/wine-2").status_code == 204
     answer = post(client, user_id="ada", candidates=["ferry", "wine-2", "wine-3"])
     assert (ids(answer), answer["degraded"]) == (["wine-3"], [])
@@ -161,16 +166,41 @@ def test_no_write_is_acknowledged_into_a_store_that_was_moved_aside(start, tmp_p
     assert [click["article_id"] for click in history] == ["wine-2", "wine-1"]
 
 
-@pytest.mark.parametrize("kind", ["sqlite", "redis"])
-def test_a_full_store_raises_the_alarm_until_it_has_room(start, own_redis, kind):
+def test_a_file_that_replaces_the_store_and_cannot_be_opened_takes_no_write(tmp_path):
+    with closing(open_store(tmp_path, None)) as store:
+        for path in [*tmp_path.glob("store.sqlite*")]:
+            path.rename(tmp_path / f"old-{path.name}")
+        (tmp_path / "store.sqlite").write_bytes(b"half copied" * 99)
+        for _ in range(2):
+            with pytest.raises(StoreError, match="not a database"):
+                store.put_marks(lost=1)
+
+
+def test_a_write_that_cannot_get_its_turn_is_refused_as_the_stores_fault(tmp_path):
+    with closing(open_store(tmp_path, None)) as store, ThreadPoolExecutor(1) as thread:
+        with store.turn(), pytest.raises(StoreError, match="gone on for long"):
+            thread.submit(store._database.turn(0.01).__enter__).result(60)
+        (tmp_path / "store.lock").unlink()
+        (tmp_path / "store.lock").mkdir()
+        with pytest.raises(StoreError, match=r"store\.lock"):
+            store.put_marks(lost=1)
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "redis", "redis's disk"])
+def test_a_full_store_raises_the_alarm_until_it_has_room(start, own_redis, kind, tmp_path):
     client, raw = (
-        start(redis=own_redis.url if kind == "redis" else None),
+        start(redis=None if kind == "sqlite" else own_redis.url),
         redis.Redis.from_url(own_redis.url),
     )
 
     def limit(is_full):
         if kind == "redis":
             raw.config_set("maxmemory", int(is_full))
+        elif kind == "redis's disk":
+            (Path.mkdir if is_full else Path.rmdir)(tmp_path / "dump.rdb")
+            raw.config_set("save", "3600 1")
+            raw.bgsave()
+            eventually(lambda: (raw.info()["rdb_last_bgsave_status"] == "err") == is_full)
         else:
             with client.engine.store._database.turn() as db:
                 db.execute(f"PRAGMA max_page_count = {1 if is_full else 2**30}")

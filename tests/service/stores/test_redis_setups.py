@@ -70,8 +70,9 @@ def test_a_replica_is_refused_at_the_start_and_shows_if_it_becomes_one(start, tm
         assert "replica" in client.put("/pins", json={"pins": []}).json()["detail"]
         with pytest.raises(StoreError, match="read-only replica"):
             start(redis=url).engine.run_upkeep(FOREVER)
+        raw.config_set("maxmemory", 1)
         raw.replicaof("NO", "ONE")
-        eventually(lambda: not post(client)["degraded"])
+        eventually(lambda: client.get("/readyz").json()["degraded"] == ["store_full"], seconds=60)
         client.engine.upkeep.stop()
 
 
