@@ -55,11 +55,15 @@ class RedisServer(Store):
         """The append-only file holds every write since it was last rewritten."""
         steps: list[Step] = [("IF", "EXISTS", "soiled", 1), ("IF", "EXISTS", "rewritten", 0)]
         steps += ("DEL", "soiled"), ("SET", "rewritten", 1, "EX", REWRITE_SECONDS)
-        if self._redis.write(steps, removes=True) and self._settings()["appendonly"] != "no":
-            with self._redis.client() as client:
-                try:
-                    client.bgrewriteaof()
-                except redis.ResponseError as error:
+        if not self._redis.write(steps, removes=True) or self._settings()["appendonly"] == "no":
+            return
+        with self._redis.client() as client:
+            try:
+                client.bgrewriteaof()
+            except redis.ResponseError as error:
+                if "in progress" in str(error):  # that one may have begun before the erasure
+                    self._redis.write([("SET", "soiled", 1), ("DEL", "rewritten")], removes=True)
+                else:
                     log.warning("Redis's files may still have traces of erased readers: %s", error)
 
     def _check_room(self, commands: Iterable[Step], freed: str) -> None:

@@ -75,6 +75,15 @@ def test_a_running_service_leaves_no_trace_in_its_store_an_export_or_a_backup(
         client.engine.upkeep.stop()
 
 
+def test_a_rewrite_of_redis_that_began_before_an_erasure_is_followed_by_another(tmp_path):
+    flags = "--appendonly", "yes", "--rdbcompression", "no", "--rdb-key-save-delay", 20_000
+    with redis_server(tmp_path, free_port(), *flags) as url:
+        Events(store := open_store(tmp_path, url)).add([Event("click", "erased-reader", "a", 1)], 0)
+        redis.Redis.from_url(url).bgrewriteaof()
+        store.delete_reader("erased-reader")
+        eventually(lambda: store.scrub() or b"erased-reader" not in on_disk(tmp_path), seconds=60)
+
+
 @pytest.mark.parametrize("made_by", ["", "PRAGMA auto_vacuum = FULL; VACUUM", "VACUUM INTO 'copy'"])
 def test_sqlite_keeps_no_copy_of_a_row_that_it_once_moved(tmp_path, monkeypatch, made_by):
     open_store(tmp_path, None).close()
