@@ -138,8 +138,8 @@ async def post_events(request: Request, body: Annotated[EventBatch, examples.EVE
 
 @router.get("/users/{id:any}", response_model=StoredReader)
 async def get_reader(request: Request, id: ReaderId, cursor: Cursor = "0") -> Response:
-    """All that is held on a reader. Only for a very busy one does it take several pages."""
-    read = partial(reader_page, engine_of(request).events, id, int(cursor))
+    """A reader's history, dismissals and events. Only a very busy one's take several pages."""
+    read = partial(reader_page, engine_of(request).store, id, int(cursor))
     if (page := await admission_of(request).use_store("reports", read)) is None:
         raise HTTPException(404, "nothing is held on this reader")
     return Response(page, media_type="application/json")

@@ -8,22 +8,24 @@ import orjson
 
 from gateformer.wire.article import moment
 from gateformer.wire.schemas import ReportedEvent
+from service.stores.base import Store
 from service.stores.events import Events
 
 MOST_ROWS, MOST_BYTES = 20_000, 8 * 2**20
 
 
-def reader_page(events: Events, user_id: str, start: int) -> bytes | None:
+def reader_page(store: Store, user_id: str, start: int) -> bytes | None:
     """A `StoredReader` as JSON, or None if nothing is held."""
     page: dict[str, Any] = {"user_id": user_id, "history": [], "events": []}
     size = 0
-    for taken, (name, row) in enumerate(_rows(events, user_id, start)):
+    for taken, (name, row) in enumerate(_rows(Events(store), user_id, start)):
         if taken == MOST_ROWS or size > MOST_BYTES:
             page["next_cursor"] = str(start + taken)
             break
         size += len(text := orjson.dumps(row, option=orjson.OPT_UTC_Z))
         page.setdefault(name, []).append(orjson.Fragment(text))
-    return orjson.dumps(page) if size or start else None
+    # Their part in tests, and what they were mailed, outlast the events that listed it.
+    return orjson.dumps(page) if size or start or store.state(user_id).lasting else None
 
 
 def _rows(events: Events, user_id: str, start: int) -> Iterator[tuple[str, Any]]:

@@ -1,8 +1,10 @@
+import math
 from urllib.parse import quote
 
 import pytest
 
-from tests.servers import ids, post, upload
+from service.stores.base import Retention
+from tests.servers import ids, post, report, upload
 
 FERRY = {
     "id": "ferry",
@@ -75,6 +77,15 @@ def test_another_article_encoder_reads_only_what_its_bundle_lacks(
     other = start(**either_store, model=paper_bundle.path)
     assert "gateformer_vector_cache_misses_total 1.0" in other.get("/metrics").text
     assert ids(post(other, history=["wine-1"], candidates=["ferry"])) == ["ferry"]
+
+
+def test_a_reader_of_whom_only_a_visit_is_left_is_not_said_to_be_unknown(start, clock):
+    client = start(no_seed=True)
+    report(client, "impression", "ferry", user_id="ada", request_id="1~home~a1~0")
+    client.engine.store.prune(Retention(0, *[math.inf] * 3), clock.now + 1)
+    assert client.get("/users/ada").json() == {"user_id": "ada", "history": [], "events": []}
+    client.delete("/users/ada")
+    assert client.get("/users/ada").status_code == 404
 
 
 def test_a_busy_reader_comes_in_pages_that_hold_everything_once(start, either_store, monkeypatch):
