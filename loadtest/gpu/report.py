@@ -2,6 +2,7 @@
 
 import copy
 import time
+import traceback
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
@@ -78,7 +79,7 @@ def with_data(data: Path, backbone: str | None, scale: Scale) -> Figures:
         from loadtest.gpu import served
 
         parts["served"] = served.against_the_cpu(data, backbone, scale.device, sound)
-    except (ImportError, InputError, OSError, SystemExit) as error:  # the presets' figures stand
+    except (Exception, SystemExit) as error:  # the presets' figures stand
         parts["served"] = {"runtimes": {name: {"failed": [_reason(error)]} for name in sound}}
     verdicts = {
         f"{part} {name}": _verdict(found["runtimes"].get(name))
@@ -98,7 +99,10 @@ def _reason(error: BaseException) -> str:
     if isinstance(error, ModuleNotFoundError):
         install = "pip install '.[gpu,train,loadtest]'"
         return f"cannot import {error.name}; in the checkout, run: {install}"
-    return str(error)
+    if isinstance(error, InputError | SystemExit):
+        return str(error)
+    traceback.print_exception(error)
+    return repr(error)
 
 
 def _of_runtime(name: str, model: Networks, scale: Scale) -> Figures:
@@ -114,12 +118,12 @@ def _of_runtime(name: str, model: Networks, scale: Scale) -> Figures:
         began = time.perf_counter()
         try:
             runtime = RUNTIMES[name](model, scale.device, scale.buckets, folder)
-        except InputError as error:
-            return {"failed": [str(error)]}
-        ready = round(time.perf_counter() - began, 1)
-        errors, index = parity(runtime, model, scale.catalogues[0]), runtime.new_index()
-        searches = {n: _search_ms(index, n, model, scale) for n in scale.catalogues}
-        readers = _reader_ms(runtime.read, model, scale)
+            ready = round(time.perf_counter() - began, 1)
+            errors, index = parity(runtime, model, scale.catalogues[0]), runtime.new_index()
+            searches = {n: _search_ms(index, n, model, scale) for n in scale.catalogues}
+            readers = _reader_ms(runtime.read, model, scale)
+        except Exception as error:  # the other runtime's figures stand
+            return {"failed": [_reason(error)]}
     times = {"setup_s": ready, "reader_ms": readers, "search_ms": searches}
     return {"errors": errors, "failed": exceeded(errors), "times": times}
 

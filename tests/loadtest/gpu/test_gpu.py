@@ -151,6 +151,17 @@ def test_a_runtime_fails_if_its_auc_is_not_the_cpus_or_it_does_not_start(
     assert [result["failed"] for result in found.values()] == [[], ["auc"], ["it did not start"]]
 
 
+def test_a_runtime_that_fails_once_it_has_started_has_a_verdict_too(monkeypatch):
+    def fail(*_):
+        raise RuntimeError("out of memory")
+
+    monkeypatch.setitem(RUNTIMES, "onnx", lambda *_: None)
+    monkeypatch.setattr(report, "parity", fail)
+    assert report._of_runtime("onnx", None, report.SMOKE) == {
+        "failed": ["RuntimeError('out of memory')"]
+    }
+
+
 def test_a_backbone_without_data_is_refused(capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["--backbone", "a-folder"])
