@@ -71,9 +71,11 @@ def test_schemathesis_finds_no_failure(site):
     assert figures["cases"] > 50
 
 
-def test_a_flood_gets_fallbacks_and_refusals_and_nothing_worse(site):
-    site = dataclasses.replace(site, flags=["--pooled-from", 8, "--queue-limit", 9])
-    figures = overload.overload(site, seconds=1.2, times=20)
+def test_a_flood_gets_fallbacks_and_refusals_and_nothing_worse(site, monkeypatch):
+    # A capacity that is measured on a busy machine could give no flood, or one with no bound.
+    monkeypatch.setattr(Site, "capacity", lambda *_: 50)
+    site = dataclasses.replace(site, flags=["--pooled-from", 1, "--queue-limit", 2])
+    figures = overload.overload(site, seconds=0.6, times=25)
     assert set(figures["during"]["statuses"]) == {200, 429}
     assert figures["during"]["degraded"]["overloaded"]
 

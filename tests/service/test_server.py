@@ -43,11 +43,13 @@ def test_every_worker_sees_a_write_at_once_and_the_metrics_add_up(bundle, tmp_pa
             costs.append(answer["cost"])
         assert client.get(f"/articles/{quote(id_, safe='')}").status_code == 200
         client.get("/articles/gone")
-        eventually(
-            lambda: samples(client).get(
-                ("gateformer_requests_total", "/articles/{id}", "404", "GET")
-            )
-        )
+        counted = {  # a worker counts a request after it has answered
+            ("gateformer_requests_total", "/articles/{id}", "404", "GET"): 1,
+            ("gateformer_requests_total", "/explain", "200", "POST"): 30,
+            ("gateformer_request_seconds_count", "/explain"): 30,
+            ("gateformer_catalogue_articles",): 430,
+        }
+        eventually(lambda: counted.items() <= samples(client).items(), seconds=60)
         found = samples(client)
 
     def total(name):
@@ -60,11 +62,8 @@ def test_every_worker_sees_a_write_at_once_and_the_metrics_add_up(bundle, tmp_pa
     assert found[("gateformer_ungated_flops_total",)] == total("ungated_flops")
     assert found[("gateformer_tokens_total",)] == total("tokens")
     assert found[("gateformer_kept_tokens_total",)] == total("kept_tokens")
-    assert found["gateformer_requests_total", "/explain", "200", "POST"] == 30
-    assert found["gateformer_request_seconds_count", "/explain"] == 30
     assert found["gateformer_stage_seconds_count", "transformer"] == 30
     assert found[("gateformer_vector_cache_misses_total",)] == 30
-    assert found[("gateformer_catalogue_articles",)] == 430
     assert found["gateformer_model_info", bundle.manifest.version, "cpu", "onnx"] == 1
 
 
