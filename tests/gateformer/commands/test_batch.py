@@ -193,7 +193,8 @@ def test_a_batch_whose_store_fails_leaves_no_file_and_old_links_still_lead_on(
             paper.mail()
         paper.follow(item)
     assert [*paper.out.parent.iterdir()] == []
-    assert ('"lost_click"} 1' in paper.client.get("/metrics").text) == (fault == "shutdown")
+    lost = 'degraded_total{reason="lost_click"} 1.0' in paper.client.get("/metrics").text
+    assert lost == (fault == "shutdown")
 
 
 def test_a_store_that_hangs_holds_up_no_reader_and_takes_the_click_later(paper, monkeypatch):
