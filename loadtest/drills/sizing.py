@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import redis
 
@@ -17,8 +17,17 @@ from loadtest.traffic import Load, offer
 from loadtest.visitors import Visitors, report_histories
 from service.stores import open_store
 from service.stores.base import Retention, Store
+from service.stores.redis.connection import Connection
 
 CLICKS, RAILS, AGES = 50, 5, 1e9
+
+
+class Spent(NamedTuple):
+    stored: float
+    """The bytes in use, less buffers and the change log."""
+    logged: float
+    cpu_us: float
+    """Redis's."""
 
 
 def sizing(site: Site, readers: int = 5000, views: int = 5000) -> Findings:
@@ -52,7 +61,7 @@ def sizing(site: Site, readers: int = 5000, views: int = 5000) -> Findings:
         return figures
 
     with site.served() as server, closing(open_store(*site.address)) as store, apart(server):
-        seeded = _spent(site)[0]
+        seeded = _spent(site).stored
         histories = [rng.sample(ids, CLICKS) for _ in range(readers)]
         costs = {"reader": cost(lambda: report_histories(server, histories) // CLICKS)}
         visitors = Visitors(server, site.ids, readers)
@@ -66,35 +75,36 @@ def sizing(site: Site, readers: int = 5000, views: int = 5000) -> Findings:
 
 
 def _cost(site: Site, store: Store, act: Callable[[], int]) -> dict[str, float]:
-    """Of each thing that `act` does. Its bytes are told apart by what removes them."""
+    """Of each thing that `act` does. Its lasting bytes are those that pruning leaves."""
     before, began = _spent(site), time.perf_counter()
     count = act()
     rate, full = count / (time.perf_counter() - began), _spent(site)
-    store.prune(Retention(AGES, AGES, AGES, changes=0), time.time() + 1)
-    unlogged = _spent(site)
     store.prune(Retention(0, AGES, AGES, changes=0), time.time() + 1)
     for family in store.families():
         store.drop_counters(family)
     pruned = _spent(site)
     sums = {
-        "change_log_bytes": full[0] - unlogged[0],
-        "event_bytes": unlogged[0] - pruned[0],
-        "lasting_bytes": pruned[0] - before[0],
+        "change_log_bytes": full.logged - before.logged,
+        "event_bytes": full.stored - pruned.stored,
+        "lasting_bytes": pruned.stored - before.stored,
     }
     if site.store == "redis":
-        sums |= {"redis_cpu_us": full[1] - before[1], "redis_cpu_us_to_prune": pruned[1] - full[1]}
+        sums["redis_cpu_us"] = full.cpu_us - before.cpu_us
+        sums["redis_cpu_us_to_prune"] = pruned.cpu_us - full.cpu_us
     return {"per_second": round(rate)} | {name: round(sums[name] / count, 1) for name in sums}
 
 
-def _spent(site: Site) -> tuple[float, float]:
-    """The bytes in use, less buffers, and Redis's microseconds of processor time."""
+def _spent(site: Site) -> Spent:
     state, url = site.address
     if not url:
-        used = "SELECT (page_count - freelist_count) * page_size"
-        used += " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+        sizes = """SELECT (page_count - freelist_count) * page_size,
+            (SELECT total(length(payload)) FROM change_log)
+            FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
         with closing(sqlite3.connect(state / "store.sqlite")) as db:
-            return db.execute(used).fetchone()[0], 0
+            used, logged = db.execute(sizes).fetchone()
+        return Spent(used - logged, logged, 0)
     with redis.Redis.from_url(url) as client:
         info: Any = client.info()
-    held = info["used_memory"] - info["mem_clients_normal"] - info["mem_aof_buffer"]
-    return held, 1e6 * (info["used_cpu_user"] + info["used_cpu_sys"])
+        logged = client.memory_usage(f"{Connection(url, '').prefix}changes", samples=0) or 0
+    used = info["used_memory"] - info["mem_clients_normal"] - info["mem_aof_buffer"]
+    return Spent(used - logged, logged, 1e6 * (info["used_cpu_user"] + info["used_cpu_sys"]))

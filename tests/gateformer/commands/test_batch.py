@@ -191,6 +191,7 @@ def test_a_batch_whose_store_fails_leaves_no_file_and_old_links_still_lead_on(
         monkeypatch.setattr(Engine, "submit", failing_midway)
         with pytest.raises(SystemExit, match="Send nothing"):
             paper.mail()
+        paper.engine.follower.poll()  # the service refills a store that was emptied
         paper.follow(item)
     assert [*paper.out.parent.iterdir()] == []
     lost = 'degraded_total{reason="lost_click"} 1.0' in paper.client.get("/metrics").text
