@@ -46,6 +46,7 @@ class Mailing:
 
     def letters(self, readers: Sequence[str], only_known: bool) -> Iterator[tuple[Answer, Entry]]:
         """This changes nothing in the store."""
+        self._engine.follower.poll()  # a mailing can take minutes, in which stories are taken down
         asked = [
             (entry, self._engine.submit(job))
             for entry, job in map(self._job, readers)

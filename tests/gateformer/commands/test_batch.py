@@ -145,6 +145,19 @@ def test_a_trial_uses_up_nothing_and_a_copy_of_a_sent_story_is_a_repeat(paper):
     assert not {"copy", *ids(trial)} & set(rest)
 
 
+def test_a_story_that_is_taken_down_during_a_run_is_in_no_later_letter(paper, monkeypatch):
+    report(paper.client, "click", FIRST, 9)
+    letters = Mailing.letters
+
+    def then_taken_down(*arguments, **more):
+        yield from letters(*arguments, **more)
+        paper.client.delete(f"/articles/{PINNED}")
+
+    monkeypatch.setattr(batch, "AT_ONCE", 5)
+    monkeypatch.setattr(Mailing, "letters", then_taken_down)
+    assert [PINNED in ids(letter) for letter in paper.mail().values()] == [True] * 5 + [False] * 5
+
+
 @pytest.mark.parametrize("step", ["letters", "record"])
 def test_a_run_that_fails_halfway_uses_up_nothing_and_no_view_counts_twice(
     paper, monkeypatch, step
