@@ -129,8 +129,8 @@ class Catalogue:
     def title(self, row: int) -> str:
         return self.article(row)["title"]
 
-    def bytes_of(self, row: int) -> int:
-        return len(self._bodies[row])
+    def body(self, row: int) -> bytes:
+        return self._bodies[row]
 
     def find(self, article_id: str, until: float = np.inf) -> dict[str, Any] | None:
         (row,) = self.rows([article_id], until)

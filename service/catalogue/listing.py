@@ -44,7 +44,7 @@ def list_articles(catalogue: Catalogue, search: Search, until: float) -> dict[st
     if more := len(rows) > search.limit:
         rows = rows[top([catalogue.recency[rows], catalogue.keys[rows]], search.limit)]
     rows = rows[np.lexsort([catalogue.keys[rows], catalogue.recency[rows]])[::-1]]
-    sizes = np.cumsum([catalogue.bytes_of(row) for row in rows.tolist()])
+    sizes = np.cumsum([len(catalogue.body(row)) for row in rows.tolist()])
     if (fitting := sizes.searchsorted(PAGE_BYTES, "right")) < len(rows):
         rows, more = rows[:fitting], True
     places = [(catalogue.recency[row], catalogue.keys[row]) for row in rows[-1:]]

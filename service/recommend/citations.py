@@ -21,7 +21,7 @@ from service.recommend.job import Job
 from service.recommend.likeness import Sample, Traits
 from service.recommend.muting import muted_characters
 from service.recommend.readers import ReaderState
-from service.recommend.subjects import CHARACTERS, Subjects, Text
+from service.recommend.subjects import CHARACTERS, Subjects, Texts
 from service.runtimes.base import Keywords
 from service.runtimes.index import Rows
 
@@ -33,7 +33,7 @@ ALIKE = 0.52
 BY_CHANCE = 0.25
 """So much more for an item with an abstract, which some article of a full history will resemble."""
 MOST_WORDS = 2
-KEPT_TRAITS, KEPT_TEXTS = 8192, 4096
+KEPT_TRAITS = 8192
 
 
 class Ties(NamedTuple):
@@ -56,7 +56,7 @@ class Citer:
     def __init__(
         self, tokenizer: ArticleTokenizer, vectors_of: Callable[[ReaderState], Floats]
     ) -> None:
-        self._tokenizer, self._vectors_of = tokenizer, vectors_of
+        self._texts, self._vectors_of = Texts(tokenizer), vectors_of
         self._judges: WeakKeyDictionary[Articles, Judge] = WeakKeyDictionary()
 
     def ties(self, job: Job, reader: ReaderState, scorer: Scorer, rows: Rows) -> list[Ties]:
@@ -64,7 +64,7 @@ class Citer:
             return [Ties()] * len(rows)
         catalogue, history, vector = scorer.catalogue, reader.history, reader.encoded.vector
         if (judge := self._judges.get(catalogue.articles)) is None:
-            judge = self._judges[catalogue.articles] = Judge(catalogue, self._tokenizer)
+            judge = self._judges[catalogue.articles] = Judge(catalogue, self._texts)
         relevant = (catalogue.vectors[rows] @ vector > judge.sample.usual_vector @ vector).tolist()
         is_open = [id_ is not None and id_ == job.query.current for id_ in history.ids]
         sections = {s for s in zip(history.sections, is_open, strict=True) if s[0] != NO_SECTION}
@@ -99,11 +99,10 @@ class Citer:
 class Judge:
     """Of one state of the catalogue. What it finds out about an article, it keeps."""
 
-    def __init__(self, catalogue: Catalogue, tokenizer: ArticleTokenizer) -> None:
-        self.sample, self._tokenizer = Sample(catalogue), tokenizer
+    def __init__(self, catalogue: Catalogue, texts: Texts) -> None:
+        self.sample, self._texts = Sample(catalogue), texts
         self._subjects = Subjects(self.sample)
         self._traits: LRUCache[int, Traits] = LRUCache(KEPT_TRAITS)
-        self._texts: LRUCache[int, Text] = LRUCache(KEPT_TEXTS)
 
     def nearest(self, rows: Rows, history: History, cosines: Floats) -> list[dict[int, float]]:
         """For each row: the nearness of the read articles that are worth trying, by index."""
@@ -134,12 +133,12 @@ class Judge:
             ranked.append((likeness, index))
 
         best: tuple[int | None, dict[int, str]] = None, {}
-        text, fullness = self._text_of(catalogue, row), len(history) / catalogue.config.history
+        text, fullness = self._texts.of(catalogue, row), len(history) / catalogue.config.history
         highest = ALIKE + BY_CHANCE * fullness * bool(text.fields["abstract"])
         for likeness, index in sorted(ranked, reverse=True):
             if likeness + SAME_SUBJECT <= highest:
                 break
-            read = self._text_of(catalogue, history.items[index])
+            read = self._texts.of(catalogue, history.items[index])
             subjects = self._subjects.shared(text, read, catalogue)
             if (likeness := likeness + SAME_SUBJECT * bool(subjects)) > highest and read.is_legible:
                 highest, best = likeness, (index, subjects)
@@ -147,20 +146,11 @@ class Judge:
 
     def _traits_of(self, catalogue: Catalogue, item: int | Article, direction: Floats) -> Traits:
         if not isinstance(item, int):
-            row = self._tokenizer.gate_input([item])
-            return self.sample.traits(direction, row.tokens[row.roles == SELECTABLE])
+            return self.sample.traits(direction, self._texts.of(catalogue, item).tokens)
         if (traits := self._traits.get(item)) is None:
             tokens = catalogue.tokens[item][catalogue.roles[item] == SELECTABLE]
             traits = self._traits[item] = self.sample.traits(direction, tokens)
         return traits
-
-    def _text_of(self, catalogue: Catalogue, item: int | Article) -> Text:
-        if not isinstance(item, int):
-            return Text(vars(item), self._tokenizer, self._tokenizer.gate_input([item]).roles[0])
-        if (text := self._texts.get(item)) is None:
-            roles = catalogue.roles[item].copy()
-            text = self._texts[item] = Text(catalogue.article(item), self._tokenizer, roles)
-        return text
 
 
 def _citable(job: Job, catalogue: Catalogue, history: History) -> list[bool]:

@@ -3,13 +3,15 @@
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
+import orjson
 import regex
 from cachetools import LRUCache
+from xxhash import xxh3_128_intdigest
 
 from gateformer.wire import TEXT_FIELDS
 from gateformer.wire.article import Article
-from model_store.feed.counts import Array
-from model_store.tokens import CHARACTERS_PER_TOKEN, SELECTABLE, ArticleTokenizer, Piece
+from model_store.tokens import CHARACTERS_PER_TOKEN, SELECTABLE, ArticleTokenizer, GateInput, Piece
 from model_store.words import phrase
 from service.catalogue.catalogue import Catalogue
 from service.recommend.likeness import Sample
@@ -57,7 +59,8 @@ class Usage(NamedTuple):
 class Text:
     """An article's words. Most pairs are told apart before the slower parts are needed."""
 
-    def __init__(self, fields: dict[str, Any], tokenizer: ArticleTokenizer, roles: Array) -> None:
+    def __init__(self, fields: dict[str, Any], tokenizer: ArticleTokenizer, row: GateInput) -> None:
+        roles, self.tokens = row.roles[0], row.tokens[row.roles == SELECTABLE]
         readable = CHARACTERS_PER_TOKEN * len(roles)
         self.fields: dict[str, Any] = {
             name: fields.get(name, "")[:readable] for name in TEXT_FIELDS
@@ -87,6 +90,25 @@ class Text:
     @cached_property
     def _pieces(self) -> list[Piece]:
         return self._tokenizer.pieces(Article.model_construct(**self.fields))
+
+
+class Texts:
+    """Kept by their content, so they outlast changes to the catalogue."""
+
+    def __init__(self, tokenizer: ArticleTokenizer) -> None:
+        self._tokenizer = tokenizer
+        self._kept: LRUCache[int, Text] = LRUCache(KEPT)
+
+    def of(self, catalogue: Catalogue, item: int | Article) -> Text:
+        """`item` is a row, or an article that was given inline."""
+        body = catalogue.body(item) if isinstance(item, int) else item.to_json()
+        if (text := self._kept.get(key := xxh3_128_intdigest(body))) is None:
+            if isinstance(item, int):
+                row = catalogue.gate_input(np.array([item]))
+            else:
+                row = self._tokenizer.gate_input([item])
+            text = self._kept[key] = Text(orjson.loads(body), self._tokenizer, row)
+        return text
 
 
 class Subjects:

@@ -65,6 +65,13 @@ def test_a_full_history_must_match_an_item_with_an_abstract_more_closely(client,
     assert cited(client, history=full) == []
 
 
+def test_a_corrected_article_is_cited_by_its_new_words(client):
+    for name in ("Rovers", "United"):
+        titled = (each | {"title": each["title"].replace("Rovers", name)} for each in (READ, ITEM))
+        upload(client, *titled)
+        assert reasons(client, history=["read"])[0]["words"] == [f"Saltgate {name}"]
+
+
 def test_an_article_given_inline_is_cited(client):
     assert cited(client, history=[READ | {"id": None}]) == [None]
 
