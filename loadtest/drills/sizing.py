@@ -104,6 +104,7 @@ def _spent(site: Site) -> Spent:
             used, logged = db.execute(sizes).fetchone()
         return Spent(used - logged, logged, 0)
     with redis.Redis.from_url(url) as client:
+        eventually(lambda: not client.info()["lazyfree_pending_objects"])  # what UNLINK removed
         info: Any = client.info()
         logged = client.memory_usage(f"{Connection(url, '').prefix}changes", samples=0) or 0
     used = info["used_memory"] - info["mem_clients_normal"] - info["mem_aof_buffer"]
