@@ -15,8 +15,8 @@ from inspect import getfile
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numba
 import xxhash
-from numba import njit
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
 
 Loop = TypeVar("Loop", bound=Callable[..., Any])
@@ -26,7 +26,7 @@ log = logging.getLogger("gateformer")
 
 def compiled(loop: Loop) -> Loop:
     """It keeps the interpreter's lock, since handing that over costs more than most loops do."""
-    dispatcher = njit(loop, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+    dispatcher = numba.njit(loop, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
     try:
         dispatcher._cache = _Cache(loop)
     except RuntimeError:
@@ -77,7 +77,8 @@ def _stamp(source: Path) -> str:
     sources = [source]
     for path in sources:  # it grows
         sources += sorted(_imported_by(path) - {*sources})
-    return xxhash.xxh3_64_hexdigest(b"\0".join(path.read_bytes() for path in sources))
+    version = numba.__version__.encode()  # two that shared a file's name could read each other's
+    return xxhash.xxh3_64_hexdigest(b"\0".join([version, *map(Path.read_bytes, sources)]))
 
 
 @cache

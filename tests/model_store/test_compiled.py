@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from model_store.compiled import ROOT
+from model_store.compiled import ROOT, _stamp
 
 SOURCES = {
     "constants": "PLACE = 1\n",
@@ -54,6 +54,13 @@ def test_the_cache_follows_every_source_and_keeps_nothing_old(package):
     for path in package.rglob("*.nb?"):
         path.write_bytes(b"")  # as after a power cut
     assert run(package)[:2] == (20, False)
+
+
+def test_two_versions_of_numba_never_share_a_file(monkeypatch):
+    source = ROOT / "model_store" / "compiled.py"
+    ours = _stamp.__wrapped__(source)
+    monkeypatch.setattr("numba.__version__", "0.1")
+    assert _stamp.__wrapped__(source) != ours
 
 
 @pytest.mark.slow
