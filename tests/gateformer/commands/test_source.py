@@ -9,7 +9,8 @@ from gateformer import Client, cli
 from gateformer.commands.held import catalogue
 from gateformer.commands.source import Source
 from gateformer.commands.takedowns import PER_ROUND
-from tests.gateformer.files.test_feeds import SPACES, item, paged, rss
+from tests.gateformer.files.test_feeds import SPACES, item, rss
+from tests.gateformer.files.test_fetching import paged
 from tests.gateformer.files.test_sitemaps import NEWS, sitemap
 from tests.servers import served
 
